@@ -1,0 +1,31 @@
+"""Nondeterministic programming: say `yield choice(...)` and `yield fail`, and explore every branch."""
+
+from nondet.errors import LimitReached, NondetError, NoSolution, ReplayError, TooManySolutions, UsageError
+from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
+from nondet.program import nondet
+from nondet.run import Run, Solution, Stats
+from nondet.search import Search
+
+__all__ = [
+    "LimitReached",
+    "NoSolution",
+    "Nondet",
+    "NondetError",
+    "ReplayError",
+    "Run",
+    "Search",
+    "Solution",
+    "Stats",
+    "TooManySolutions",
+    "UsageError",
+    "choice",
+    "choose",
+    "cost",
+    "fail",
+    "nondet",
+    "note",
+    "pick",
+    "record",
+    "require",
+    "visit",
+]

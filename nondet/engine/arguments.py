@@ -1,0 +1,140 @@
+"""Notice a program that changes the arguments of its search."""
+
+import gc
+import inspect
+import io
+import itertools
+import operator
+from collections import deque
+from collections.abc import Iterator
+from types import GeneratorType
+from typing import Any
+
+from nondet.errors import ReplayError
+from nondet.instructions import Call
+from nondet.places import defined_at, name_of
+from nondet.plain import ATOMS, agree, parts_of
+
+_CONTAINERS = (list, dict, set, deque, bytearray)
+
+
+class Arguments:
+    """A shallow copy of each container that the arguments reach, and the position of each iterator."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._copies: list[tuple[int | str, Any, list[Any]]] = []
+        self._positions: list[tuple[int | str, Any, object]] = []
+        self.size = 0
+        given: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
+        for slot, value in given:
+            if not (slot == 0 and self._name(slot) == "self"):
+                self._watch(slot, value)
+
+    def _watch(self, slot: int | str, argument: Any) -> None:
+        pending, seen = [argument], set()
+        while pending:
+            value = pending.pop()
+            cls: type = type(value)
+            if cls in ATOMS or id(value) in seen:
+                continue
+            seen.add(id(value))
+            if (parts := parts_of(cls)) is not None:
+                pending += parts(value)
+            elif isinstance(value, _CONTAINERS):
+                contents = _contents(value)
+                self._copies.append((slot, value, contents))
+                self.size += 8 + len(contents)
+                pending += contents
+            elif isinstance(value, Iterator) and not _is_output(value):
+                self._positions.append((slot, value, _position(value)))
+                self.size += 32
+
+    def check(self) -> None:
+        for slot, container, before in self._copies:
+            if isinstance(container, set):
+                same = len(container) == len(before) and container.issuperset(before)
+            else:
+                now = _contents(container)
+                same = len(now) == len(before) and (
+                    all(map(operator.is_, now, before)) or all(map(_unchanged, now, before))
+                )
+            if not same:
+                hint = " (reading a missing key adds it)" if hasattr(container, "default_factory") else ""
+                raise self._error(
+                    slot,
+                    f"a {type(container).__name__} in it has changed{hint}",
+                    "Work on a copy that the program makes, such as copy.deepcopy({})",
+                )
+        for slot, iterator, position in self._positions:
+            if _position(iterator) != position:
+                raise self._error(slot, "it has advanced an iterator", "Pass list({}) instead")
+
+    def _error(self, slot: int | str, what: str, advice: str) -> ReplayError:
+        name, function = self._name(slot), self._call.function
+        return ReplayError(
+            f"{name_of(function)} did not leave its argument {name!r} as it found it: {what}, "
+            f"so runs would differ. {advice.format(name)}",
+            defined_at(function),
+        )
+
+    def _name(self, slot: int | str) -> str:
+        if isinstance(slot, str):
+            return slot
+        try:
+            parameters = inspect.signature(self._call.function).parameters.values()
+        except (TypeError, ValueError):
+            return f"args[{slot}]"
+        names = [p.name for p in parameters if p.kind <= p.VAR_POSITIONAL]
+        return names[min(slot, len(names) - 1)] if names else f"args[{slot}]"
+
+
+def watch(call: Call) -> Arguments | None:
+    """Return a watch on a call's arguments, or None if they hold nothing to watch."""
+    pending = [*call.args, *call.kwargs.values()]
+    # Model checking starts a search for each state, so small plain arguments must be quick to pass.
+    for count, value in enumerate(pending):
+        if type(value) in ATOMS:
+            continue
+        if count > 200 or not isinstance(value, tuple | frozenset):
+            arguments = Arguments(call)
+            return arguments if arguments.size else None
+        if not ATOMS.issuperset(map(type, value)):
+            pending += value
+    return None
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def _unchanged(one: object, other: object) -> bool:
+    immutable = type(one) is type(other) and parts_of(type(one)) is not None  # type: ignore[arg-type]
+    return one is other or (immutable and agree(one, other) and one == other)
+
+
+def _is_output(value: object) -> bool:
+    if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
+        return value.tell() >= len(value.getvalue())
+    return isinstance(value, io.IOBase) and (value.closed or value.writable())
+
+
+def _position(value: Any, depth: int = 6) -> object:
+    """Return something that changes when an iterator advances. Python has no direct way to ask."""
+    if type(value) in ATOMS:
+        return repr(value) if isinstance(value, float) else value
+    if isinstance(value, io.IOBase):
+        try:
+            return value.tell()
+        except (OSError, ValueError):  # as a text file does, once `next` has read from it
+            return None
+    if isinstance(value, itertools.count):
+        return repr(value)
+    if isinstance(value, tuple) and len(value) <= 16 and depth:
+        return [_position(part, depth - 1) for part in value]
+    if not isinstance(value, Iterator) or not depth:
+        return len(value) if isinstance(value, _CONTAINERS) else None
+    frame = value.gi_frame if isinstance(value, GeneratorType) else None
+    parts = vars(value).values() if hasattr(value, "__dict__") else gc.get_referents(value)
+    inner = [_position(part, depth - 1) for part in parts]
+    return operator.length_hint(value, -1), frame and frame.f_lasti, inner

@@ -1,0 +1,281 @@
+"""What a program yields, and the three calls that act without a yield."""
+
+import opcode
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Generator, Hashable, Iterable
+from typing import Any, Generic, NoReturn, ParamSpec, Protocol, TypeAlias
+
+from typing_extensions import TypeVar
+
+from nondet.errors import Failure, UsageError, misuse
+from nondet.places import name_of, show
+
+T = TypeVar("T", default=Any)
+P = ParamSpec("P")
+
+Nondet: TypeAlias = Generator[Any, Any, T]
+"""The return annotation of a program whose solutions are of type T."""
+
+
+class Host(Protocol):
+    """The search that is running, as `fail`, `require` and `choose` see it."""
+
+    halted: Failure | None
+    chooser: Callable[[Any], Any]
+
+
+class _Current(threading.local):
+    host: Host | None = None
+
+
+current = _Current()
+_YIELD_FROM = opcode.opmap.get("GET_YIELD_FROM_ITER")
+
+
+def called_by_yield_from() -> bool | None:
+    """Tell whether `yield from` called the `__iter__` that calls this; None if Python won't say."""
+    if _YIELD_FROM is None:
+        return None
+    frame = sys._getframe(1).f_back
+    return frame is not None and frame.f_code.co_code[frame.f_lasti] == _YIELD_FROM
+
+
+class Instruction(Generic[T]):
+    """A request to the engine. It stands for no value until it is yielded, and refuses to act as one."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Nondet[T]:
+        if called_by_yield_from() is False:
+            self._refuse()
+        return _delegate(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__.lower()}(...)"
+
+    def _refuse(self, *operands: object) -> NoReturn:
+        raise misuse(
+            f"{self!r} is used as a value, but it has none until it is yielded: write (yield {self!r})"
+        )
+
+
+def _delegate(instruction: Instruction[T]) -> Nondet[T]:
+    value: T = yield instruction
+    return value
+
+
+_BINARY = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor".split()
+_OTHER = "bool eq ne lt le gt ge hash index int float neg pos abs invert round len getitem contains".split()
+for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHER):
+    setattr(Instruction, f"__{_name}__", Instruction._refuse)
+
+
+class Choice(Instruction[T]):
+    # No __init__: one of these is made at every step of every run, and that call would double its cost.
+    __slots__ = ("options",)
+    options: Any
+
+
+class Pick(Instruction[T]):
+    __slots__ = ("options",)
+    options: Any
+
+
+# Loops tend to offer the same options again and again. Handing out the same instruction saves making
+# one, and lets a replay check the options by identity.
+_last_tuple: Choice[Any] = Choice()
+_last_range: Choice[Any] = Choice()
+_last_tuple.options, _last_range.options = (), range(0)
+
+
+def choice(options: Iterable[T]) -> Instruction[T]:
+    """`x = yield choice(options)` makes one branch for each option, in order; with none, it fails.
+
+    An iterator is read one option at a time, and may be endless. A set must hold plain values.
+    """
+    global _last_tuple, _last_range
+    if options is (instruction := _last_tuple).options:
+        return instruction
+    cls = type(options)
+    if cls is range and options == (instruction := _last_range).options:
+        return instruction
+    instruction = Choice()
+    instruction.options = options
+    if cls is range:
+        _last_range = instruction
+    elif cls is tuple:
+        _last_tuple = instruction
+    return instruction
+
+
+def pick(items: list[T] | set[T]) -> Instruction[T]:
+    """`x = yield pick(items)` chooses from a list or set, and removes the item from it."""
+    instruction: Pick[T] = Pick()
+    instruction.options = items
+    return instruction
+
+
+def choose(options: Iterable[T]) -> T:
+    """`choice` for ordinary code that cannot yield, called while a program runs in this thread."""
+    host = current.host
+    if host is None:
+        raise _outside("choose")
+    value: T = host.chooser(options)
+    return value
+
+
+def _outside(name: str) -> UsageError:
+    return misuse(
+        f"{name}() was called outside a search, or from another thread. "
+        "Call it from a function decorated with @nondet, in the thread that iterates the search"
+    )
+
+
+class _Fail(Instruction[Any]):
+    """`yield fail` ends this branch. So does `fail(reason)`, from any function that the program calls."""
+
+    __slots__ = ()
+
+    def __call__(self, reason: object = None) -> NoReturn:
+        host = current.host
+        if host is None:
+            raise _outside("fail")
+        host.halted = Failure(reason)
+        raise host.halted
+
+    def __repr__(self) -> str:
+        return "fail"
+
+    def __reduce__(self) -> str:
+        return "fail"
+
+
+fail = _Fail()
+
+
+class Proceed:
+    """What a `require` that holds returns, so that `yield require(...)` differs from a bare `yield`."""
+
+    def __iter__(self) -> Nondet[None]:
+        yield from ()
+
+
+PROCEED = Proceed()
+
+
+def require(condition: object, reason: object = None) -> Proceed:
+    """End this branch unless the condition is true. It needs no `yield`, and allows one."""
+    if condition:
+        return PROCEED
+    host = current.host
+    if host is None:
+        raise _outside("require")
+    host.halted = Failure(reason)
+    raise host.halted
+
+
+class Effect(Instruction[None]):
+    """An instruction that gives nothing back, so that a forgotten `yield` would go unseen."""
+
+    __slots__ = ("yielded",)
+    yielded: bool
+
+    def __del__(self) -> None:
+        if not getattr(self, "yielded", True):
+            message = f"{self!r} was never yielded, so it did nothing: write yield {self!r}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+class visit(Effect):
+    """`yield visit(key)` fails if this iteration has reached an equal key at no greater cost.
+
+    Equal keys must have equal futures. Yield the step's `cost` first.
+    """
+
+    __slots__ = ("key",)
+
+    def __init__(self, key: Hashable) -> None:
+        self.key = key
+        self.yielded = False
+
+
+class cost(Effect):
+    """`yield cost(amount, estimate)` adds to the branch's cost; `estimate` is a lower bound on the rest."""
+
+    __slots__ = ("amount", "estimate")
+
+    def __init__(self, amount: float, estimate: float = 0) -> None:
+        check_cost(amount, estimate)
+        self.amount = amount
+        self.estimate = estimate
+        self.yielded = False
+
+
+def check_cost(amount: Any, estimate: Any) -> None:
+    try:
+        if amount >= 0 and (estimate >= 0 or estimate < 0):  # NaN is neither
+            return
+    except (TypeError, ArithmeticError):
+        pass
+    raise misuse(
+        f"cost({show(amount)}, {show(estimate)}) needs numbers, and an amount that is not negative. "
+        "To maximise a gain, pay what each choice forgoes"
+    )
+
+
+class note(Instruction[None]):
+    """`yield note(text)` leaves a line for `explain` and for traces."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: object) -> None:
+        self.text = text
+
+
+class Record(Instruction[T]):
+    __slots__ = ("args", "function", "kwargs")
+
+    def __init__(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+
+def record(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Instruction[T]:
+    """`x = yield record(function, ...)` calls it once for this branch; replays get a copy of the outcome."""
+    if not callable(function):
+        raise misuse(f"record needs a function, not {show(function)}: write record(f, x), not record(f(x))")
+    return Record(function, args, kwargs)
+
+
+class Call:
+    """A program with its arguments. Yielding one calls it."""
+
+    __slots__ = ("args", "function", "kwargs")
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def check_callable(self) -> None:
+        """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
+
+
+def not_an_instruction(value: object) -> UsageError:
+    if value is None:
+        advice = "A bare yield is a switch point, and belongs in a thread of interleave()"
+    elif callable(value):
+        advice = f"Call it: yield {name_of(value)}(...)"
+    elif isinstance(value, list | tuple | set | range):
+        advice = "To branch on these, write yield choice(...); to give a solution, return it"
+    else:
+        advice = "To give a solution, return it"
+    return UsageError(f"the program yielded {show(value)}, which is not an instruction here. {advice}")
+
+
+def yield_from_search(call: Call) -> UsageError:
+    name = name_of(call.function)
+    return misuse(f"yield from cannot call the program {name}: write yield {name}(...), without from")
+
+
+def returned_instruction(value: Instruction[Any]) -> UsageError:
+    return UsageError(f"the program returned {value!r} without yielding it: write return (yield {value!r})")

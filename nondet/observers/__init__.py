@@ -1,0 +1,1 @@
+"""Ways to see a search. Each attaches to a context, and costs nothing when it is absent."""

@@ -1,0 +1,68 @@
+"""The `@nondet` decorator."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
+
+from nondet.errors import misuse
+from nondet.instructions import Nondet
+from nondet.places import show
+from nondet.run import Settings
+from nondet.search import Search, make_search
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Nondet[T]], /) -> Callable[P, Search[T]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Search[T]], /) -> Callable[P, Search[T]]: ...
+    @overload
+    def __call__(self, function: Callable[P, T], /) -> Callable[P, Search[T]]: ...
+
+
+@overload
+def nondet(function: Callable[P, Nondet[T]], /, *, compiled: bool = False) -> Callable[P, Search[T]]: ...
+@overload
+def nondet(function: Callable[P, Search[T]], /, *, compiled: bool = False) -> Callable[P, Search[T]]: ...
+@overload
+def nondet(function: Callable[P, T], /, *, compiled: bool = False) -> Callable[P, Search[T]]: ...
+@overload
+def nondet(*, compiled: bool = False) -> _Decorator: ...
+def nondet(function: Any = None, /, *, compiled: bool = False) -> Any:
+    """Make a program of a generator function, or of a plain function that calls `choose`.
+
+    Calling the program gives a `Search`. With `compiled=True` a branch resumes at its choice
+    instead of replaying. Decorating a program again gives the same program on the engine named.
+    """
+    if function is None:
+        return functools.partial(nondet, compiled=compiled)
+    if isinstance(function, MethodType):
+        return MethodType(nondet(function.__func__, compiled=compiled), function.__self__)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(nondet(function.__func__, compiled=compiled))
+    if not callable(function):
+        raise misuse(f"nondet needs a function, not {show(function)}: write nondet(f)(x), not nondet(f(x))")
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        raise misuse(
+            "a program cannot be async. Write a plain one that calls asyncio.run(), and use choose()"
+        )
+    if getattr(function, "__code__", None) == _PROGRAM_CODE:
+        function = function.__wrapped__
+    return _program(function, Settings())
+
+
+def _program(function: Callable[..., Any], settings: Settings) -> Callable[..., Search[Any]]:
+    # A plain function binds as a method, and pickles by name, with no help from us.
+    @functools.wraps(function)
+    def program(*args: Any, **kwargs: Any) -> Search[Any]:
+        return make_search(function, args, kwargs, settings)
+
+    return program
+
+
+_PROGRAM_CODE = _program(print, Settings()).__code__

@@ -1,0 +1,222 @@
+"""`Search`: what calling a program gives."""
+
+import hashlib
+import operator
+import os
+from collections.abc import Iterable
+from typing import Any, Generic, NoReturn, TypeVar, overload
+
+import more_itertools
+
+from nondet import strategies
+from nondet.engine.base import Open
+from nondet.engine.follow import follow
+from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
+from nondet.instructions import Call, called_by_yield_from, current, yield_from_search
+from nondet.observers.explain import Explanation, explain
+from nondet.places import caller, name_of, show
+from nondet.plain import is_plain, sort_key
+from nondet.run import Run, Settings, Solution
+
+T_co = TypeVar("T_co", covariant=True)
+D = TypeVar("D")
+
+_MISSING: Any = object()
+
+
+class _NoTruthValue(UsageError, TypeError):
+    pass
+
+
+class Search(Call, Generic[T_co]):
+    """An immutable description of a search. Each iteration starts afresh."""
+
+    __slots__ = ("_settings",)
+    _settings: Settings
+
+    def _with(self, **changes: Any) -> "Search[Any]":
+        return make_search(self.function, self.args, self.kwargs, self._settings._replace(**changes))
+
+    def __repr__(self) -> str:
+        arguments = [*map(show, self.args), *(f"{name}={show(value)}" for name, value in self.kwargs.items())]
+        return f"<Search {name_of(self.function)}({', '.join(arguments)})>"
+
+    def __bool__(self) -> NoReturn:
+        raise _NoTruthValue(
+            "a Search has no truth value: ask search.exists(), or call it from a program with yield", caller()
+        )
+
+    def __iter__(self) -> Run[T_co]:
+        if current.host is not None and called_by_yield_from():
+            raise yield_from_search(self)
+        return Run(self, self._settings, self._settings.context())
+
+    def check_callable(self) -> None:
+        if self._settings[1:] != _DEFAULTS:
+            raise UsageError(
+                "a program that is called shares its caller's strategy and limits, and cannot have its own. "
+                "To branch on the solutions of a separate search, write yield choice(search)"
+            )
+
+    # Orders and limits
+
+    def dfs(self) -> "Search[T_co]":
+        """Depth first, the default: solutions in path order, in memory that grows with depth."""
+        return self._with(strategy=strategies.dfs, seed=None)
+
+    def bfs(self) -> "Search[T_co]":
+        """Fewest choices first, ties in the order of their paths."""
+        return self._with(strategy=strategies.bfs, seed=None)
+
+    def fair(self) -> "Search[T_co]":
+        """Reach every solution in the end, even past endless options and endless branches."""
+        return self._with(strategy=strategies.fair, seed=None)
+
+    def best_first(self) -> "Search[T_co]":
+        """Least cost plus estimate first (A*), ties deepest first. Solutions come cheapest first."""
+        return self._with(strategy=strategies.best_first, seed=None)
+
+    def shuffled(self, seed: object = None) -> "Search[T_co]":
+        """`dfs` over shuffled options. The order depends only on the seed, any plain value, and the path.
+
+        Without a seed one is drawn now, so that every iteration of this search has the same order.
+        """
+        if not is_plain(seed):
+            raise misuse(f"a seed is a number, a string or another plain value, not {show(seed)}")
+        text = os.urandom(16) if seed is None else repr(sort_key(seed)).encode()
+        return self._with(strategy=strategies.dfs, seed=int.from_bytes(hashlib.sha256(text).digest()[:8]))
+
+    def limit(
+        self,
+        nodes: int | None = None,
+        depth: int | None = None,
+        seconds: float | None = None,
+        quiet: bool = False,
+    ) -> "Search[T_co]":
+        """Give the solutions within the limits, then raise `LimitReached` if anything was left out.
+
+        `quiet` silences that for iteration, `all`, `take` and `count`. A limit that is not named stays.
+        """
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise misuse(f"seconds must be a number, 0 or more, not {show(seconds)}")
+        old = self._settings
+        return self._with(
+            nodes=old.nodes if nodes is None else _whole("nodes", nodes),
+            depth=old.depth if depth is None else _whole("depth", depth),
+            seconds=old.seconds if seconds is None else seconds,
+            quiet=quiet,
+        )
+
+    def detailed(self) -> "Search[Solution[T_co]]":
+        """The same search, giving `Solution(value, cost, path)`."""
+        return self._with(detailed=True)
+
+    # Answers
+
+    def run(self) -> Run[T_co]:
+        """Return the iterator that `iter` gives: a context manager with `complete` and `stats`."""
+        return iter(self)
+
+    def all(self) -> list[T_co]:
+        return list(self)
+
+    def take(self, n: int) -> list[T_co]:
+        """Return the first `n` solutions, or all if there are fewer, and search no further."""
+        with self.run() as run:
+            return more_itertools.take(_whole("n", n), run)
+
+    def count(self) -> int:
+        context = self._settings.context()
+        context.wants_values = False
+        return more_itertools.ilen(Run(self, self._settings._replace(detailed=False), context))
+
+    def exists(self) -> bool:
+        return bool(self._with(quiet=False).take(1))
+
+    @overload
+    def first(self) -> T_co: ...
+    @overload
+    def first(self, default: D) -> T_co | D: ...
+    def first(self, default: Any = _MISSING) -> Any:
+        """Return the first solution. If there is none, return `default` or raise `NoSolution`."""
+        found = self._with(quiet=False).take(1)
+        return found[0] if found else self._none(default)
+
+    def one(self) -> T_co:
+        """Return the only solution, or raise `NoSolution` or `TooManySolutions`."""
+        found: list[T_co] = self._with(quiet=False).take(2)
+        if len(found) > 1:
+            raise TooManySolutions(
+                f"{self!r} has more than one solution: {show(found[0])}, {show(found[1])}. "
+                "If any will do, use first()",
+                caller(),
+            )
+        return found[0] if found else self._none(_MISSING)
+
+    @overload
+    def best(self) -> T_co: ...
+    @overload
+    def best(self, default: D) -> T_co | D: ...
+    def best(self, default: Any = _MISSING) -> Any:
+        """Return the first solution of least cost, by branch and bound in the search's order."""
+        context = self._settings.context()
+        context.optimizing = True
+        found = _MISSING
+        run: Run[Any] = Run(self, self._settings._replace(quiet=True), context)
+        try:
+            for solution in run:
+                found = solution
+            if context.left_out is not None and not context.beaten(context.left_out):
+                raise run._limit_reached()
+        except LimitReached as limit:
+            limit.best = None if found is _MISSING else found
+            raise
+        return self._none(default) if found is _MISSING else found
+
+    def _none(self, default: Any) -> Any:
+        if default is _MISSING:
+            raise NoSolution(f"{self!r} has no solution. If that can be so, pass default=", caller())
+        return default
+
+    # Single branches
+
+    def replay(self, path: Iterable[int]) -> T_co:
+        """Return the result of the one branch that `path` names, or raise `NoSolution` if it fails."""
+        found = follow(self, path)
+        if found is None:
+            raise NoSolution(f"the branch {show(path)} fails. explain(path) shows where", caller())
+        if isinstance(found, Open):
+            raise ReplayError(
+                f"the path {show(path)} ends before the program does. explain(path) shows how far it goes",
+                caller(),
+            )
+        value, point, index, ledger = found
+        result: Any = (
+            Solution(value, ledger[0], point.path(index, ledger)) if self._settings.detailed else value
+        )
+        return result  # type: ignore[no-any-return]
+
+    def explain(self, path: Iterable[int]) -> Explanation:
+        """Return the steps of the branch that `path` names, however it ends."""
+        return explain(self, path)
+
+
+_DEFAULTS = Settings()[1:]
+
+
+def make_search(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], settings: Settings
+) -> Search[Any]:
+    search: Search[Any] = Search()
+    search.function, search.args, search.kwargs, search._settings = function, args, kwargs, settings
+    return search
+
+
+def _whole(name: str, number: Any) -> int:
+    try:
+        whole = int(number) if isinstance(number, float) and number.is_integer() else operator.index(number)
+    except TypeError:
+        whole = -1
+    if whole < 0:
+        raise misuse(f"{name} must be a whole number, 0 or more, not {show(number)}")
+    return whole
