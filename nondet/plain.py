@@ -32,14 +32,15 @@ def parts_of(cls: Any) -> Parts | None:
     return None
 
 
-def is_plain(value: object) -> bool:
+def is_plain(value: object, lasting: bool = False) -> bool:
+    """A `lasting` value has no class that was defined in a function, which each run may do anew."""
     pending, seen = [value], set()
     while pending:
         value = pending.pop()
         cls: type = type(value)
         if cls in ATOMS or id(value) in seen:
             continue
-        if (parts := parts_of(cls)) is None:
+        if (parts := parts_of(cls)) is None or (lasting and "<locals>" in cls.__qualname__):
             return False
         seen.add(id(value))
         pending += parts(value)

@@ -1,0 +1,1 @@
+"""Puzzles, each as one generator. `python -m puzzles --help` lists them."""

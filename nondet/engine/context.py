@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from nondet.engine import records
 from nondet.engine.arguments import Arguments
 from nondet.engine.base import EMPTY, ENDLESS, Ledger, Observer, Open
-from nondet.errors import Failure, ReplayError, UsageError, misuse
+from nondet.errors import Failure, ReplayError, UsageError
 from nondet.instructions import Record, check_cost
 from nondet.places import Place, name_of, show
 
@@ -17,7 +17,7 @@ TOO_DEAR = "no cheaper than the best so far"
 
 
 def no_choosing(options: object) -> NoReturn:
-    raise misuse(
+    raise UsageError(
         "choose() was called within record() or while options were being read, where a replay "
         "would not meet it. Choose first, and pass the value in"
     )

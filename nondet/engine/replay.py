@@ -120,7 +120,8 @@ class Replay:
             return self.cut
         except BaseException as error:
             if isinstance(error, NondetError) and error._place is None:
-                error._place = suspended_at(stack) if stack else defined_at(call.function)
+                places = raised_at(error.__traceback__), suspended_at(stack), defined_at(call.function)
+                error._place = next((place for place in places if place is not NOWHERE), NOWHERE)
             annotate(error, self.point, self.taken)
             self.stop(error)
             raise

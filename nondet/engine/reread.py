@@ -65,11 +65,15 @@ def known_option(point: Open, kind: type, given: Any, index: int, old: Any, cont
             raise differs(describe(kind, seen), describe(kind, given))
         if type(given) in INDEXED:
             value = sized[index]
-        elif old in given if isinstance(given, set | frozenset) else not _is_due(index) and is_plain(old):
+        elif (
+            old in given
+            if isinstance(given, set | frozenset)
+            else not _is_due(index) and is_plain(old, lasting=True)
+        ):
             return old
         else:
             value = (indexed(given) or ())[index]
-    elif index >= SHORT and is_plain(old):
+    elif index >= SHORT and is_plain(old, lasting=True):
         return old
     else:
         value = Stream(iterate(indexed(given) or given), context).seek(index)
@@ -96,7 +100,7 @@ def next_option(point: Open, kind: type, given: Any, index: int, context: Contex
 
 def wants_parking(point: Open, index: int) -> bool:
     stream = point.options
-    return index >= SHORT and not stream.parked and is_plain(stream.value)
+    return index >= SHORT and not stream.parked and is_plain(stream.value, lasting=True)
 
 
 def park(point: Open, given: Any) -> None:
@@ -124,7 +128,7 @@ def next_streamed(point: Open, kind: type, given: Any, index: int) -> Any:
     last, old = stream.index, stream.value
     if stream.parked:
         value = stream.seek(index)
-        if value is not END and not _is_due(index) and is_plain(value):
+        if value is not END and not _is_due(index) and is_plain(value, lasting=True):
             return value
         last, old = index, value
     if stream.index == len(stream.head) < SHORT:

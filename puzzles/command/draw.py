@@ -1,0 +1,90 @@
+"""Solutions as people read them. Each function takes the solution, then the instance's arguments."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from puzzles.command import encode
+from puzzles.maze import Cell, Grid
+from puzzles.travel import Link
+
+
+def text(value: object, style: str = "") -> Text:
+    """Return users' text as text: no markup is read in it, and no control code reaches the terminal."""
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(value)), style)
+
+
+def line(solution: object, *instance: object) -> Text:
+    return text(" ".join(map(str, solution)) if isinstance(solution, list | tuple) else solution)
+
+
+def subset(items: list[str], *instance: object) -> Text:
+    return text("{" + ", ".join(items) + "}")
+
+
+def picture(rows: Iterable[str], styles: dict[str, str]) -> Text:
+    drawn = Text("\n".join(rows))
+    for pattern, style in styles.items():
+        drawn.highlight_regex(pattern, style)
+    return drawn
+
+
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Table:
+    drawn = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        drawn.add_row(*map(text, row))
+    return drawn
+
+
+def queens(columns: list[int], size: int) -> Text:
+    rows = (" ".join("Q" if c == column else "." for c in range(size)) for column in columns)
+    return picture(rows, {"Q": "bold yellow"})
+
+
+def numbers(rows: list[list[int]], *instance: object) -> Text:
+    width = max(len(str(number)) for row in rows for number in row)
+    return Text("\n".join(" ".join(f"{number:{width}}" for number in row) for row in rows))
+
+
+def houses(street: list[dict[str, str]]) -> RenderableType:
+    keeper = next(house["nationality"] for house in street if house["pet"] == "fish")
+    rows = [(number, *house.values()) for number, house in enumerate(street, 1)]
+    return Group(table(["house", *street[0]], rows), text(f"The {keeper} keeps the fish."))
+
+
+def journey(route: list[Link], links: Sequence[Link], *ends: object) -> RenderableType:
+    if not route:
+        return text("already there")
+    if not any(link.cost for link in links):
+        return table(["from", "to", "mode"], (link[:3] for link in route))
+    rows: list[Any] = [*route, ("total", "", "", sum(link.cost for link in route))]
+    return table(["from", "to", "mode", "cost"], rows)
+
+
+def route(cells: list[Cell], grid: Grid, start: Cell, goals: tuple[Cell, ...]) -> RenderableType:
+    marks = dict.fromkeys(cells, "*") | dict.fromkeys(goals, "G") | {start: "S"}
+    rows = []
+    for r, row in enumerate(grid.rows):
+        squares = [marks.get((r, c), square.replace(".", " ")) for c, square in enumerate(row)]
+        if grid.walls:
+            rows.append(_posts(grid, r))
+            squares = [
+                ("|" if ((r, c - 1), (r, c)) in grid.walls else " ") + f" {s} " for c, s in enumerate(squares)
+            ]
+        rows.append("".join(squares) + "|" * bool(grid.walls))
+    if grid.walls:
+        rows.append(_posts(grid, len(grid.rows)))
+    drawn = picture(rows, {r"\*+": "bold green", "[SG]": "bold yellow"})
+    return Group(drawn, text(f"length {encode.route(cells)['length']:.10g}"))
+
+
+def _posts(grid: Grid, r: int) -> str:
+    return (
+        "".join("o---" if ((r - 1, c), (r, c)) in grid.walls else "o   " for c in range(len(grid.rows[0])))
+        + "o"
+    )

@@ -1,0 +1,88 @@
+"""Where a kind's instances come from: a size, some items, or files."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from puzzles.readers.text import BadInput, Found, Instance, read_lines, split_lines
+
+
+def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        try:
+            if least <= (number := int(text)) and (most is None or number <= most):
+                return number
+        except ValueError:
+            pass
+        span = f"{least} or more" if most is None else f"from {least} to {most:,}"
+        raise ArgumentTypeError(f"must be a whole number {span}, not {text!r}")
+
+    return parse
+
+
+class Input:
+    """One instance, with no arguments."""
+
+    def configure(self, parser: ArgumentParser) -> None:
+        pass
+
+    def instances(self, options: Namespace) -> Found:
+        yield Instance("built-in")
+
+
+class Size(Input):
+    def __init__(self, default: int, most: int, least: int = 1) -> None:
+        self.default, self.parse = default, whole_number(least, most)
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--size", type=self.parse, default=self.default, metavar="N", help="default %(default)s"
+        )
+
+    def instances(self, options: Namespace) -> Found:
+        yield Instance(f"size {options.size}", (options.size,))
+
+
+class Items(Input):
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("items", nargs="*", metavar="ITEM", help="default a b c")
+
+    def instances(self, options: Namespace) -> Found:
+        items = tuple(options.items or "abc")
+        yield Instance(" ".join(items), (items,))
+
+
+class Files(Input):
+    """`read` gets a file's lines, then the value of each flag. `example` is a text, or gets the flags."""
+
+    def __init__(
+        self,
+        read: Callable[..., Found],
+        example: str | Callable[..., Found],
+        flags: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        self.read, self.example, self.flags = read, example, flags or {}
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "files", nargs="*", metavar="FILE", help="- is standard input; default a built-in"
+        )
+        for flag, settings in self.flags.items():
+            parser.add_argument(flag, **settings)
+
+    def instances(self, options: Namespace) -> Found:
+        values = [getattr(options, flag[2:].replace("-", "_")) for flag in self.flags]
+        for path in options.files or [None]:
+            try:
+                if path is None and callable(self.example):
+                    yield from self.example(*values)
+                    continue
+                lines = split_lines("built-in", str(self.example)) if path is None else read_lines(path)
+                empty = True
+                for found in self.read(lines, *values):
+                    empty = False
+                    yield found
+                if empty:
+                    yield lines[0].bad("there is no puzzle in this file")
+            except BadInput as bad:
+                yield bad

@@ -1,0 +1,58 @@
+"""Output, as text or as JSON, and the exit status."""
+
+import json
+import sys
+from collections.abc import Mapping
+
+from rich.console import Console, RenderableType
+
+from puzzles.command.draw import text
+
+SOLVED, UNSOLVED, LIMITED, BAD_INPUT = 0, 1, 3, 2
+_SEVERITY = (SOLVED, UNSOLVED, LIMITED, BAD_INPUT)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+class Report:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.status = SOLVED
+        self._console = _Console(
+            soft_wrap=True, highlight=False, width=None if sys.stdout.isatty() else 100_000
+        )
+        self._started = False
+
+    def worsen(self, status: int) -> None:
+        self.status = max(self.status, status, key=_SEVERITY.index)
+
+    def heading(self, title: str) -> None:
+        if self._started:
+            self.say("")
+        self._started = True
+        self.say(text(title, "bold cyan"))
+
+    def say(self, drawn: RenderableType) -> None:
+        if self.as_json:
+            return
+        if isinstance(drawn, str):
+            drawn = text(drawn)
+        if self._console.is_terminal:
+            self._console.print(drawn)
+            return
+        with self._console.capture() as captured:
+            self._console.print(drawn)
+        print(
+            *(line.rstrip().replace("─", "-") for line in captured.get().splitlines()), sep="\n", flush=True
+        )
+
+    def json(self, fields: Mapping[str, object]) -> None:
+        if self.as_json:
+            print(json.dumps(fields), flush=True)
+
+    def complain(self, message: object, status: int) -> None:
+        self.worsen(status)
+        print(text(message).plain, file=sys.stderr, flush=True)

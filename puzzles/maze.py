@@ -1,0 +1,75 @@
+"""Routes through a maze. `maze(...).best_first()` is A*, and gives a shortest route first."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, sqrt
+from typing import TypeAlias
+
+from nondet import Nondet, choice, cost, nondet, require, visit
+
+Cell = tuple[int, int]  # row, column
+Trail: TypeAlias = "tuple[Cell, Trail] | None"  # a route backwards, which grows without being copied
+
+# √2 to 32 binary places: sums of it are exact, so routes of equal length have equal costs.
+DIAGONAL = round(sqrt(2) * 2**32) / 2**32
+
+
+@dataclass(frozen=True)
+class Grid:
+    rows: tuple[str, ...]  # "#" is blocked
+    diagonal: bool = False
+    walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between open cells, the lesser first
+
+    @cached_property
+    def moves(self) -> dict[Cell, tuple[tuple[Cell, float], ...]]:
+        """Where each open cell leads, and how far that is. A diagonal may not cut a corner."""
+        free = {(r, c) for r, row in enumerate(self.rows) for c, square in enumerate(row) if square != "#"}
+        moves = {}
+        for here in free:
+            r, c = here
+            sides = [cell for cell in ((r - 1, c), (r, c + 1), (r + 1, c), (r, c - 1)) if cell in free]
+            if self.walls:
+                sides = [cell for cell in sides if (min(here, cell), max(here, cell)) not in self.walls]
+            corners = (
+                [(y, x) for y, _ in sides if y != r for _, x in sides if x != c] if self.diagonal else []
+            )
+            moves[here] = (
+                *((cell, 1) for cell in sides),
+                *((cell, DIAGONAL) for cell in corners if cell in free),
+            )
+        return moves
+
+    def distance(self, cell: Cell, goals: tuple[Cell, ...]) -> float:
+        """Return how far the nearest goal would be, if nothing stood in the way."""
+        least, saved = inf, 2 - DIAGONAL if self.diagonal else 0
+        for row, column in goals:
+            down, across = abs(row - cell[0]), abs(column - cell[1])
+            length = down + across - saved * (down if down < across else across)
+            if length < least:
+                least = length
+        return least
+
+
+def cells(trail: Trail) -> list[Cell]:
+    route = []
+    while trail is not None:
+        cell, trail = trail
+        route.append(cell)
+    return route[::-1]
+
+
+@nondet
+def maze(grid: Grid, start: Cell, goals: tuple[Cell, ...], just_one: bool = False) -> Nondet[list[Cell]]:
+    """Give each route that visits no cell twice. With `just_one`, only a shortest is sure to come."""
+    here = start
+    trail: Trail = (start, None)
+    yield visit(start)
+    while here not in goals:
+        here, length = yield choice(grid.moves[here])
+        yield cost(length, grid.distance(here, goals))
+        if just_one:
+            yield visit(here)
+        else:
+            require(here not in cells(trail))
+        trail = (here, trail)
+    return cells(trail)

@@ -1,0 +1,61 @@
+import io
+import json
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from nondet import nondet
+from puzzles.command.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT.parent / "shared" / "data"
+STRATEGIES = {
+    "dfs": lambda search: search.dfs(),
+    "bfs": lambda search: search.bfs(),
+    "fair": lambda search: search.fair(),
+    "best_first": lambda search: search.best_first(),
+    "shuffled": lambda search: search.shuffled(7),
+}
+
+
+@pytest.fixture(params=STRATEGIES)
+def strategy(request):
+    return STRATEGIES[request.param]
+
+
+@pytest.fixture(params=["replay"])
+def program(request):
+    """The decorator, for each engine."""
+    return nondet(compiled=request.param == "compiled")
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real puzzle files are not beside the checkout")
+    return DATA
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run `python -m puzzles` in this process."""
+
+    def run(*arguments, stdin=b""):
+        raw = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(raw)))
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        lines = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else []
+        firsts = [line["solutions"][0] for line in lines if line.get("solutions")]
+        return SimpleNamespace(status=status, out=out, err=err, lines=lines, firsts=firsts)
+
+    return run

@@ -1,0 +1,118 @@
+"""`python -m puzzles`: known answers, flags and exit statuses."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from puzzles.command.kinds import KINDS
+
+
+def test_every_built_in_is_solved(command):
+    result = command("--json")
+    assert (result.status, result.err) == (0, "")
+    assert [line["puzzle"] for line in result.lines] == [kind.name for kind in KINDS]
+    text = command()
+    assert text.status == 0
+    assert text.out.isascii()
+    assert "\x1b" not in text.out
+
+
+def test_help_gives_each_kind_an_example(command):
+    out = command("--help").out
+    assert all(f"python -m puzzles {kind.name} " in out for kind in KINDS)
+
+
+@pytest.mark.parametrize("engine", ["replay", "compiled"])
+@pytest.mark.parametrize("strategy", ["dfs", "bfs", "fair", "best-first", "shuffled"])
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        ("binary", 8),
+        ("powerset a b c d", 16),
+        ("permutations a b c d", 24),
+        ("queens --size 6", 4),
+        ("magic", 8),
+        ("fish", 1),
+        ("travel", 6),
+        ("segments", 1),
+        ("maze", 3),
+    ],
+)
+def test_counts(command, arguments, count, strategy, engine):
+    [line] = command(
+        *arguments.split(), "--count", "--json", "--strategy", strategy, "--engine", engine
+    ).lines
+    assert (line["count"], line["complete"], line["solutions"]) == (count, True, [])
+
+
+def test_known_answers(command):
+    assert [command("queens", "--size", n, "--count", "--json").lines[0]["count"] for n in range(1, 9)] == [
+        *(1, 0, 0, 2, 10, 4, 40, 92)
+    ]
+    bits = command("binary", "--all", "--json").lines[0]["solutions"]
+    assert bits == [[int(bit) for bit in f"{n:03b}"] for n in range(8)]
+    assert command("fish", "--json").firsts[0][3] == {
+        "nationality": "German",
+        "color": "green",
+        "drink": "coffee",
+        "smoke": "rothmans",
+        "pet": "fish",
+    }
+    triples = command("triples", "--limit", 3, "--json").lines[0]["solutions"]
+    assert triples == [[3, 4, 5], [6, 8, 10], [5, 12, 13]]
+    [square] = command("magic", "--size", 4, "--json").firsts
+    diagonals = [[square[i][i] for i in range(4)], [square[i][3 - i] for i in range(4)]]
+    assert {sum(line) for line in [*square, *zip(*square, strict=True), *diagonals]} == {34}
+    assert sorted(n for row in square for n in row) == list(range(1, 17))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("queens --size 3", 1),
+        ("queens --size 30 --count --timeout 0.05", 3),
+        ("queens --size -1", 2),
+        ("queens --size 99999999", 2),
+        ("queens --limit 0", 2),
+        ("queens --timeout nan", 2),
+        ("quenes", 2),
+        ("maze no-such-file", 2),
+        ("travel --from atlantis", 2),
+        ("travel --from raglan", 1),
+        ("--json queens", 0),
+    ],
+)
+def test_exit_status(command, arguments, status):
+    result = command(*arguments.split())
+    assert result.status == status
+    assert bool(result.err) == (status > 1)
+
+
+def test_users_text_stays_text(command):
+    assert (
+        "[bold]a[/bold] :smile: \\x1b[31m"
+        in command("permutations", "[bold]a[/bold]", ":smile:", "\x1b[31m").out
+    )
+    assert (
+        "[/x]" in command("travel", "-", "--from", "a", "--to", "[/x]", stdin="from,to,mode\na,[/x],bus").out
+    )
+
+
+@pytest.mark.parametrize("end", ["pipe", "interrupt"])
+def test_ends_quietly(end):
+    arguments = [sys.executable, "-m", "puzzles", "binary", "--size", "40", "--all"]
+
+    def hear_interrupts():  # a runner in the background may have them ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(arguments, stdout=-1, stderr=-1, preexec_fn=hear_interrupts) as process:
+        process.stdout.readline()
+        if end == "pipe":
+            process.stdout.close()
+        else:
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+        assert process.stderr.read() == b""
+    assert process.returncode == (0 if end == "pipe" else 130)

@@ -1,0 +1,129 @@
+"""Files as people save them, and the real mazes and displays."""
+
+import codecs
+from itertools import pairwise
+
+import pytest
+
+from puzzles.readers import text
+from puzzles.readers.segments import EXAMPLE
+
+LINKS = """from,to,mode,cost
+Zürich,Bern,train,1.5
+Bern,Genève,bus,2
+Zürich,Genève,plane,3.75
+Bern,Zürich,car,1
+"""
+SAVED = {
+    "bom": codecs.BOM_UTF8 + LINKS.encode(),
+    "utf-16": LINKS.encode("utf-16"),
+    "utf-16-be": LINKS.encode("utf-16-be"),
+    "cp1252": LINKS.encode("cp1252"),
+    "cr": LINKS.replace("\n", "\r"),
+    "crlf": LINKS.replace("\n", "\r\n\r\n"),
+    "title": "My trips, 2026\n# from here to there\n,,,\n" + LINKS + "# the end\n",
+    "semicolon": LINKS.replace(",", ";").replace(".", ",").replace("from;to", "FROM; To"),
+    "tab": LINKS.replace(",", "\t"),
+    "quoted": LINKS.replace("1.5", '"1,5"').replace("3.75", '"3,75"'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_links(command, form):
+    result = command(
+        "travel", "-", "--from", "Zürich", "--to", "Genève", "--all", "--json", stdin=SAVED[form]
+    )
+    assert [[step["mode"] for step in route] for route in result.lines[0]["solutions"]] == [
+        ["train", "bus"],
+        ["plane"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "message"),
+    [
+        ("travel", "from;to;mode;cost\na;b;c;1,234", ":2: the cost '1,234' could be 1.234 or 1234"),
+        ("travel", "from,to,mode,cost\na,b,c,1,5", ":2: 5 fields"),
+        ("travel", "from,to,mode,cost\na,b,c,-1", ":2: the cost must be a number"),
+        ("travel", "from,to,mode,cost\na,b,c,1\nb,c,d,", ":3: the cost must be a number"),
+        ("travel", "from,to,mode,price\na,b,c,1", ":1: is the column 'price' the cost?"),
+        ("travel", "from,to,mode\na,,c", ":2: the 'to' field is empty"),
+        ("travel", 'from,to,mode\na,b,"c\nb,c,d', ":2: a quotation mark"),
+        ("travel", "a,b,c", ":1: there is no header"),
+        ("maze", "####\n#S?#\n#G.#", ":2: '?' in column 3"),
+        ("maze", "####\n#SS#\n#G.#", ":2: a second start"),
+        ("maze", "####\n#S.#\n####", ":1: the maze has no goal"),
+        ("maze", "S...\n..\n...G", ":2: this row has 2 cells"),
+        ("maze", "S" + "." * 3000 + "G", ":1: the maze is 1 by 3002"),
+        ("maze", "type octile\nheight 1\nwidth 1\nmap\n.", "--scenario"),
+        ("maze", "", ":1: the file is empty"),
+        ("maze", b"PK\x03\x04\0\0\xff", "not a text file"),
+        ("maze", "#" * 100_001, ":1: the line is longer"),
+        ("segments", "ab cd | ef", ":1: expected 10 patterns"),
+        ("segments", EXAMPLE.replace("a", "z", 1), "letters from a to g"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_bad_input_names_line_and_cause(command, kind, content, message):
+    result = command(kind, "-", stdin=content)
+    assert result.status == 2
+    assert result.err.startswith("<stdin>:")
+    assert message in result.err
+
+
+def test_file_size_limit(command, monkeypatch):
+    monkeypatch.setattr(text, "MAX_FILE_BYTES", 10)
+    assert "larger than the limit" in command("maze", "-", stdin="S..........G").err
+
+
+def test_good_instances_beside_a_bad_one(command):
+    result = command("segments", "-", "--json", stdin=f"Day 8\n{EXAMPLE}\nab | cd\n{EXAMPLE.upper()}")
+    assert (result.status, result.firsts) == (2, [1963, 1963])
+
+
+@pytest.mark.parametrize(
+    ("picture", "lengths"),
+    [
+        ("# My maze\n\n  #####\n  #S#G#  \n  # # #\n  #   #\n  #####\n", [6]),
+        ("S#G\n # \n   \n", [6]),
+        ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
+        ("o---o---o\n| S | G |\no   o   o\n|       |\no---o---o", [3]),
+    ],
+)
+def test_pictures(command, picture, lengths):
+    assert [found["length"] for found in command("maze", "-", "--json", stdin=picture).firsts] == lengths
+
+
+@pytest.mark.parametrize("strategy", ["dfs", "bfs", "fair", "best-first", "shuffled"])
+def test_first_route_is_a_shortest(command, strategy):
+    [found] = command("maze", "-", "--json", "--strategy", strategy, stdin="S...\n....\nG...").firsts
+    assert found == {"length": 2, "route": [[0, 0], [1, 0], [2, 0]]}
+
+
+def test_real_picture_and_displays(command, data):
+    routes = command("maze", data / "mazes/picture.txt", "--all", "--json").lines[0]["solutions"]
+    assert [route["length"] for route in routes] == [26, 28]
+    assert sum(command("segments", data / "segments/sample.txt", "--json").firsts) == 61229
+
+
+def test_micromouse(command, data):
+    for row in (data / "mazes/micromouse-shortest.tsv").read_text().splitlines()[1:]:
+        name, moves = row.split("\t")
+        result = command("maze", data / "mazes/micromouse" / name, "--json")
+        expected = {"none": (1, []), "no start": (2, [])}.get(moves) or (0, [int(moves)])
+        assert (result.status, [found["length"] for found in result.firsts]) == expected
+
+
+@pytest.mark.parametrize(("side", "every"), [(32, 1)])
+def test_movingai(command, data, side, every):
+    stem = data / f"mazes/movingai/maze-{side}-{side}-2"
+    queries = stem.with_name(stem.name + "-even-1.scen").read_text().splitlines()[1::every]
+    rows = stem.with_suffix(".map").read_text().splitlines()[4:]
+    result = command("maze", stem.with_suffix(".map"), "--scenario", "-", "--json", stdin="\n".join(queries))
+    assert [found["length"] for found in result.firsts] == pytest.approx(
+        [float(q.split()[-1]) for q in queries]
+    )
+    for found in result.firsts:
+        for (r, c), (y, x) in pairwise(found["route"]):
+            assert max(abs(r - y), abs(c - x)) == 1
+            assert rows[r][x] == rows[y][c] == rows[y][x] == "."
