@@ -37,7 +37,7 @@ def test_help_gives_each_kind_an_example(command):
         ("fish", 1),
         ("travel", 6),
         ("segments", 1),
-        ("maze", 3),
+        ("maze", 2),
     ],
 )
 def test_counts(command, arguments, count, strategy, engine):

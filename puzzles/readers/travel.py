@@ -1,6 +1,7 @@
 """Links as CSV: from, to, mode and perhaps cost."""
 
 import difflib
+import unicodedata
 from typing import Any
 
 from puzzles.readers.tables import numbers, read_table
@@ -15,7 +16,7 @@ def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
     spellings: dict[str, str] = {}
     for line, row in rows:
         for place in (row["from"], row["to"]):
-            if (other := spellings.setdefault(place.casefold(), place)) != place:
+            if (other := spellings.setdefault(_gist(place), place)) != place:
                 raise line.bad(
                     f"is {place!r} the same place as {other!r}? Spell them alike, or tell them apart"
                 )
@@ -36,10 +37,10 @@ def built_in(start: str | None, goal: str | None) -> Found:
 def _journey(
     name: str, links: tuple[Link, ...], start: str | None, goal: str | None, costed: bool
 ) -> Instance:
-    places = {place.casefold(): place for link in links for place in (link.start, link.end)}
+    places = {_gist(place): place for link in links for place in (link.start, link.end)}
 
     def find(flag: str, wanted: str | None, default: str) -> str:
-        key = (default if wanted is None else wanted).strip().casefold()
+        key = _gist(default if wanted is None else wanted)
         if key in places:
             return places[key]
         if wanted is None:
@@ -49,3 +50,8 @@ def _journey(
 
     start, goal = find("--from", start, "valmont"), find("--to", goal, "auckland")
     return Instance(f"{name} ({start} to {goal})", (links, start, goal), costed=costed)
+
+
+def _gist(place: str) -> str:
+    """Return a name without the differences that are more likely slips than other places."""
+    return " ".join(unicodedata.normalize("NFKC", place).casefold().split()).rstrip(".")
