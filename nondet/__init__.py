@@ -1,12 +1,21 @@
 """Nondeterministic programming: say `yield choice(...)` and `yield fail`, and explore every branch."""
 
-from nondet.errors import LimitReached, NondetError, NoSolution, ReplayError, TooManySolutions, UsageError
+from nondet.errors import (
+    CompileWarning,
+    LimitReached,
+    NondetError,
+    NoSolution,
+    ReplayError,
+    TooManySolutions,
+    UsageError,
+)
 from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
 from nondet.program import nondet
 from nondet.run import Run, Solution, Stats
 from nondet.search import Search
 
 __all__ = [
+    "CompileWarning",
     "LimitReached",
     "NoSolution",
     "Nondet",

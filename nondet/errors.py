@@ -40,6 +40,10 @@ class LimitReached(NondetError):
     best: Any = None
 
 
+class CompileWarning(UserWarning):
+    """A compiled program could not be resumed, and is replayed instead."""
+
+
 class Failure(BaseException):
     """Unwinds a run that has ended. It is no `Exception`, so that `except Exception` lets it by."""
 

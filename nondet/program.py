@@ -53,7 +53,11 @@ def nondet(function: Any = None, /, *, compiled: bool = False) -> Any:
         )
     if getattr(function, "__code__", None) == _PROGRAM_CODE:
         function = function.__wrapped__
-    return _program(function, Settings())
+    if not compiled:
+        return _program(function, Settings())
+    from nondet.compiler.engine import Compiled
+
+    return _program(function, Settings(engine=Compiled))
 
 
 def _program(function: Callable[..., Any], settings: Settings) -> Callable[..., Search[Any]]:

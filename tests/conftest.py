@@ -29,7 +29,7 @@ def strategy(request):
     return STRATEGIES[request.param]
 
 
-@pytest.fixture(params=["replay"])
+@pytest.fixture(params=["replay", "compiled"])
 def program(request):
     """The decorator, for each engine."""
     return nondet(compiled=request.param == "compiled")

@@ -93,7 +93,8 @@ class Context:
         if self.arguments is not None:
             self.arguments.check()
             size = self.arguments.size
-            self.next_audit = self.nodes + max(size // 8, min(self.nodes, 256 + 4 * size), 1)
+            wait = max(size // 8, min(self.nodes, 256 + 4 * size))
+            self.next_audit = self.nodes + (wait if self.nodes > 1 else 1)
 
     def leave_out(self, floor: Any) -> None:
         if self.left_out is None or floor < self.left_out:

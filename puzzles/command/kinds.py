@@ -47,6 +47,7 @@ KINDS = [
         Files(mazes.read, mazes.EXAMPLE, _SCENARIO),
         draw.route,
         encode.route,
+        engine="compiled",
         just_one=True,
     ),
     Puzzle(

@@ -1,0 +1,449 @@
+"""Drive resume functions, and hand over to replay whatever they cannot do."""
+
+import gc
+import warnings
+from collections.abc import Iterator
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from types import FunctionType, GeneratorType
+from typing import Any, NoReturn, TypeAlias
+
+from nondet.compiler.link import Variant, template
+from nondet.compiler.names import level_of
+from nondet.compiler.snapshot import Snapshots, restore
+from nondet.compiler.syntax import Unresumable
+from nondet.engine.base import ENDLESS, Leaf, Open, annotate
+from nondet.engine.context import NO_OPTIONS, TOO_DEAR, VISITED, Context
+from nondet.engine.follow import follow
+from nondet.engine.options import END, Stream, open_choice, remove
+from nondet.engine.replay import Replay
+from nondet.engine.stopping import is_failure, swallowed_failure
+from nondet.errors import CompileWarning, NondetError, ReplayError
+from nondet.instructions import (
+    Call,
+    Choice,
+    Instruction,
+    Pick,
+    Proceed,
+    Record,
+    cost,
+    current,
+    fail,
+    not_an_instruction,
+    note,
+    returned_instruction,
+    visit,
+    yield_from_search,
+)
+from nondet.places import NOWHERE, Place, caller, defined_at, in_library, name_of, raised_at
+from nondet.plain import ATOMS, is_plain
+
+Result: TypeAlias = tuple[Any, Any, Any, Any, Any] | None
+"""What a resume function returns: see `split`."""
+Frame: TypeAlias = "tuple[Any, Any, Frame, Roots] | None"
+"""A caller that waits: its resume function and state, its own caller, and what all of them watch."""
+Roots: TypeAlias = "tuple[list[Any], Roots] | None"
+
+MAX_SAVED = 100_000_000  # items in the containers that one path's choices keep
+
+
+class Compiled:
+    """An `Open`'s `saved` is its resume function, state, `Frame`, snapshot and, for an iterator, roots."""
+
+    def __init__(self, call: Call, context: Context) -> None:
+        self.call, self.context = call, context
+        self.replay: Replay | None = None
+        self._snapshots: Snapshots | None = None
+        self._callees: dict[FunctionType, Any] = {}
+        self._strict = False  # whether to check the arguments at every node
+        self._weigh_at = 8192
+
+    @property
+    def snapshots(self) -> Snapshots:
+        if self._snapshots is None:
+            self._snapshots = Snapshots(self.call)
+        return self._snapshots
+
+    def explore(self, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
+        context, point = self.context, start
+        if self.replay is not None:
+            yield from self.hand_over(start, start, max_depth)
+            return
+        if start.depth < 0:
+            start.saved = self.begin, None, None, None, None
+        context.chooser, fresh = _refuse_to_choose, False
+        # Short of this depth, a choice with nothing to snapshot needs no preparing.
+        plain_to = 0 if context.hook or context.observer else self._weigh_at
+        try:
+            while True:
+                resume, state, frame, snapshot, roots = point.saved
+                options, order, ledger = point.options, point.order, point.ledger
+                context.level = level = point.depth + 1
+                while (index := point.next) < point.stop:
+                    if fresh:
+                        fresh = False
+                    elif snapshot:
+                        restore(snapshot)
+                    if order is not None:
+                        index = order[index]
+                    if roots is None:
+                        value = options[index]
+                    elif (value := self.pull(point, index)) is END:
+                        continue
+                    else:
+                        snapshot = point.saved[3]
+                    if context.nodes >= context.alarm and not self.admit(point, index, value):
+                        yield from point.remaining(start)
+                        return
+                    context.nodes += 1
+                    point.next += 1
+                    context.ledger = ledger
+                    if level > context.depth:
+                        context.depth = level
+
+                    try:
+                        result = resume(context, value, index, state)
+                        if context.halted is not None:
+                            raise self.swallowed()
+                        if result is None:
+                            context.failures += 1
+                            continue
+                        how, given, then, kept, watch = result
+                        inner = frame
+                        if how is not Choice and how is not Pick and (frame or how != "return"):
+                            result, inner = self.interpret(result, frame)
+                            if result is None:
+                                continue
+                            how, given, then, kept, watch = result
+                        if how == "return":
+                            if watch is not None or context.observer is not None:
+                                given = self.solution(given, point, index)
+                            child = None
+                        elif (child := open_choice(how, given, point, index, value, context)) is None:
+                            self.failed(NO_OPTIONS, then, inner)
+                            continue
+                        elif watch is None and inner is None and child.stop < ENDLESS and level < plain_to:
+                            child.saved = then, kept, None, None, None
+                        else:
+                            self.prepare(child, result, inner, child.depth >= max_depth)
+                            plain_to = 0 if context.hook or context.observer else self._weigh_at
+                    except BaseException as error:
+                        self.unwound(error, point, index, value, resume, frame)
+                        continue
+
+                    if child is None:
+                        yield given, point, index, context.ledger
+                    elif level >= max_depth:
+                        yield child
+                    else:
+                        point, fresh = child, True
+                        break
+                else:
+                    if point is start:
+                        if roots is None and point.next >= len(options):
+                            point.saved = None  # its children wait in a queue, and keep it alive
+                        return
+                    point, fresh = point.parent, False
+        except Unresumable as refusal:
+            self.fall_back(refusal, point)
+        yield from self.hand_over(point, start, max_depth)
+
+    def admit(self, point: Open, index: int, value: object) -> bool:
+        context = self.context
+        if context.nodes >= context.next_audit:
+            context.audit()
+            if self._strict:
+                context.next_audit = 0
+        return context.admit(point, index, value)
+
+    def begin(self, context: Context, *unused: object) -> Result:
+        call = self.call
+        made = call.function(*call.args, **call.kwargs)
+        return self.enter(made, is_root=True) if _is_body(made) else ("return", made, None, None, ())
+
+    def enter(self, generator: Any, is_root: bool = False) -> Result:
+        """Start the compiled form of a new generator, in its place."""
+        if generator.gi_frame is None or generator.gi_suspended or generator.gi_running:
+            raise Unresumable("a generator that has already run is called")
+        code, values = generator.gi_code, generator.gi_frame.f_locals
+        count = code.co_argcount + code.co_kwonlyargcount
+        count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
+        arguments = [values[name] for name in code.co_varnames[:count]]
+        # Only the collector can tell which function made a generator, and so which cells it closes over.
+        for function in gc.get_referents(generator):
+            if type(function) is FunctionType and function.__code__ is code:
+                break
+        else:
+            raise Unresumable("a generator's function cannot be found")
+        generator.close()
+        start = None if is_root else self._callees.get(function)
+        if start is None:
+            levels = tuple(map(self.level_of, arguments)) if is_root else None
+            found = template(function, Variant(self.context.observer is not None, levels))
+            start = found.start(function)
+            if is_root and found.changes_arguments and self.context.arguments is not None:
+                self._strict, self.context.next_audit, self.context.alarm = True, 0, 0
+            if not is_root:
+                if len(self._callees) > 256:
+                    self._callees.clear()
+                self._callees[function] = start
+        return start(self.context, *arguments)  # type: ignore[no-any-return]
+
+    def level_of(self, argument: object) -> int | None:
+        """A container counts as unchanging only if the search was given it, and so watches it."""
+        level = level_of(argument)
+        given = (*self.call.args, *self.call.kwargs.values()) if level else ()
+        return level if not level or any(argument is value for value in given) else None
+
+    def interpret(self, result: Result, frame: Frame) -> tuple[Result, Frame]:
+        """Carry out calls, returns and other instructions, as far as a choice or the branch's end."""
+        context = self.context
+        while result is not None:
+            if context.halted is not None:
+                raise self.swallowed()
+            how, given, resume, state, watch = result
+            if how is Choice or how is Pick or (how == "return" and frame is None):
+                return result, frame
+            kind, value = type(given), None
+            if how == "return":
+                assert frame is not None
+                (resume, state, frame, _), value = frame, given
+            elif kind is GeneratorType or isinstance(given, Call):
+                if kind is not GeneratorType:
+                    if how == "from":
+                        raise _at(yield_from_search(given), self.place(resume, frame))
+                    self.checked(given.check_callable, resume, frame)
+                    value = given = given.function(*given.args, **given.kwargs)
+                if kind is GeneratorType or _is_body(given):
+                    frame = resume, state, frame, self.roots(watch, frame)
+                    try:
+                        result = self.enter(given)
+                    except Unresumable as refusal:
+                        if refusal.place is None or in_library(refusal.place.file):
+                            refusal.place = self.place(resume, frame)
+                        raise
+                    continue
+            elif kind is Choice:
+                return (Choice, given.options, resume, state, watch), frame
+            elif kind is Pick:
+                items = given.options
+                return (Pick, items, _finish_pick, (items, resume, state), (*watch, items)), frame
+            elif kind is Record:
+                value, raised = self.checked(lambda: context.record(given), resume, frame)  # noqa: B023
+                if raised:
+                    raise value
+            elif kind is cost or kind is visit:
+                given.yielded = True
+                if kind is cost and not context.pay(given.amount, given.estimate):
+                    return self.failed(TOO_DEAR, resume, frame), None
+                if kind is visit and not self.checked(lambda: context.visit(given.key), resume, frame):  # noqa: B023
+                    return self.failed(VISITED, resume, frame), None
+            elif given is fail:
+                return self.failed(None, resume, frame), None
+            elif kind is note:
+                if context.observer is not None:
+                    context.observer.noted(str(given.text), self.place(resume, frame))
+            elif how == "from" and kind is not Proceed:
+                raise Unresumable("yield from is given an iterable", self.place(resume, frame))
+            elif kind is not Proceed:
+                raise _at(not_an_instruction(given), self.place(resume, frame))
+            result = resume(context, value, 0, state)
+        if context.halted is not None:
+            raise self.swallowed()
+        context.failures += 1
+        return None, None
+
+    def checked(self, action: Any, resume: Any, frame: Frame) -> Any:
+        try:
+            return action()
+        except NondetError as error:
+            if error._place is None:
+                error._place = self.place(resume, frame)
+            raise
+
+    def roots(self, watch: Any, frame: Frame) -> Roots:
+        """Add what a caller watches to what its own callers do. Recursion adds nothing that it passes on."""
+        above = frame[3] if frame else None
+        new = [value for value in watch if type(value) not in ATOMS and not self.snapshots.is_constant(value)]
+        if above is not None and new:
+            known = set(map(id, above[0]))
+            new = [value for value in new if id(value) not in known]
+        return (new, above) if new else above
+
+    def prepare(self, child: Open, result: Any, frame: Frame, exported: bool) -> None:
+        """Make a new choice resumable."""
+        _, given, resume, state, watch = result
+        context, stream = self.context, child.options
+        if context.hook is not None and not exported:
+            context.hook(child)
+        values, options, snapshot, roots = list(watch or ()), child.options, None, None
+        above = frame[3] if frame else None
+        try:
+            if type(options) is Stream or exported or child.stop - child.next > 1:
+                while above is not None:
+                    more, above = above
+                    values += more
+                if type(options) is Stream:
+                    options.park()
+                    # A search is its own iterator's only link to the program's state.
+                    roots = (
+                        ([*values, given], None) if isinstance(given, Call) else (values, options.iterator)
+                    )
+                    snapshot = self.snapshots.take([*roots[0], options.value], roots[1])
+                else:
+                    if watch is not None and type(options) is tuple:
+                        values += options
+                    if not ATOMS.issuperset(map(type, values)):
+                        snapshot = self.snapshots.take(values)
+            if type(stream) is Stream and stream is not options:
+                mutable = [id(option) for option in options if not is_plain(option)]
+                if len(set(mutable)) < len(mutable):
+                    raise Unresumable("an iterator gives one mutable object as several options")
+            if child.depth >= self._weigh_at:
+                self._weigh_at *= 2
+                _check_weight(child.parent)
+        except Unresumable as refusal:
+            refusal.place = self.place(resume, frame)
+            raise
+        child.saved = resume, state, frame, snapshot, roots
+        if context.observer is not None:
+            context.observer.opened(child, self.place(resume, frame))
+
+    def pull(self, point: Open, index: int) -> Any:
+        """Read an iterator's next option, with the state as it was at the choice, and save what that made."""
+        resume, state, frame, snapshot, roots = point.saved
+        stream = point.options
+        if index == stream.index:
+            return stream.value
+        try:
+            value = stream.seek(index)
+        except Exception as error:
+            annotate(error, point, None)
+            raise
+        if value is END:
+            point.stop = point.next
+            stream.close()
+        else:
+            snapshot = self.snapshots.take([*roots[0], value], roots[1])
+            point.saved = resume, state, frame, snapshot, roots
+        return value
+
+    def solution(self, value: Any, point: Open, index: int) -> Any:
+        """Return a solution that shares nothing with later branches: a copy, or else a replay's."""
+        context = self.context
+        if isinstance(value, Instruction):
+            raise _at(returned_instruction(value), defined_at(self.call.function))
+        if context.observer is not None:
+            context.observer.solved(value, context.ledger)
+        if not context.wants_values:
+            return None
+        try:
+            return self.snapshots.detach(value, {})
+        except (Unresumable, RecursionError):
+            pass
+        context.replayed += point.depth + 1
+        found = follow(self.call, point.path(index, context.ledger))
+        if type(found) is not tuple:
+            raise ReplayError(
+                "a solution's path gave no solution when it was replayed", defined_at(self.call.function)
+            )
+        return found[0]
+
+    def failed(self, reason: str | None, resume: Any, frame: Frame) -> Result:
+        self.context.failures += 1
+        if self.context.observer is not None:
+            self.context.report_failure(reason, self.place(resume, frame))
+        return None
+
+    def swallowed(self) -> BaseException:
+        halted = self.context.halted
+        assert halted is not None
+        return halted if isinstance(halted, Unresumable) else swallowed_failure(halted)
+
+    def unwound(
+        self, error: BaseException, point: Open, index: int, value: Any, resume: Any, frame: Frame
+    ) -> None:
+        """Account for a node that a failure has ended, and raise anything else."""
+        context = self.context
+        failure, context.halted = context.halted or error, None
+        if isinstance(failure, Unresumable):
+            # Replay does this node again, and must not repeat the visits and records made so far.
+            point.next -= 1
+            context.nodes -= 1
+            context.ahead = context.ledger
+            raise failure
+        if is_failure(error):
+            context.failures += 1
+            if context.observer is not None:
+                context.report_failure(failure.args[0], raised_at(failure.__traceback__))
+            failure.__traceback__ = None
+            return
+        if isinstance(error, NondetError) and error._place is None:
+            place = raised_at(error.__traceback__)
+            error._place = self.place(resume, frame) if place is NOWHERE else place
+        if isinstance(error, StopIteration):
+            error, error.__cause__ = RuntimeError("generator raised StopIteration"), error
+        annotate(error, point, (index, value))
+        raise error
+
+    def place(self, resume: Any, frame: Frame) -> Place:
+        """Return the user's line at which a resume function, or else one of its callers, waits."""
+        while in_library((place := defined_at(resume)).file):
+            if frame is None:
+                return defined_at(self.call.function)
+            resume, _, frame, _ = frame
+        return place
+
+    def fall_back(self, refusal: Unresumable, point: Open) -> None:
+        function = self.call.function
+        place = refusal.place or self.place(point.saved[0], point.saved[2])
+        message = (
+            f"{name_of(function)} is replayed instead of resumed, because {refusal.args[0]} (at {place})"
+        )
+        names = getattr(function, "__globals__", {})
+        registry = names.setdefault("__warningregistry__", {})
+        warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__"), registry)
+        self.replay = Replay(self.call, self.context)
+
+    def hand_over(self, point: Open, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
+        assert self.replay is not None
+        for rest in point.remaining(start):
+            if rest.saved is not None and type(stream := rest.options) is Stream:
+                stream.parked = False  # it reads state that nothing restores any more
+                stream.close()
+            rest.saved = None
+            yield from [rest] if self.context.spent else self.replay.explore(rest, max_depth)
+
+
+def _is_body(made: object) -> bool:
+    return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
+
+
+def _at(error: NondetError, place: Place) -> NondetError:
+    error._place = place
+    return error
+
+
+def _finish_pick(context: Context, value: Any, index: int, state: Any) -> Any:
+    items, resume, state = state
+    remove(items, index, value)
+    return resume(context, value, index, state)
+
+
+def _refuse_to_choose(options: object) -> NoReturn:
+    host = current.host
+    assert host is not None
+    host.halted = Unresumable("choose() is called", caller())
+    raise host.halted
+
+
+def _check_weight(point: Open) -> None:
+    """Refuse a path whose choices each keep a copy of something that grows."""
+    sizes = {}
+    for above in point.lineage():
+        if above.saved is not None:
+            _, state, _, snapshot, _ = above.saved
+            for kept in (*state, *(entry[1] for entry in snapshot or ())):
+                if isinstance(kept, list | dict | set):
+                    sizes[id(kept)] = len(kept)
+    if sum(sizes.values()) > MAX_SAVED:
+        raise Unresumable("each choice of a long path copies a large container; a linked tuple needs no copy")

@@ -1,0 +1,113 @@
+"""Find the syntax tree of a function, and make sure that it is the code that runs."""
+
+import __future__
+
+import ast
+import copy
+import dis
+import linecache
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+from nondet.compiler.syntax import Unresumable
+from nondet.places import defined_at
+
+FUTURE = __future__.annotations.compiler_flag
+
+
+class Source(NamedTuple):
+    tree: ast.FunctionDef
+    owner: str | None  # the class whose name goes into private names
+
+
+def find(function: FunctionType) -> Source:
+    """Return a tree that the caller may change."""
+    code = function.__code__
+    for _ in range(2):
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        definitions, codes = _parse(text, code.co_filename, code.co_flags & FUTURE)
+        key = code.co_name, code.co_firstlineno
+        if len(definitions.get(key, ())) == 1 and any(_matches(code, other) for other in codes.get(key, ())):
+            return copy.deepcopy(definitions[key][0])
+        linecache.checkcache(code.co_filename)
+    problem = "has changed since it was loaded, or is ambiguous" if text else "is not available"
+    raise Unresumable(f"the source of {code.co_name} {problem}", defined_at(function))
+
+
+Key = tuple[str, int]
+
+
+@lru_cache(maxsize=32)
+def _parse(text: str, file: str, flags: int) -> tuple[dict[Key, list[Source]], dict[Key, list[CodeType]]]:
+    definitions: dict[Key, list[Source]] = {}
+    codes: dict[Key, list[CodeType]] = {}
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file
+            module = ast.parse(text)
+            compiled = compile(
+                module, file, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True
+            )
+    except (SyntaxError, ValueError):
+        return definitions, codes
+    for code in nested_codes(compiled):
+        codes.setdefault((code.co_name, code.co_firstlineno), []).append(code)
+    pending: list[tuple[ast.AST, str | None]] = [(module, None)]
+    while pending:
+        node, owner = pending.pop()
+        pending += [
+            (child, node.name if isinstance(node, ast.ClassDef) else owner)
+            for child in ast.iter_child_nodes(node)
+        ]
+        if isinstance(node, ast.Lambda):
+            node = ast.copy_location(
+                define("<lambda>", node.args, [ast.copy_location(ast.Return(node.body), node)]), node
+            )
+        if isinstance(node, ast.FunctionDef):
+            line = min([node.lineno, *(part.lineno for part in node.decorator_list)])
+            definitions.setdefault((node.name, line), []).append(Source(node, owner))
+    return definitions, codes
+
+
+def define(name: str, arguments: ast.arguments | list[str], body: list[ast.stmt]) -> ast.FunctionDef:
+    """Return a definition, with whatever fields this version of Python wants."""
+    tree = ast.parse("def f(): pass").body[0]
+    assert isinstance(tree, ast.FunctionDef)
+    tree.name, tree.body = name, body
+    if isinstance(arguments, list):
+        tree.args.args = [ast.arg(argument) for argument in arguments]
+    else:
+        tree.args = arguments
+    return tree
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_codes(constant)
+
+
+def _matches(running: CodeType, found: CodeType) -> bool:
+    if running == found:
+        return True
+    if any("@pytest_ar" in code.co_names for code in nested_codes(running)):
+        return True  # pytest has just made it from this file, and rewrote its assertions
+    return _gist(running) == _gist(found)
+
+
+def _gist(code: CodeType) -> list[object]:
+    """Return the instructions, less what depends on the code around the function, as in a notebook."""
+    everything = list(dis.get_instructions(code))
+    kept = [step for step in everything if step.opname not in ("PUSH_NULL", "NOP", "EXTENDED_ARG")]
+    gist: list[object] = [code.co_varnames, code.co_argcount]
+    for step in kept:
+        value = step.argval
+        if step.opcode in dis.hasjrel:
+            value = sum(other.offset < value for other in kept)
+        elif isinstance(value, CodeType):
+            value = _gist(value)
+        gist.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), type(value), value))
+    return gist

@@ -1,0 +1,163 @@
+"""The two statements that the passes add to Python's, and tools for syntax trees.
+
+Generated names start with `$`, so that they cannot clash with the program's.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from nondet.errors import Failure
+from nondet.places import Place
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+class Unresumable(Failure):
+    """The search has to go on by replay. Like any `Failure`, this passes the program's handlers."""
+
+    def __init__(self, reason: str, place: Place | None = None) -> None:
+        super().__init__(reason)
+        self.place = place
+
+
+class Suspend(ast.stmt):
+    """`target = yield value`; for `choice` and `pick`, the value is the options."""
+
+    _fields = __match_args__ = ("target", "value")
+    target: ast.Name
+    value: ast.expr
+    how: Literal["choice", "pick", "yield", "from"]
+
+
+class Stop(ast.stmt):
+    """The branch fails."""
+
+    _fields = ()
+
+
+def load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def store(name: str) -> ast.Name:
+    return ast.Name(name, ast.Store())
+
+
+def call(name: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(load(name), list(args), [])
+
+
+def assign(name: str, value: ast.expr) -> ast.Assign:
+    return ast.Assign([store(name)], value)
+
+
+def tuple_of(items: Iterable[ast.expr]) -> ast.Tuple:
+    return ast.Tuple(list(items), ast.Load())
+
+
+def unless(test: ast.expr, *body: ast.stmt) -> ast.If:
+    return ast.If(ast.UnaryOp(ast.Not(), test), list(body), [])
+
+
+def walk_own(node: ast.AST) -> Iterator[ast.AST]:
+    """Walk a node, but not the bodies of functions defined in it."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, FUNCTIONS):
+            body = node.body if isinstance(node.body, list) else [node.body]
+            children = [child for child in children if child not in body]
+        pending += children
+
+
+def has_yield(*nodes: ast.AST | None) -> bool:
+    return any(isinstance(n, ast.Yield | ast.YieldFrom) for node in nodes if node for n in walk_own(node))
+
+
+def blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
+    """Return the blocks of statements that run as part of this one."""
+    if isinstance(statement, FUNCTIONS):
+        return []
+    parts = [*getattr(statement, "cases", ()), *getattr(statement, "handlers", ())]
+    own = [
+        getattr(statement, field) for field in ("body", "orelse", "finalbody") if hasattr(statement, field)
+    ]
+    return own + [part.body for part in parts]
+
+
+def parameters(arguments: ast.arguments) -> list[str]:
+    listed = [
+        *arguments.posonlyargs,
+        *arguments.args,
+        *arguments.kwonlyargs,
+        arguments.vararg,
+        arguments.kwarg,
+    ]
+    return [argument.arg for argument in listed if argument]
+
+
+def bound_by(node: ast.AST) -> str | None:
+    """Return the name that this one node binds or deletes."""
+    match node:
+        case ast.Name(name, ast.Store() | ast.Del()):
+            return name
+        case ast.alias(name, other):
+            return other or name.partition(".")[0]
+        case (
+            ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar()
+        ):
+            return node.name
+        case ast.MatchMapping():
+            return node.rest
+    return None
+
+
+def binds(*nodes: ast.AST) -> set[str]:
+    """Return the names that these nodes bind in their own scope."""
+    own = [n for node in nodes for n in walk_own(node)]
+    inner = {part for n in own if isinstance(n, ast.comprehension) for part in ast.walk(n.target)}
+    return {name for n in own if n not in inner and (name := bound_by(n))}
+
+
+def reads(node: ast.AST) -> set[str]:
+    """Return the names of the surrounding scope that a node needs."""
+    if isinstance(node, ast.Name):
+        return set() if isinstance(node.ctx, ast.Store) else {node.id}
+    if isinstance(node, (*FUNCTIONS, *COMPREHENSIONS)):
+        return captures(node).union(*map(reads, evaluated_at_once(node)))
+    names = set().union(*map(reads, ast.iter_child_nodes(node)))
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        names.add(node.target.id)
+    return names
+
+
+def evaluated_at_once(scope: ast.AST) -> list[ast.AST]:
+    """Return the parts of a function or comprehension that belong to the scope around it."""
+    if isinstance(scope, COMPREHENSIONS):
+        return [scope.generators[0].iter]
+    assert isinstance(scope, FUNCTIONS)
+    body = scope.body if isinstance(scope.body, list) else [scope.body]
+    return [child for child in ast.iter_child_nodes(scope) if child not in body]
+
+
+def captures(scope: ast.AST) -> set[str]:
+    """Return the outer names that a function's body, or a comprehension, uses when it runs."""
+    if isinstance(scope, COMPREHENSIONS):
+        first = scope.generators[0]
+        parts = [child for child in ast.iter_child_nodes(scope) if child is not first] + [
+            first.target,
+            *first.ifs,
+        ]
+        own = set().union(*(binds(clause.target) for clause in scope.generators))
+        return set().union(*map(reads, parts)) - own
+    assert isinstance(scope, FUNCTIONS)
+    body: list[ast.AST] = [*scope.body] if isinstance(scope.body, list) else [scope.body]
+    own = binds(*body) | set(parameters(scope.args)) | declared(body, ast.Global)
+    return (set().union(*map(reads, body)) - own) | declared(body, ast.Nonlocal)
+
+
+def declared(body: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for part in body for node in walk_own(part) if isinstance(node, kind) for name in node.names}

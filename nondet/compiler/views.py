@@ -1,0 +1,172 @@
+"""What a `for` loop with a yield goes over: a length and items by index, so that its position is a number.
+
+A view reads its source as late as Python's iterator would, so a list that changes meanwhile acts the same.
+"""
+
+import gc
+import operator
+from collections import deque
+from collections.abc import Iterable, Iterator, MappingView
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from nondet.compiler.syntax import Unresumable
+from nondet.engine.base import ENDLESS
+from nondet.engine.options import INDEXED, indexed
+from nondet.places import caller
+
+_DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))
+
+
+def view(iterable: Any) -> Any:
+    cls = type(iterable)
+    if cls in INDEXED:
+        return iterable[:ENDLESS] if cls is range else iterable  # len() overflows beyond that
+    if isinstance(iterable, tuple | frozenset) and cls.__iter__ in (tuple.__iter__, frozenset.__iter__):
+        return tuple(iterable)
+    if cls in (set, deque):
+        return _Fixed(iterable, tuple(iterable))
+    if isinstance(iterable, dict) and cls.__module__ in ("builtins", "collections"):
+        iterable = iterable.keys()
+    if isinstance(iterable, _DICT_VIEWS):
+        [source] = gc.get_referents(iterable)
+        return _Entries(
+            source, tuple(source), [isinstance(iterable, kind) for kind in _DICT_VIEWS].index(True)
+        )
+    listed = indexed(iterable) if isinstance(iterable, type) else None  # an enum
+    return listed or _Live(iter(iterable))
+
+
+def backwards(iterable: Any) -> Any:
+    if type(iterable) is list:
+        return _Backwards(iterable, len(iterable))
+    if type(iterable) in INDEXED:
+        return view(iterable[::-1])
+    iterator, forwards = reversed(iterable), view(iterable)
+    return _Backwards(forwards, len(forwards)) if type(forwards) is not _Live else _Live(iterator)
+
+
+def listed(iterator: Iterator[Any]) -> Any:
+    """Read one of itertools' combinators, which have copied their input, unless it is very long."""
+    items = tuple(islice(iterator, 100_000))
+    return items if len(items) < 100_000 else _Live(chain(items, iterator))
+
+
+def steady(iterable: Any) -> Any:
+    unsteady = isinstance(iterable, (dict, set, frozenset, deque, MappingView))
+    return tuple(iterable) if unsteady else iterable
+
+
+def _changed() -> Unresumable:
+    return Unresumable("a container changed while a loop went over it", caller())
+
+
+@dataclass(frozen=True, slots=True)
+class _Fixed:
+    source: Any
+    items: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        source, items = self.source, self.items
+        if len(source) != len(items) or not (
+            source.issuperset(items) if type(source) is set else all(map(operator.is_, source, items))
+        ):
+            raise _changed()
+        return len(items)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.items[index]
+
+
+@dataclass(frozen=True, slots=True)
+class _Entries:
+    source: dict[Any, Any]
+    keys: tuple[Any, ...]
+    part: int  # keys, values or items
+
+    def __len__(self) -> int:
+        source, keys = self.source, self.keys
+        # A new key goes to the end, so this sees one that has taken another's place.
+        if len(source) != len(keys) or (keys and next(reversed(source)) is not keys[-1]):
+            raise _changed()
+        return len(keys)
+
+    def __getitem__(self, index: int) -> Any:
+        key = self.keys[index]
+        if key not in self.source:
+            raise _changed()
+        return key if self.part == 0 else self.source[key] if self.part == 1 else (key, self.source[key])
+
+
+@dataclass(frozen=True, slots=True)
+class _Backwards:
+    source: Any
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Any:
+        if self.size - index > len(self.source):
+            raise _changed()
+        return self.source[self.size - 1 - index]
+
+
+@dataclass(frozen=True, slots=True)
+class Numbered:
+    source: Any
+    start: int = 0
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: int) -> Any:
+        return operator.index(self.start) + index, self.source[index]
+
+
+@dataclass(frozen=True, slots=True)
+class _Zipped:
+    sources: tuple[Any, ...]
+    strict: bool
+
+    def __len__(self) -> int:
+        if not self.strict:
+            return min(map(len, self.sources), default=0)
+        return max(map(len, self.sources), default=0)
+
+    def __getitem__(self, index: int) -> Any:
+        try:
+            return tuple([source[index] for source in self.sources])
+        except IndexError:
+            raise Unresumable("zip's arguments differ in length", caller()) from None
+
+
+def zipped(*sources: Any, strict: bool = False) -> Any:
+    if any(map(_is_live, sources)):
+        raise Unresumable("a loop with a yield goes over a live iterator", caller())
+    return _Zipped(sources, strict)
+
+
+def _is_live(source: Any) -> bool:
+    return type(source) is _Live or (type(source) is Numbered and _is_live(source.source))
+
+
+class _Live:
+    """Any other iterator. A loop asks the length once a round, and that reads it. It has no snapshot."""
+
+    def __init__(self, iterator: Iterator[Any]) -> None:
+        self.iterator, self.count = iterator, 0
+
+    def __len__(self) -> int:
+        for self.item in self.iterator:  # noqa: B020
+            self.count += 1
+            break
+        return self.count
+
+    def __getitem__(self, index: int) -> Any:
+        return self.item
+
+
+def views(iterables: Iterable[Any]) -> list[Any]:
+    return list(map(view, iterables))
