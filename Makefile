@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint clean
+.PHONY: run test bench lint clean
 
 run: $(VENV)/has-run
 	@$(BIN)/python -m puzzles
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n auto
+
+bench: $(VENV)/has-test $(VENV)/has-bench
+	$(BIN)/python -m tests.bench $(ONLY)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -3,15 +3,16 @@
 import gc
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import FunctionType, GeneratorType
 from typing import Any, NoReturn, TypeAlias
 
 from nondet.compiler.link import Variant, template
 from nondet.compiler.names import level_of
-from nondet.compiler.snapshot import Snapshots, restore
+from nondet.compiler.snapshot import Snapshot, Snapshots, restore
 from nondet.compiler.syntax import Unresumable
-from nondet.engine.base import ENDLESS, Leaf, Open, annotate
+from nondet.engine.base import Leaf, Open, annotate
 from nondet.engine.context import NO_OPTIONS, TOO_DEAR, VISITED, Context
 from nondet.engine.follow import follow
 from nondet.engine.options import END, Stream, open_choice, remove
@@ -46,8 +47,16 @@ Roots: TypeAlias = "tuple[list[Any], Roots] | None"
 MAX_SAVED = 100_000_000  # items in the containers that one path's choices keep
 
 
+@dataclass(slots=True)
+class Special:
+    """What a choice needs if its options cannot just be tried in order, on state that never changes."""
+
+    snapshot: Snapshot | None
+    roots: tuple[list[Any], object] | None  # for an iterator: what to save after each option is read
+
+
 class Compiled:
-    """An `Open`'s `saved` is its resume function, state, `Frame`, snapshot and, for an iterator, roots."""
+    """An `Open`'s `saved` is its resume function, its state, its `Frame`, and a `Special` or None."""
 
     def __init__(self, call: Call, context: Context) -> None:
         self.call, self.context = call, context
@@ -69,80 +78,113 @@ class Compiled:
             yield from self.hand_over(start, start, max_depth)
             return
         if start.depth < 0:
-            start.saved = self.begin, None, None, None, None
-        context.chooser, fresh = _refuse_to_choose, False
+            start.saved = self.begin, None, None, None
+        context.chooser = _refuse_to_choose
         # Short of this depth, a choice with nothing to snapshot needs no preparing.
-        plain_to = 0 if context.hook or context.observer else self._weigh_at
+        simple_to = 0 if context.hook or context.observer else min(max_depth, self._weigh_at)
+        resume, state, frame, special = point.saved
+        options, ledger, fresh = point.options, point.ledger, False
+        context.level = level = point.depth + 1
         try:
+            # One turn is one node. The locals above describe `point`, and change with it.
             while True:
-                resume, state, frame, snapshot, roots = point.saved
-                options, order, ledger = point.options, point.order, point.ledger
-                context.level = level = point.depth + 1
-                while (index := point.next) < point.stop:
-                    if fresh:
-                        fresh = False
-                    elif snapshot:
-                        restore(snapshot)
-                    if order is not None:
-                        index = order[index]
-                    if roots is None:
+                if (index := point.next) >= point.stop:
+                    while True:
+                        if point is start:
+                            if type(options := point.options) is not Stream and point.next >= len(options):
+                                point.saved = None  # its children wait in a queue, and keep it alive
+                            return
+                        point = point.parent
+                        if (index := point.next) < point.stop:
+                            break
+                    resume, state, frame, special = point.saved
+                    options, ledger, fresh = point.options, point.ledger, False
+                    context.level = level = point.depth + 1
+                if special is None:
+                    value = options[index]
+                else:
+                    if special.snapshot and not fresh:
+                        restore(special.snapshot)
+                    fresh = False
+                    if point.order is not None:
+                        index = point.order[index]
+                    if special.roots is None:
                         value = options[index]
-                    elif (value := self.pull(point, index)) is END:
+                    elif (value := self.pull(point, special, index)) is END:
                         continue
-                    else:
-                        snapshot = point.saved[3]
-                    if context.nodes >= context.alarm and not self.admit(point, index, value):
-                        yield from point.remaining(start)
-                        return
-                    context.nodes += 1
-                    point.next += 1
-                    context.ledger = ledger
-                    if level > context.depth:
-                        context.depth = level
+                if context.nodes >= context.alarm and not self.admit(point, index, value):
+                    yield from point.remaining(start)
+                    return
+                context.nodes += 1
+                point.next += 1
+                context.ledger = ledger
+                if level > context.depth:
+                    context.depth = level
 
-                    try:
-                        result = resume(context, value, index, state)
-                        if context.halted is not None:
-                            raise self.swallowed()
+                try:
+                    result = resume(context, value, index, state)
+                    if context.halted is not None:
+                        raise self.swallowed()
+                    if result is None:
+                        context.failures += 1
+                        continue
+                    how, given, then, kept, watch = result
+                    inner = frame
+                    if how is not Choice and how is not Pick and (then or frame):
+                        result, inner = self.interpret(result, frame)
                         if result is None:
-                            context.failures += 1
                             continue
                         how, given, then, kept, watch = result
-                        inner = frame
-                        if how is not Choice and how is not Pick and (frame or how != "return"):
-                            result, inner = self.interpret(result, frame)
-                            if result is None:
-                                continue
-                            how, given, then, kept, watch = result
-                        if how == "return":
-                            if watch is not None or context.observer is not None:
-                                given = self.solution(given, point, index)
-                            child = None
-                        elif (child := open_choice(how, given, point, index, value, context)) is None:
+                    if then is None:
+                        if watch is not None or context.observer is not None:
+                            given = self.solution(given, point, index)
+                    else:
+                        if (cls := type(given)) is list:
+                            offered = tuple(given)
+                        else:
+                            offered = given if how is Choice and (cls is tuple or cls is range) else ()
+                        try:
+                            stop = len(offered)
+                        except OverflowError:
+                            stop = 0
+                        if level < simple_to and (
+                            stop == 1 or (stop and watch is None and not (inner and inner[3]))
+                        ):
+                            # All that `open_choice` and `prepare` would do, at half the cost of calling them.
+                            child = Open()
+                            child.parent = point
+                            child.index = index
+                            child.value = value
+                            child.depth = level
+                            child.ledger = ledger = context.ledger
+                            child.kind = how
+                            child.options = options = offered
+                            child.order = special = None
+                            child.next = 0
+                            child.stop = stop
+                            child.saved = then, kept, inner, None
+                            point = child
+                            resume, state, frame = then, kept, inner
+                            context.level = level = level + 1
+                            continue
+                        if (opened := open_choice(how, given, point, index, value, context)) is None:
                             self.failed(NO_OPTIONS, then, inner)
                             continue
-                        elif watch is None and inner is None and child.stop < ENDLESS and level < plain_to:
-                            child.saved = then, kept, None, None, None
-                        else:
-                            self.prepare(child, result, inner, child.depth >= max_depth)
-                            plain_to = 0 if context.hook or context.observer else self._weigh_at
-                    except BaseException as error:
-                        self.unwound(error, point, index, value, resume, frame)
-                        continue
+                        self.prepare(opened, result, inner, level >= max_depth)
+                except BaseException as error:
+                    self.unwound(error, point, index, value, resume, frame)
+                    continue
 
-                    if child is None:
-                        yield given, point, index, context.ledger
-                    elif level >= max_depth:
-                        yield child
-                    else:
-                        point, fresh = child, True
-                        break
+                if then is None:
+                    yield given, point, index, context.ledger
+                elif level >= max_depth:
+                    yield opened  # type: ignore[misc]
                 else:
-                    if point is start:
-                        if roots is None and point.next >= len(options):
-                            point.saved = None  # its children wait in a queue, and keep it alive
-                        return
-                    point, fresh = point.parent, False
+                    point = opened  # type: ignore[assignment]
+                    resume, state, frame, special = point.saved
+                    options, ledger, fresh = point.options, point.ledger, True
+                    context.level = level = level + 1
+                    simple_to = 0 if context.hook or context.observer else min(max_depth, self._weigh_at)
         except Unresumable as refusal:
             self.fall_back(refusal, point)
         yield from self.hand_over(point, start, max_depth)
@@ -294,7 +336,7 @@ class Compiled:
                         values += options
                     if not ATOMS.issuperset(map(type, values)):
                         snapshot = self.snapshots.take(values)
-            if type(stream) is Stream and stream is not options:
+            if type(stream) is Stream and stream is not options and _is_body(stream.iterator):
                 mutable = [id(option) for option in options if not is_plain(option)]
                 if len(set(mutable)) < len(mutable):
                     raise Unresumable("an iterator gives one mutable object as several options")
@@ -304,14 +346,15 @@ class Compiled:
         except Unresumable as refusal:
             refusal.place = self.place(resume, frame)
             raise
-        child.saved = resume, state, frame, snapshot, roots
+        special = Special(snapshot, roots) if snapshot or roots or child.order is not None else None
+        child.saved = resume, state, frame, special
         if context.observer is not None:
             context.observer.opened(child, self.place(resume, frame))
 
-    def pull(self, point: Open, index: int) -> Any:
+    def pull(self, point: Open, special: Special, index: int) -> Any:
         """Read an iterator's next option, with the state as it was at the choice, and save what that made."""
-        resume, state, frame, snapshot, roots = point.saved
-        stream = point.options
+        stream, roots = point.options, special.roots
+        assert roots is not None
         if index == stream.index:
             return stream.value
         try:
@@ -323,8 +366,7 @@ class Compiled:
             point.stop = point.next
             stream.close()
         else:
-            snapshot = self.snapshots.take([*roots[0], value], roots[1])
-            point.saved = resume, state, frame, snapshot, roots
+            special.snapshot = self.snapshots.take([*roots[0], value], roots[1])
         return value
 
     def solution(self, value: Any, point: Open, index: int) -> Any:
@@ -401,7 +443,7 @@ class Compiled:
         )
         names = getattr(function, "__globals__", {})
         registry = names.setdefault("__warningregistry__", {})
-        warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__"), registry)
+        warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__", ""), registry)
         self.replay = Replay(self.call, self.context)
 
     def hand_over(self, point: Open, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
@@ -441,8 +483,8 @@ def _check_weight(point: Open) -> None:
     sizes = {}
     for above in point.lineage():
         if above.saved is not None:
-            _, state, _, snapshot, _ = above.saved
-            for kept in (*state, *(entry[1] for entry in snapshot or ())):
+            _, state, _, special = above.saved
+            for kept in (*state, *(entry[1] for entry in (special and special.snapshot) or ())):
                 if isinstance(kept, list | dict | set):
                     sizes[id(kept)] = len(kept)
     if sum(sizes.values()) > MAX_SAVED:

@@ -148,18 +148,18 @@ class _Lowering:
                 self.emit(ast.Assign(targets, self.expression(value)))
             case ast.Assign(targets, value):
                 kept = self.keep(self.expression(value))
-                for target in targets:
-                    self.assign(target, load(kept.id))
+                for part in targets:
+                    self.assign(part, load(kept.id))
             case ast.AugAssign():
                 self.augment(node)
             case ast.Return() | ast.Raise():
                 self.emit(self.in_order(node))
             case ast.Delete(targets):
-                for target in targets:
-                    if isinstance(target, ast.Tuple | ast.List):
-                        self.statement(ast.Delete(target.elts))
+                for part in targets:
+                    if isinstance(part, ast.Tuple | ast.List):
+                        self.statement(ast.Delete(part.elts))
                     else:
-                        self.emit(ast.Delete([self.expression(target)]))
+                        self.emit(ast.Delete([self.expression(part)]))
             case ast.Assert(test, message):
                 with self.into(self.when(load("__debug__")).body):
                     with self.into(self.when(ast.UnaryOp(ast.Not(), self.expression(test))).body):

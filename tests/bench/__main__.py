@@ -1,0 +1,14 @@
+import importlib
+import platform
+import sys
+import warnings
+
+from nondet import CompileWarning
+
+NAMES = ["engines", "depth"]
+
+if __name__ == "__main__":
+    warnings.simplefilter("error", CompileWarning)
+    print(f"Python {platform.python_version()} on {platform.machine()}")
+    for name in sys.argv[1:] or NAMES:
+        importlib.import_module(f"tests.bench.{name}").main()
