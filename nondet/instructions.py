@@ -260,6 +260,13 @@ class Call:
         """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
 
 
+def program_function(program: object) -> Any:
+    """Return the function that `@nondet` made this program of, or None if it is no program."""
+    # Other decorators copy attributes, so a program is the one whose mark points back at itself.
+    mark = getattr(program, "__dict__", {}).get("_nondet")
+    return mark[1] if mark is not None and mark[0] is program else None
+
+
 def not_an_instruction(value: object) -> UsageError:
     if value is None:
         advice = "A bare yield is a switch point, and belongs in a thread of interleave()"

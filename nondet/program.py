@@ -7,7 +7,7 @@ from types import MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from nondet.errors import misuse
-from nondet.instructions import Nondet
+from nondet.instructions import Nondet, program_function
 from nondet.places import show
 from nondet.run import Settings
 from nondet.search import Search, make_search
@@ -51,8 +51,7 @@ def nondet(function: Any = None, /, *, compiled: bool = False) -> Any:
         raise misuse(
             "a program cannot be async. Write a plain one that calls asyncio.run(), and use choose()"
         )
-    if getattr(function, "__code__", None) == _PROGRAM_CODE:
-        function = function.__wrapped__
+    function = program_function(function) or function
     if not compiled:
         return _program(function, Settings())
     from nondet.compiler.engine import Compiled
@@ -66,7 +65,5 @@ def _program(function: Callable[..., Any], settings: Settings) -> Callable[..., 
     def program(*args: Any, **kwargs: Any) -> Search[Any]:
         return make_search(function, args, kwargs, settings)
 
+    vars(program)["_nondet"] = program, function
     return program
-
-
-_PROGRAM_CODE = _program(print, Settings()).__code__

@@ -66,10 +66,11 @@ def maze(grid: Grid, start: Cell, goals: tuple[Cell, ...], just_one: bool = Fals
     yield visit(start)
     while here not in goals:
         here, length = yield choice(grid.moves[here])
-        yield cost(length, grid.distance(here, goals))
+        yield cost(length)
         if just_one:
             yield visit(here)
         else:
             require(here not in cells(trail))
+        yield cost(0, estimate=grid.distance(here, goals))
         trail = (here, trail)
     return cells(trail)

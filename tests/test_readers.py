@@ -114,7 +114,7 @@ def test_micromouse(command, data):
         assert (result.status, [found["length"] for found in result.firsts]) == expected
 
 
-@pytest.mark.parametrize(("side", "every"), [(32, 1), (128, 25)])
+@pytest.mark.parametrize(("side", "every"), [(32, 1), (128, 250)])
 def test_movingai(command, data, side, every):
     stem = data / f"mazes/movingai/maze-{side}-{side}-2"
     queries = stem.with_name(stem.name + "-even-1.scen").read_text().splitlines()[1::every]

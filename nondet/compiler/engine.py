@@ -4,13 +4,14 @@ import gc
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from inspect import CO_VARARGS, CO_VARKEYWORDS
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any, NoReturn, TypeAlias
 
 from nondet.compiler.link import Variant, template
 from nondet.compiler.names import level_of
-from nondet.compiler.snapshot import Snapshot, Snapshots, restore
+from nondet.compiler.snapshot import Snapshot, Snapshots, are_atoms, restore
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.base import Leaf, Open, annotate
 from nondet.engine.context import NO_OPTIONS, TOO_DEAR, VISITED, Context
@@ -31,6 +32,7 @@ from nondet.instructions import (
     fail,
     not_an_instruction,
     note,
+    program_function,
     returned_instruction,
     visit,
     yield_from_search,
@@ -62,7 +64,8 @@ class Compiled:
         self.call, self.context = call, context
         self.replay: Replay | None = None
         self._snapshots: Snapshots | None = None
-        self._callees: dict[FunctionType, Any] = {}
+        # For a function and a number of arguments: its `$start`, its defaults, and whether it is no program.
+        self._shortcuts: dict[tuple[FunctionType, int], tuple[Any, list[Any], bool]] = {}
         self._strict = False  # whether to check the arguments at every node
         self._weigh_at = 8192
 
@@ -147,6 +150,12 @@ class Compiled:
                             stop = len(offered)
                         except OverflowError:
                             stop = 0
+                        if (
+                            watch is not None
+                            and are_atoms(map(type, watch))
+                            and (cls is range or (stop and are_atoms(map(type, offered))))
+                        ):
+                            watch = None
                         if level < simple_to and (
                             stop == 1 or (stop and watch is None and not (inner and inner[3]))
                         ):
@@ -202,8 +211,11 @@ class Compiled:
         made = call.function(*call.args, **call.kwargs)
         return self.enter(made, is_root=True) if _is_body(made) else ("return", made, None, None, ())
 
-    def enter(self, generator: Any, is_root: bool = False) -> Result:
-        """Start the compiled form of a new generator, in its place."""
+    def enter(self, generator: Any, is_root: bool = False, called: Any = None) -> Result:
+        """Start the compiled form of a new generator, in its place.
+
+        `called` is the function and arguments that it came from, if any.
+        """
         if generator.gi_frame is None or generator.gi_suspended or generator.gi_running:
             raise Unresumable("a generator that has already run is called")
         code, values = generator.gi_code, generator.gi_frame.f_locals
@@ -217,17 +229,19 @@ class Compiled:
         else:
             raise Unresumable("a generator's function cannot be found")
         generator.close()
-        start = None if is_root else self._callees.get(function)
-        if start is None:
-            levels = tuple(map(self.level_of, arguments)) if is_root else None
-            found = template(function, Variant(self.context.observer is not None, levels))
-            start = found.start(function)
-            if is_root and found.changes_arguments and self.context.arguments is not None:
-                self._strict, self.context.next_audit, self.context.alarm = True, 0, 0
-            if not is_root:
-                if len(self._callees) > 256:
-                    self._callees.clear()
-                self._callees[function] = start
+        levels = tuple(map(self.level_of, arguments)) if is_root else None
+        found = template(function, Variant(self.context.observer is not None, levels))
+        start = found.start(function)
+        if is_root and found.changes_arguments and self.context.arguments is not None:
+            self._strict, self.context.next_audit, self.context.alarm = True, 0, 0
+        if called and count == code.co_argcount and function in (called[0], program_function(called[0])):
+            if len(self._shortcuts) > 256:  # closures come and go
+                self._shortcuts.clear()
+            self._shortcuts[called[0], len(called[1])] = (
+                start,
+                arguments[len(called[1]) :],
+                called[0] is function,
+            )
         return start(self.context, *arguments)  # type: ignore[no-any-return]
 
     def level_of(self, argument: object) -> int | None:
@@ -243,13 +257,31 @@ class Compiled:
             if context.halted is not None:
                 raise self.swallowed()
             how, given, resume, state, watch = result
-            if how is Choice or how is Pick or (how == "return" and frame is None):
+            if resume is None and frame is not None:
+                resume, state, frame, _ = frame
+                result = resume(context, given, 0, state)
+                continue
+            if resume is None or how is Choice or how is Pick:
                 return result, frame
+            called = None
+            if how == "yield call" or how == "from call":
+                function, arguments = given
+                if type(function) is MethodType:
+                    arguments = (function.__self__, *arguments)
+                    function = function.__func__
+                if type(function) is FunctionType:
+                    shortcut = self._shortcuts.get((function, len(arguments)))
+                    if shortcut is not None and (shortcut[2] or how == "yield call"):
+                        frame = resume, state, frame, self.roots(watch, frame)
+                        result = shortcut[0](context, *arguments, *shortcut[1])
+                        continue
+                    called = function, arguments
+                given, how = (
+                    self.checked(partial(function, *arguments), resume, frame),
+                    how.removesuffix(" call"),
+                )
             kind, value = type(given), None
-            if how == "return":
-                assert frame is not None
-                (resume, state, frame, _), value = frame, given
-            elif kind is GeneratorType or isinstance(given, Call):
+            if kind is GeneratorType or isinstance(given, Call):
                 if kind is not GeneratorType:
                     if how == "from":
                         raise _at(yield_from_search(given), self.place(resume, frame))
@@ -258,7 +290,7 @@ class Compiled:
                 if kind is GeneratorType or _is_body(given):
                     frame = resume, state, frame, self.roots(watch, frame)
                     try:
-                        result = self.enter(given)
+                        result = self.enter(given, called=called)
                     except Unresumable as refusal:
                         if refusal.place is None or in_library(refusal.place.file):
                             refusal.place = self.place(resume, frame)
@@ -270,14 +302,14 @@ class Compiled:
                 items = given.options
                 return (Pick, items, _finish_pick, (items, resume, state), (*watch, items)), frame
             elif kind is Record:
-                value, raised = self.checked(lambda: context.record(given), resume, frame)  # noqa: B023
+                value, raised = self.checked(partial(context.record, given), resume, frame)
                 if raised:
                     raise value
             elif kind is cost or kind is visit:
                 given.yielded = True
                 if kind is cost and not context.pay(given.amount, given.estimate):
                     return self.failed(TOO_DEAR, resume, frame), None
-                if kind is visit and not self.checked(lambda: context.visit(given.key), resume, frame):  # noqa: B023
+                if kind is visit and not self.checked(partial(context.visit, given.key), resume, frame):
                     return self.failed(VISITED, resume, frame), None
             elif given is fail:
                 return self.failed(None, resume, frame), None
@@ -295,16 +327,14 @@ class Compiled:
         return None, None
 
     def checked(self, action: Any, resume: Any, frame: Frame) -> Any:
-        try:
-            return action()
-        except NondetError as error:
-            if error._place is None:
-                error._place = self.place(resume, frame)
-            raise
+        """Do something on the program's behalf, so that errors and warnings point at the program's line."""
+        return _on_line(*self.place(resume, frame))(action)
 
     def roots(self, watch: Any, frame: Frame) -> Roots:
         """Add what a caller watches to what its own callers do. Recursion adds nothing that it passes on."""
         above = frame[3] if frame else None
+        if not watch or are_atoms(map(type, watch)):
+            return above
         new = [value for value in watch if type(value) not in ATOMS and not self.snapshots.is_constant(value)]
         if above is not None and new:
             known = set(map(id, above[0]))
@@ -332,10 +362,12 @@ class Compiled:
                     )
                     snapshot = self.snapshots.take([*roots[0], options.value], roots[1])
                 else:
-                    if watch is not None and type(options) is tuple:
+                    if watch is not None and options is given:
+                        values.append(options)  # the same tuple may come again, and be known
+                    elif watch is not None and type(options) is tuple:
                         values += options
-                    if not ATOMS.issuperset(map(type, values)):
-                        snapshot = self.snapshots.take(values)
+                    if values:
+                        snapshot = (self._snapshots or self.snapshots).take(values)
             if type(stream) is Stream and stream is not options and _is_body(stream.iterator):
                 mutable = [id(option) for option in options if not is_plain(option)]
                 if len(set(mutable)) < len(mutable):
@@ -480,12 +512,20 @@ def _refuse_to_choose(options: object) -> NoReturn:
 
 def _check_weight(point: Open) -> None:
     """Refuse a path whose choices each keep a copy of something that grows."""
-    sizes = {}
-    for above in point.lineage():
-        if above.saved is not None:
+    total = 0
+    for above in point.lineage()[1::64]:  # a sample will do
+        if above.saved is not None and above.parent.saved is not None:
+            shared = set(map(id, above.parent.saved[1] or ()))
             _, state, _, special = above.saved
             for kept in (*state, *(entry[1] for entry in (special and special.snapshot) or ())):
-                if isinstance(kept, list | dict | set):
-                    sizes[id(kept)] = len(kept)
-    if sum(sizes.values()) > MAX_SAVED:
+                if isinstance(kept, list | dict | set) and id(kept) not in shared:
+                    total += 64 * len(kept)
+    if total > MAX_SAVED:
         raise Unresumable("each choice of a long path copies a large container; a linked tuple needs no copy")
+
+
+@lru_cache(maxsize=1024)
+def _on_line(file: str, line: int) -> Any:
+    """Return a function that calls its argument from a frame on the given line."""
+    code = (lambda action: action()).__code__
+    return FunctionType(code.replace(co_filename=file, co_firstlineno=line, co_name="<yield>"), {})

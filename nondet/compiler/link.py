@@ -1,6 +1,7 @@
 """Run the passes over a generator function, and keep the result for functions with the same code."""
 
 import ast
+import inspect
 import operator
 import warnings
 from collections.abc import Callable
@@ -11,12 +12,12 @@ from typing import Any, NamedTuple
 from nondet.compiler import flow, source, views
 from nondet.compiler.kinds import Kinds, Level
 from nondet.compiler.lower import lower
-from nondet.compiler.names import Facts, Scope
+from nondet.compiler.names import Facts, Scope, level_of
 from nondet.compiler.snapshot import UNBOUND
 from nondet.compiler.split import split
 from nondet.compiler.syntax import Unresumable, load
 from nondet.engine.options import remove
-from nondet.instructions import Choice, Pick
+from nondet.instructions import Call, Choice, Pick
 from nondet.places import defined_at
 
 _RUNTIME = {
@@ -123,3 +124,11 @@ def _renamed(code: CodeType, original: CodeType) -> CodeType:
     if code.co_name.startswith("$"):
         return code.replace(co_consts=constants, co_name=original.co_name, co_qualname=original.co_qualname)
     return code.replace(co_consts=constants, co_qualname=f"{original.co_qualname}.<locals>.{code.co_name}")
+
+
+def listing(call: Call) -> str:
+    """Return the source of what a search's program compiles to."""
+    arguments = inspect.signature(call.function).bind(*call.args, **call.kwargs)
+    arguments.apply_defaults()
+    found = template(call.function, Variant(False, tuple(map(level_of, arguments.arguments.values()))))  # type: ignore[arg-type]
+    return str(found.refusal or "\n\n".join(map(ast.unparse, found.definitions)))

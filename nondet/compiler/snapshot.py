@@ -17,7 +17,8 @@ from nondet.plain import ATOMS, parts_of
 UNBOUND = object()
 
 Snapshot: TypeAlias = list[tuple[Any, Any, Any]]
-"""Objects with their contents and how to put those back: None for a list, True for a dict or set."""
+"""Objects with their contents and how to put those back: None for a list, True for a dict, False
+where order does not matter, or else a function."""
 Saver: TypeAlias = Callable[[Any, Snapshot, list[Any]], object]
 """Adds an object's entries to a snapshot, and what it holds to the values still to look at."""
 
@@ -36,6 +37,7 @@ _HOLDERS: Any = (
     *(slice, functools.partial, operator.itemgetter, operator.attrgetter, types.MappingProxyType),
     *(type({}.keys()), type({}.values()), type({}.items())),
 )
+are_atoms = ATOMS.issuperset
 _GUARDED = frozenset({list, dict, set, deque, defaultdict, OrderedDict, Counter})
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -44,6 +46,11 @@ def restore(snapshot: Snapshot) -> None:
     for target, saved, how in snapshot:
         if how is None:
             target[:] = saved
+        elif how is False:
+            target.update(saved)
+            if len(target) != len(saved):
+                target.clear()
+                target.update(saved)
         elif how is True:
             target.clear()
             target.update(saved)
@@ -57,6 +64,7 @@ class Snapshots:
     def __init__(self, call: Call) -> None:
         self.constant: dict[int, object] = {}  # by id; holding each keeps its id from being reused
         self._sweep_at = 4096
+        self._ordinary: set[type] = set()  # classes whose state is all in `__dict__`
         arguments = [*call.args, *call.kwargs.values()]
         self._skip_outer_cells([getattr(call.function, "__func__", call.function), *arguments])
         for argument in arguments:
@@ -103,6 +111,16 @@ class Snapshots:
             self._sweep()
         return True
 
+    def _is_shallow(self, value: tuple[Any, ...], room: int = 3) -> bool:
+        """The quick case of `is_constant`: a few layers of tuples, over atoms and known values."""
+        for part in value:
+            if type(part) not in ATOMS and id(part) not in self.constant:
+                if not (type(part) is tuple and room and self._is_shallow(part, room - 1)):
+                    return False
+        if len(value) > 16:
+            self.constant[id(value)] = value
+        return True
+
     def _sweep(self) -> None:
         """Forget what only this table holds. Holders come after what they hold, so chains go in one pass."""
         constant = self.constant
@@ -113,11 +131,11 @@ class Snapshots:
                 del constant[key]
         self._sweep_at = max(4096, 2 * len(constant))
 
-    def take(self, values: Iterable[Any], iterator: object = None) -> Snapshot:
+    def take(self, values: list[Any], iterator: object = None) -> Snapshot:
         """Save all that the values reach. Of iterators, only the one that gives options may be among it."""
         snapshot: Snapshot = []
         seen: set[int] = set()
-        self._walk(list(values), snapshot, seen, _saver)
+        self._walk(values, snapshot, seen, _saver)
         if iterator is not None:
             self._walk([iterator], snapshot, seen, self._option_saver)
         return snapshot
@@ -125,26 +143,36 @@ class Snapshots:
     def _walk(
         self, pending: list[Any], snapshot: Snapshot, seen: set[int], saver: Callable[[Any], Saver]
     ) -> None:
-        constant, atoms = self.constant, ATOMS
+        constant, atoms, ordinary = self.constant, ATOMS, self._ordinary
         for value in pending:  # it grows meanwhile
             cls: Any = type(value)
             if cls in atoms or (key := id(value)) in constant or key in seen:
                 continue
             seen.add(key)
             if cls is list or cls is set:
-                snapshot.append((value, value.copy(), None if cls is list else True))
-                if not atoms.issuperset(map(type, value)):
+                snapshot.append((value, value.copy(), None if cls is list else False))
+                if len(value) < 5 or not are_atoms(map(type, value)):
+                    pending += value
+            elif cls in ordinary:
+                attributes = value.__dict__
+                snapshot.append((attributes, attributes.copy(), False))
+                pending += attributes.values()
+            elif cls is tuple:
+                if self._is_shallow(value):
+                    constant[key] = value
+                elif not self.is_constant(value):
                     pending += value
             elif cls is dict:
                 snapshot.append((value, value.copy(), True))
-                if not atoms.issuperset(map(type, value)):
-                    pending += value
-                pending += value.values()
-            elif cls is tuple:
-                if not self.is_constant(value):
-                    pending += value
+                for parts in (value, value.values()):
+                    if not are_atoms(map(type, parts)):
+                        pending += parts
             elif _immutable_parts(cls) is None or not self.is_constant(value):
-                saver(cls)(value, snapshot, pending)
+                (save := saver(cls))(value, snapshot, pending)
+                if save is _save_attributes and cls.__getattribute__ is object.__getattribute__:
+                    ordinary.add(cls)
+        if len(constant) > self._sweep_at:
+            self._sweep()
 
     def _option_saver(self, cls: Any) -> Saver:
         if cls is types.FrameType:
@@ -166,17 +194,19 @@ class Snapshots:
         cls = type(value)
         if cls in ATOMS or id(value) in self.constant:
             return value
+        if len(self.constant) > self._sweep_at:
+            self._sweep()
         if id(value) in copies:
             return copies[id(value)]
         if cls is list:
             twin = copies[id(value)] = value.copy()
-            if not ATOMS.issuperset(map(type, value)):
+            if not are_atoms(map(type, value)):
                 twin[:] = [self.detach(item, copies) for item in value]
         elif cls in (dict, set) and all(map(self.is_constant, value)):
             twin = copies[id(value)] = value.copy()
             if cls is dict:
                 twin.update({key: self.detach(item, copies) for key, item in value.items()})
-        elif self.is_constant(value):
+        elif (cls is tuple and self._is_shallow(value)) or self.is_constant(value):
             return value
         elif cls is tuple:
             twin = copies.setdefault(id(value), tuple([self.detach(item, copies) for item in value]))

@@ -3,6 +3,7 @@
 Each returns None if the branch fails, and otherwise `(how, value, resume, state, watch)`:
 
 - `how` is `Choice` or `Pick` with the options, "yield" or "from" with what was yielded, or "return".
+  "yield call" and "from call" come with a function and its arguments, so that no generator need be made.
 - `resume($context, value, $index, state)` goes on from there, and may be called many times.
 - `watch` holds the locals that need a snapshot. It is None if neither they nor the value need looking at.
 """
@@ -205,7 +206,10 @@ class _Splitting:
     def suspension(self, point: Suspend) -> Block:
         names, kinds = self.state(point), self.kinds
         doubtful = [name for name in names if self.is_doubtful(name, point)]
-        before: Block = [assign("$given", point.value)] if doubtful else []
+        given, way = point.value, str(point.how)
+        if way in ("yield", "from") and isinstance(given, ast.Call) and not given.keywords:
+            given, way = tuple_of([given.func, tuple_of(given.args)]), f"{way} call"
+        before: Block = [assign("$given", given)] if doubtful else []
         for name in doubtful:
             missing = ast.ExceptHandler(
                 load("$NameError"), None, [assign(f"$maybe_{name}", load("$unbound"))]
@@ -221,8 +225,8 @@ class _Splitting:
         watched += [load("$closure")] if self.scope.function.__closure__ and not kinds.is_root else []
         branches = point.how in ("choice", "pick")
         known = not watched and branches and kinds.items(point.value) is not None
-        how = load(f"${point.how.title()}") if branches else ast.Constant(point.how)
-        parts = [how, load("$given") if doubtful else point.value, load(self.names[point]), tuple_of(state)]
+        how = load(f"${point.how.title()}") if branches else ast.Constant(way)
+        parts = [how, load("$given") if doubtful else given, load(self.names[point]), tuple_of(state)]
         return [*before, ast.Return(tuple_of([*parts, ast.Constant(None) if known else tuple_of(watched)]))]
 
 

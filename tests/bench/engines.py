@@ -104,7 +104,7 @@ def fits(square, r, c, digit):
 
 def latin(n=5):
     square = [[(r + c) % n + 1 if r * c == 0 and r < 2 else 0 for c in range(n)] for r in range(n)]
-    square[2][0], square[3][0] = 3, 4
+    square[2][0] = 3
     for r in range(n):
         for c in range(n):
             if not square[r][c]:
@@ -115,7 +115,7 @@ def latin(n=5):
 
 
 def latin_by_hand(found, square, at=0, n=5):
-    square = square or [[1, 2, 3, 4, 5], *([r, 0, 0, 0, 0] for r in (2, 3, 4, 0))]
+    square = square or [[1, 2, 3, 4, 5], *([r, 0, 0, 0, 0] for r in (2, 3, 0, 0))]
     while at < n * n and square[at // n][at % n]:
         at += 1
     if at == n * n:
@@ -130,9 +130,7 @@ def latin_by_hand(found, square, at=0, n=5):
 
 def latin_as_constraints(problem, n=5):
     for at in range(n * n):
-        problem.addVariable(
-            at, [at + 1] if at < n else [at // n + 1] if at in (5, 10, 15) else range(1, n + 1)
-        )
+        problem.addVariable(at, [at + 1] if at < n else [at // n + 1] if at in (5, 10) else range(1, n + 1))
     for i in range(n):
         problem.addConstraint(constraint.AllDifferentConstraint(), range(i * n, i * n + n))
         problem.addConstraint(constraint.AllDifferentConstraint(), range(i, n * n, n))
@@ -173,20 +171,20 @@ class Bin:
 
 def packing():
     bins = [Bin(), Bin(), Bin()]
-    for size in COINS[10::-1]:
+    for size in COINS[12::-1]:
         chosen = yield choice(bins)
-        require(chosen.load + size <= 56)
+        require(chosen.load + size <= 84)
         chosen.load += size
         chosen.items.append(size)
     return tuple(tuple(each.items) for each in bins)
 
 
-def packing_by_hand(found, bins, at=10):
+def packing_by_hand(found, bins, at=12):
     bins = bins or [Bin(), Bin(), Bin()]
     if at < 0:
         return found.append(tuple(tuple(each.items) for each in bins))
     for chosen in bins:
-        if chosen.load + COINS[at] <= 56:
+        if chosen.load + COINS[at] <= 84:
             chosen.load += COINS[at]
             chosen.items.append(COINS[at])
             packing_by_hand(found, bins, at - 1)
