@@ -287,4 +287,12 @@ def compare(seed):
 
 if __name__ == "__main__":
     seeds = range(*map(int, sys.argv[1:]))
-    print(f"{sum(map(compare, seeds))} of {len(seeds)} programs fell back, and none differed")
+    fell_back = differed = 0
+    for seed in seeds:
+        try:
+            fell_back += compare(seed)
+        except AssertionError as difference:
+            differed += 1
+            print(difference, flush=True)
+    print(f"{len(seeds)} programs: {differed} differed, {fell_back} fell back")
+    sys.exit(bool(differed))

@@ -413,17 +413,21 @@ class _Lowering:
                 self.emit(Stop())
             case "require", [_] | [_, _] as args:
                 condition, *reasons = self.sequence(args)
-                if not all(map(_is_idle, reasons)):
+                if not all(map(_is_idle, reasons)) or any(
+                    isinstance(n, ast.NamedExpr) for n in ast.walk(condition)
+                ):
                     condition = self.spill(condition)
-                    self.discard(reasons[0])
+                for reason in reasons:
+                    self.remark(reason)
                 self.emit(unless(condition, Stop()))
             case _:
                 return False
         return True
 
     def remark(self, text: ast.expr) -> None:
-        if not _is_idle(text):
-            self.discard(text)
+        names = [node for node in ast.walk(text) if isinstance(node, ast.Name)]
+        for part in names if _is_idle(text) else [text]:  # an unbound name is an error even so
+            self.discard(part)
 
     def suspend(self, node: ast.Yield | ast.YieldFrom, target: str | None) -> ast.expr:
         value = node.value or ast.Constant(None)

@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from puzzles.battleships import Board
 from puzzles.command import encode
 from puzzles.maze import Cell, Grid
 from puzzles.travel import Link
@@ -49,6 +50,28 @@ def queens(columns: list[int], size: int) -> Text:
 def numbers(rows: list[list[int]], *instance: object) -> Text:
     width = max(len(str(number)) for row in rows for number in row)
     return Text("\n".join(" ".join(f"{number:{width}}" for number in row) for row in rows))
+
+
+def sudoku(rows: list[list[int]], givens: Sequence[Sequence[int]], box_height: int) -> Text:
+    side, width, drawn = len(rows), len(str(len(rows))), Text()
+    box_width = side // box_height
+    for r, row in enumerate(rows):
+        if r and r % box_height == 0:
+            drawn.append("-+-".join(["-" * (box_width * (width + 1) - 1)] * box_height) + "\n", "dim")
+        for c, number in enumerate(row):
+            drawn.append(" | " if c and c % box_width == 0 else " " * (c > 0), "dim")
+            drawn.append(f"{number:{width}}", "bold" if givens[r][c] else "green")
+        drawn.append("\n" * (r < side - 1))
+    return drawn
+
+
+def fleet(rows: list[str], board: Board) -> Text:
+    width = len(str(max(board.columns)))
+    lines = [[*row, tally] for row, tally in zip(rows, board.rows, strict=True)] + [list(board.columns)]
+    return picture(
+        (" ".join(f"{mark:>{width}}" for mark in line) for line in lines),
+        {"[a-z]": "bold yellow", r"\.": "blue"},
+    )
 
 
 def houses(street: list[dict[str, str]]) -> RenderableType:

@@ -1,19 +1,25 @@
 """The table of puzzles."""
 
+from puzzles.battleships import battleships
 from puzzles.binary import binary
 from puzzles.command import draw, encode
 from puzzles.command.inputs import Files, Items, Size
 from puzzles.command.solve import Puzzle
 from puzzles.fish import fish
+from puzzles.kenken import kenken
 from puzzles.magic import magic
 from puzzles.maze import maze
 from puzzles.permutations import permutations
 from puzzles.powerset import powerset
 from puzzles.queens import queens
+from puzzles.readers import battleships as boards
+from puzzles.readers import kenken as cages
 from puzzles.readers import maze as mazes
 from puzzles.readers import segments as displays
+from puzzles.readers import sudoku as grids
 from puzzles.readers import travel as links
 from puzzles.segments import segments
+from puzzles.sudoku import sudoku
 from puzzles.travel import travel
 from puzzles.triples import triples
 
@@ -22,6 +28,7 @@ _ENDS = {
     "--to": {"metavar": "PLACE", "help": "the goal"},
 }
 _SCENARIO = {"--scenario": {"metavar": "FILE", "help": "the queries for a MovingAI map"}}
+_HINTS = {"--no-hints": {"action": "store_true", "help": "use the tallies alone"}}
 
 KINDS = [
     Puzzle(binary, "strings of bits", "--size 4 --all", Size(3, 100_000, least=0)),
@@ -56,5 +63,16 @@ KINDS = [
         "input.txt",
         Files(displays.read, displays.EXAMPLE),
         summed=True,
+    ),
+    Puzzle(
+        sudoku, "sudoku, of sides 4 to 16", "top95.txt --count", Files(grids.read, grids.EXAMPLE), draw.sudoku
+    ),
+    Puzzle(kenken, "KenKen, of sides 3 to 9", "cages.txt", Files(cages.read, cages.EXAMPLE), draw.numbers),
+    Puzzle(
+        battleships,
+        "solitaire Battleships",
+        "--no-hints --count",
+        Files(boards.read, boards.EXAMPLE, _HINTS),
+        draw.fleet,
     ),
 ]

@@ -1,0 +1,149 @@
+"""Solitaire Battleships (CSPLib problem 14, from Ian Gent).
+
+Ships lie across or down, no two touch even at a corner, and the tallies count the occupied squares of each
+line. The model is Gent's: a placement for each ship, a ship for each square, and a channel between the two.
+"""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from nondet import Nondet, nondet
+from nondet.domains import Domains, Mask, Model, Variable, solve
+
+Cell = tuple[int, int]  # row, column
+Footprint = tuple[int, int]  # the squares of a line that a ship covers, and those it makes water, as bits
+STANDARD_FLEET = (4, 3, 3, 2, 2, 2, 1, 1, 1, 1)
+
+
+class Board(NamedTuple):
+    rows: tuple[int, ...]  # the tallies
+    columns: tuple[int, ...]
+    fleet: tuple[int, ...] = STANDARD_FLEET
+    hints: tuple[tuple[Cell, str], ...] = ()  # a part as `Ship.part` gives it, or "#" for any
+
+
+class Ship(NamedTuple):
+    """A ship where it lies. Ships of one length are told apart by nothing else."""
+
+    length: int
+    row: int
+    column: int
+    across: bool
+
+    @property
+    def cells(self) -> list[Cell]:
+        row, column = self.row, self.column
+        return [(row, column + i) if self.across else (row + i, column) for i in range(self.length)]
+
+    @property
+    def is_ship(self) -> bool:
+        return self.length > 0
+
+    def part(self, cell: Cell) -> str:
+        if self.length < 2:
+            return ".c"[self.length]
+        i = cell[0] - self.row + cell[1] - self.column
+        return ("lmr" if self.across else "tmb")[(i > 0) + (i == self.length - 1)]
+
+
+WATER = Ship(0, 0, 0, False)
+
+
+@lru_cache(maxsize=4)
+def placements(height: int, width: int, lengths: frozenset[int]) -> list[Ship]:
+    ships = [
+        Ship(length, r, c, across)
+        for length in sorted(lengths, reverse=True)
+        for r in range(height)
+        for c in range(width)
+        for across in (True, False)[:length]  # a submarine lies only one way
+    ]
+    return [ship for ship in ships if ship.cells[-1][0] < height and ship.cells[-1][1] < width]
+
+
+@lru_cache(maxsize=4)
+def footprints(height: int, width: int, lengths: frozenset[int]) -> list[dict[Footprint, list[Ship]]]:
+    """For each row and then each column, group the ships by what they do to that line."""
+    lines: list[dict[Footprint, list[Ship]]] = [{} for _ in range(height + width)]
+    for ship in placements(height, width, lengths):
+        (top, left), (bottom, right) = ship.cells[0], ship.cells[-1]
+        for offset, size, first, last, start, end in (
+            (0, height, top, bottom, left, right),
+            (height, width, left, right, top, bottom),
+        ):
+            span = (2 << end) - (1 << start)
+            for line in range(max(first - 1, 0), min(last + 2, size)):
+                covered = span if first <= line <= last else 0
+                cleared = (span << 1 | span | span >> 1) & ~covered
+                lines[offset + line].setdefault((covered, cleared), []).append(ship)
+    return lines
+
+
+def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
+    height, width = len(board.rows), len(board.columns)
+    layout = height, width, frozenset(board.fleet)
+
+    fleet = []
+    for length in sorted(set(board.fleet), reverse=True):
+        places = [ship for ship in placements(*layout) if ship.length == length]
+        equals = [
+            model.variable(places, f"a ship of length {length}") for _ in range(board.fleet.count(length))
+        ]
+        model.all_different(equals, interchangeable=True)
+        fleet += equals
+
+    covering: dict[Cell, list[Ship]] = {(r, c): [] for r in range(height) for c in range(width)}
+    for ship in placements(*layout):
+        for cell in ship.cells:
+            covering[cell].append(ship)
+    squares = {cell: model.variable([*ships, WATER], cell, default=WATER) for cell, ships in covering.items()}
+    model.channel(fleet, squares.values())
+
+    for cell, hint in board.hints:
+        parts = set("ctblrm" if hint == "#" else hint)
+        model.table(
+            [squares[cell]], [[ship] for ship in [*covering[cell], WATER] if ship.part(cell) in parts]
+        )
+
+    occupied = {cell: square.attribute("is_ship") for cell, square in squares.items()}
+    lines = [[occupied[r, c] for c in range(width)] for r in range(height)]
+    lines += [[occupied[r, c] for r in range(height)] for c in range(width)]
+    for line, tally, groups in zip(lines, board.rows + board.columns, footprints(*layout), strict=True):
+        model.sum(line, tally)
+        masks = [(*footprint, model.mask(ships)) for footprint, ships in groups.items()]
+        model.propagator(make_room(fleet, line, tally, masks), line)
+    return squares
+
+
+def make_room(
+    fleet: list[Variable[Ship]], line: list[Variable[bool]], tally: int, groups: list[tuple[int, int, Mask]]
+) -> Callable[[Domains], None]:
+    """Rule out ships that would touch a line's occupied squares, overfill it, or leave it too few squares."""
+
+    @cache
+    def ruled_out(*squares: tuple[bool, ...]) -> Mask:
+        known = sum(1 << i for i, values in enumerate(squares) if False not in values)
+        possible = sum(1 << i for i, values in enumerate(squares) if True in values)
+        ships = Mask()
+        for covered, cleared, group in groups:
+            if (
+                known & cleared
+                or not (known | covered).bit_count() <= tally <= (possible & ~cleared).bit_count()
+            ):
+                ships |= group
+        return ships
+
+    def propagate(domains: Domains) -> None:
+        ships = ruled_out(*[domains[square] for square in line])
+        for ship in fleet:
+            domains.remove(ship, ships)
+
+    return propagate
+
+
+@nondet
+def battleships(board: Board) -> Nondet[list[str]]:
+    ship_at = yield solve(rules, board)
+    columns = range(len(board.columns))
+    return ["".join(ship_at[r, c].part((r, c)) for c in columns) for r in range(len(board.rows))]
