@@ -6,6 +6,7 @@ line. The model is Gent's: a placement for each ship, a ship for each square, an
 
 from collections.abc import Callable
 from functools import cache, lru_cache
+from math import perm, prod
 from typing import NamedTuple
 
 from nondet import Nondet, nondet
@@ -80,13 +81,22 @@ def footprints(height: int, width: int, lengths: frozenset[int]) -> list[dict[Fo
     return lines
 
 
+def likelihood(ship: Ship, board: Board) -> float:
+    length, r, c, across = ship
+    along, crossed = (board.rows[r], board.columns[c:]) if across else (board.columns[c], board.rows[r:])
+    return float((perm(along, length) * prod(crossed[:length])) ** (1 / length))
+
+
 def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     height, width = len(board.rows), len(board.columns)
     layout = height, width, frozenset(board.fleet)
 
+    # Branches try first the ships whose squares have the highest tallies.
+    ships = sorted(placements(*layout), key=lambda ship: -likelihood(ship, board))
+
     fleet = []
     for length in sorted(set(board.fleet), reverse=True):
-        places = [ship for ship in placements(*layout) if ship.length == length]
+        places = [ship for ship in ships if ship.length == length]
         equals = [
             model.variable(places, f"a ship of length {length}") for _ in range(board.fleet.count(length))
         ]
@@ -94,10 +104,10 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
         fleet += equals
 
     covering: dict[Cell, list[Ship]] = {(r, c): [] for r in range(height) for c in range(width)}
-    for ship in placements(*layout):
+    for ship in ships:
         for cell in ship.cells:
             covering[cell].append(ship)
-    squares = {cell: model.variable([*ships, WATER], cell, default=WATER) for cell, ships in covering.items()}
+    squares = {cell: model.variable([*over, WATER], cell, default=WATER) for cell, over in covering.items()}
     model.channel(fleet, squares.values())
 
     for cell, hint in board.hints:
@@ -111,7 +121,7 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     lines += [[occupied[r, c] for r in range(height)] for c in range(width)]
     for line, tally, groups in zip(lines, board.rows + board.columns, footprints(*layout), strict=True):
         model.sum(line, tally)
-        masks = [(*footprint, model.mask(ships)) for footprint, ships in groups.items()]
+        masks = [(*footprint, model.mask(group)) for footprint, group in groups.items()]
         model.propagator(make_room(fleet, line, tally, masks), line)
     return squares
 
@@ -125,14 +135,13 @@ def make_room(
     def ruled_out(*squares: tuple[bool, ...]) -> Mask:
         known = sum(1 << i for i, values in enumerate(squares) if False not in values)
         possible = sum(1 << i for i, values in enumerate(squares) if True in values)
-        ships = Mask()
-        for covered, cleared, group in groups:
-            if (
-                known & cleared
-                or not (known | covered).bit_count() <= tally <= (possible & ~cleared).bit_count()
-            ):
-                ships |= group
-        return ships
+        misfits = [
+            group
+            for covered, cleared, group in groups
+            if known & cleared
+            or not (known | covered).bit_count() <= tally <= (possible & ~cleared).bit_count()
+        ]
+        return Mask(sum(misfits))  # the groups do not overlap
 
     def propagate(domains: Domains) -> None:
         ships = ruled_out(*[domains[square] for square in line])

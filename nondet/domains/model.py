@@ -119,7 +119,7 @@ class Model:
         """
         if not callable(function):
             raise UsageError(f"a propagator is a function of the domains, not {function!r}")
-        self._post(function, self._check(variables))
+        self._post(function, self._check(variables), dear=True)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
         """Prepare values of the variables made so far, for a propagator that rules out many at a time."""
@@ -151,10 +151,12 @@ class Model:
         self.table([variable, stored], [(value, value) for value in variable._masks])
         return stored
 
-    def _post(self, propagator: Propagator, variables: list[Variable[Any]]) -> None:
+    def _post(self, propagator: Propagator, variables: list[Variable[Any]], dear: bool = False) -> None:
         network = self._network
         number = len(network.propagators)
         network.propagators.append(propagator)
+        if dear:
+            network.dear.add(number)
         for variable in variables:
             if variable._is_attribute and len(variable._masks) <= 4:
                 for mask in variable._masks.values():

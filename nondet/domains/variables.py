@@ -28,6 +28,7 @@ class Network:
         self.propagators: list[Propagator] = []
         self.on_change: list[list[int]] = []  # for each domain, the propagators that any change wakes
         self.on_loss: list[dict[int, list[int]]] = []  # and those that the loss of a whole mask wakes
+        self.dear: set[int] = set()  # propagators that wait until the others have nothing to do
         self.sealed = False
 
     def add_slot(self, initial: int, name: str) -> int:
@@ -41,11 +42,15 @@ class Network:
 class Variable(Generic[T]):
     """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another."""
 
-    __slots__ = ("_is_attribute", "_masks", "_network", "_slot")
+    __slots__ = ("_is_attribute", "_masks", "_network", "_pair", "_slot")
     __nondet_constant__ = True
 
     def __init__(self, network: Network, slot: int, masks: dict[T, int], is_attribute: bool = False) -> None:
         self._network, self._slot, self._masks, self._is_attribute = network, slot, masks, is_attribute
+        self._pair: tuple[Any, ...] = ()
+        if len(masks) == 2:
+            both = tuple(masks)
+            self._pair = *masks.values(), both[:1], both[1:], both
 
     def attribute(self, get: str | Callable[[T], Any]) -> "Variable[Any]":
         """Return a variable for a named attribute, or a function, of whichever value this one takes.
@@ -105,6 +110,9 @@ class Domains:
         if variable._network is not self._network:
             raise foreign(variable)
         bits = self._bits[variable._slot]
+        if variable._pair:  # attributes that are flags get read very often
+            mask, other_mask, first, second, both = variable._pair
+            return (both if bits & other_mask else first) if bits & mask else second  # type: ignore[no-any-return]
         return tuple([value for value, mask in variable._masks.items() if mask & bits])
 
     def keep(self, variable: Variable[T], values: Iterable[T] | Mask) -> None:
@@ -115,7 +123,9 @@ class Domains:
 
     def remove(self, variable: Variable[T], values: Iterable[T] | Mask) -> None:
         """Rule these values out. The branch fails if none is left."""
-        if lost := self._mask(variable, values) & self._bits[variable._slot]:
+        if type(values) is not Mask or variable._is_attribute or variable._network is not self._network:
+            values = Mask(self._mask(variable, values))
+        if lost := values & self._bits[variable._slot]:
             self._narrow(variable._slot, self._bits[variable._slot] ^ lost)
 
     def _mask(self, variable: Variable[T], values: Iterable[T] | Mask) -> int:
@@ -143,10 +153,19 @@ class Domains:
 
     def _settle(self) -> None:
         """Run propagators until none has anything to add."""
-        queue, propagators = self._queue, self._network.propagators
-        while queue:
+        queue, propagators, dear = self._queue, self._network.propagators, self._network.dear
+        waiting: set[int] = set()
+        while queue or waiting:
+            if not queue:
+                batch, waiting = waiting, set()
+                for number in batch:
+                    propagators[number](self)
+                continue
+            if (number := queue.pop()) in dear:
+                waiting.add(number)
+                continue
             # A built-in propagator returns SETTLED if its own changes cannot give it more to do.
-            if propagators[number := queue.pop()](self) is SETTLED:
+            if propagators[number](self) is SETTLED:
                 queue.discard(number)
 
 

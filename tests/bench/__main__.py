@@ -5,7 +5,7 @@ import warnings
 
 from nondet import CompileWarning
 
-NAMES = ["engines", "depth"]
+NAMES = ["engines", "depth", "domains"]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", CompileWarning)
