@@ -256,7 +256,7 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    def check_callable(self) -> None:
+    def _check_callable(self) -> None:
         """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
 
 

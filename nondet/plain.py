@@ -33,18 +33,23 @@ def parts_of(cls: Any) -> Parts | None:
 
 
 def is_plain(value: object, lasting: bool = False) -> bool:
-    """A `lasting` value has no class that was defined in a function, which each run may do anew."""
+    """A `lasting` value also equals what the same code would make in another run."""
     pending, seen = [value], set()
     while pending:
         value = pending.pop()
         cls: type = type(value)
         if cls in ATOMS or id(value) in seen:
             continue
-        if (parts := parts_of(cls)) is None or (lasting and "<locals>" in cls.__qualname__):
+        if (parts := parts_of(cls)) is None or (lasting and not _is_lasting(cls)):
             return False
         seen.add(id(value))
         pending += parts(value)
     return True
+
+
+def _is_lasting(cls: Any) -> bool:
+    by_identity = cls.__eq__ is object.__eq__ and not issubclass(cls, enum.Enum)
+    return not by_identity and "<locals>" not in cls.__qualname__
 
 
 def sort_key(value: Any) -> tuple[Any, ...]:

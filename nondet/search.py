@@ -51,7 +51,7 @@ class Search(Call, Generic[T_co]):
             raise yield_from_search(self)
         return Run(self, self._settings, self._settings.context())
 
-    def check_callable(self) -> None:
+    def _check_callable(self) -> None:
         if self._settings[1:] != _DEFAULTS:
             raise UsageError(
                 "a program that is called shares its caller's strategy and limits, and cannot have its own. "

@@ -20,6 +20,8 @@ class Grid:
     diagonal: bool = False
     walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between open cells, the lesser first
 
+    __nondet_constant__ = True  # so that the compiled engine takes no snapshot of `moves`
+
     @cached_property
     def moves(self) -> dict[Cell, tuple[tuple[Cell, float], ...]]:
         """Where each open cell leads, and how far that is. A diagonal may not cut a corner."""

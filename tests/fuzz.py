@@ -74,6 +74,7 @@ STATE = {
     "xs": (
         ["[1, 2]", "[0] * 2", "list(range(3))", "[i for i in given]"],
         "len(xs); sum(xs); xs[-1]; weigh(xs); ({e} in xs); max([0, *xs]); xs.count({e}); (yield choice(xs))"
+        "; (yield choice(enumerate(xs)))[1]; (yield choice(reversed(xs)))"
         "; sum(x + a for x in xs); (yield choice(x + a for x in xs if x != b)); xs[{k} % 2]",
         "xs.append({e}); xs.append({e}); xs += [{e}]; xs.extend((a, b)); xs = [{e}, 1]; xs[0] = {e}; xs[-1] += {e}"
         "; xs.reverse(); b = yield pick(xs); a = push(xs, {e}); leak(xs).append(1); xs[0], a = {e}, xs[1]"

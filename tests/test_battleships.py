@@ -76,8 +76,10 @@ SMALL = ["lr.", "...", "c.."]
         "My board\n# a comment\nfleet 2 1\nL ? ~ 2\n? ? ? 0\n? ? ? 1\n2 1 0\n",
         "#.w2\n...0\n...1\n210\nFleet: 1, 2",
         "fleet;2;1;\n;r;;2\n;;;0\n;;;1\n2;1;0;",
-        "% rowsum\nheight=3; width=3; maxship=2;\nship=[1,1];\nhint=[|3,0,1|0,0,0|0,0,0|];\nrowsum=[2,0,1];colsum=[2,1,0]",
-        "START-NEW-BOARD 3 3\nHint: 0 1 Right 9\nPLACESHIP 2 9 9 E\nPLACESHIP 1 9 9 S\nRow tallies: 2 0 1\nColumn tallies: 2 1 0",
+        "% rowsum\nheight=3; width=3; maxship=2;\nship=[1,1];\n"
+        "hint=[|3,0,1|0,0,0|0,0,0|];\nrowsum=[2,0,1];colsum=[2,1,0]",
+        "START-NEW-BOARD 3 3\nHint: 0 1 Right 9\nPLACESHIP 2 9 9 E\nPLACESHIP 1 9 9 S\n"
+        "Row tallies: 2 0 1\nColumn tallies: 2 1 0",
     ],
 )
 def test_formats(command, text):

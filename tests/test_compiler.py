@@ -3,8 +3,9 @@
 import importlib.util
 import io
 import traceback
-from collections import OrderedDict, deque
+from collections import OrderedDict, UserList, deque
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, groupby
 from random import Random
 
@@ -134,6 +135,50 @@ def dead_foreign_object():
     return (yield choice(lines))
 
 
+def lazy_wrapper():
+    items = [1, 2]
+    _, item = yield choice(enumerate(items))
+    items.append(item * 10)
+    yield choice((0, 1))
+    return items
+
+
+@dataclass(frozen=True)
+class Frozen:
+    @cached_property
+    def cells(self):
+        return [0, 0]
+
+
+def cached_state():
+    frozen = Frozen()
+    frozen.cells[(yield choice((0, 1)))] = 1
+    return list(frozen.cells)
+
+
+class Keeper:
+    def __add__(self, other):
+        self.kept = other
+        return self
+
+
+def operator_that_keeps():
+    items = [0]
+    keeper = Keeper() + items
+    items[0] = yield choice((1, 2))
+    return list(keeper.kept)
+
+
+def loops_over_other_sequences():
+    total, table, fixed = 0, {1: 2, 3: 4}, sorted((2, 1))
+    for items in (Stack([1]), UserList([2]), bytearray(b"a")):
+        for item in items:
+            total += item * (yield choice(key for key in reversed(table)))
+    for item in fixed:
+        total += item * (yield choice(enumerate(table)))[1]
+    return total, fixed
+
+
 def order_of_evaluation():
     log = []
     table = {log.append(1): (yield choice("ab")), **{2: log.append(2)}, (yield choice("cd")): list(log)}
@@ -160,6 +205,66 @@ def test_resumes_without_warning(function, strategy):
     replayed, resumed = both(function, strategy)
     assert resumed == replayed
     assert len(resumed) > 1
+
+
+@pytest.mark.parametrize(
+    "function", [lazy_wrapper, cached_state, operator_that_keeps, loops_over_other_sequences]
+)
+def test_aliases_that_are_easy_to_miss(function, strategy):
+    replayed, resumed = both(function, strategy)
+    assert resumed == replayed
+
+
+BUCKETS = [[], []]
+
+
+def test_a_global_container_is_not_copied():
+    @nondet(compiled=True)
+    def bucket():
+        return (yield choice(BUCKETS))
+
+    assert list(map(id, bucket().all())) == list(map(id, BUCKETS))
+
+
+def test_changes_from_outside_are_not_undone(strategy):
+    @nondet(compiled=True)
+    def any_of(nodes):
+        return (yield choice(nodes))
+
+    @nondet(compiled=True)
+    def reporting(report):
+        yield record(report, (yield choice("abc")))
+
+    nodes, log = [Node([]) for _ in range(3)], []
+    with pytest.warns(CompileWarning, match="takes its solutions"):
+        for node in strategy(any_of(nodes)):
+            node.items.append(1)
+    with pytest.warns(CompileWarning, match="recorded function"):
+        strategy(reporting(log.append)).all()
+    assert (nodes, sorted(log)) == ([Node([1])] * 3, ["a", "b", "c"])
+
+
+def put(board, mark):
+    board[0][0] = mark
+
+
+@pytest.mark.parametrize("by_helper", [False, True])
+def test_a_move_made_and_unmade_in_an_argument_is_noticed(by_helper):
+    def direct(board):
+        require((yield choice(range(30))) in (0, 29))
+        row = board[0]
+        row[0] = 1
+        yield choice("abc")
+        row[0] = 0
+
+    def indirect(board):
+        require((yield choice(range(30))) == 29)
+        put(board, 1)
+        yield choice("abc")
+        put(board, 0)
+
+    with pytest.raises(ReplayError, match="board"):
+        nondet(indirect if by_helper else direct, compiled=True)([[0]]).all()
 
 
 def test_solutions_share_no_container():

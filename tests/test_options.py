@@ -4,7 +4,7 @@ import enum
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, groupby
 
 import pytest
@@ -243,3 +243,47 @@ def test_a_search_as_options(program):
         return x
 
     assert outer().all() == [0, 20, 40]
+
+
+def test_options_that_are_equal_but_not_the_same(program):
+    @dataclass(unsafe_hash=True)
+    class Bin:
+        items: list = field(default_factory=list, compare=False)
+
+    @program
+    def filling():
+        only, tokens = Bin(), [Token() for _ in range(40)]
+        chosen = yield choice({only})
+        token = yield choice(each for each in tokens)
+        chosen.items.append((yield choice("ab")))
+        return only.items, token in tokens
+
+    assert filling().all() == [(["a"], True), (["b"], True)] * 40
+
+
+@dataclass(frozen=True, eq=False)
+class Token:
+    pass
+
+
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
+def test_iterators_with_side_effects(program, strategy):
+    def moves(board):
+        for move in range(40):
+            board.append(move)
+            yield move
+            board.pop()
+
+    @program
+    def made():
+        board = []
+        move = yield choice(moves(board))
+        yield choice("ab")
+        return board == [move]
+
+    @program
+    def named():
+        x = yield choice(x for x in range(40) if (square := x * x) >= 0)
+        return square == x * x
+
+    assert strategy(made()).all() == strategy(named()).all() * 2 == [True] * 80

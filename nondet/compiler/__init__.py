@@ -10,5 +10,6 @@ The passes, in order:
 - `split` writes one resume function for each yield.
 - `link` compiles the result and caches it.
 
-`engine` drives those functions, with `snapshot` to put state back and `views` for loops.
+`engine` drives those functions. It has `interpreter` for calls, `snapshot` and `outside` for putting
+state back, and `views` for loops.
 """

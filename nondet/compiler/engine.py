@@ -1,50 +1,31 @@
 """Drive resume functions, and hand over to replay whatever they cannot do."""
 
-import gc
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from inspect import CO_VARARGS, CO_VARKEYWORDS
-from types import FunctionType, GeneratorType, MethodType
-from typing import Any, NoReturn, TypeAlias
+from types import GeneratorType
+from typing import Any, NoReturn
 
-from nondet.compiler.link import Variant, template
-from nondet.compiler.names import level_of
-from nondet.compiler.snapshot import Snapshot, Snapshots, are_atoms, restore
+from nondet.compiler.interpreter import Frame, Interpreter, is_body, located
+from nondet.compiler.snapshot import Snapshot, are_atoms, restore
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.base import Leaf, Open, annotate
-from nondet.engine.context import NO_OPTIONS, TOO_DEAR, VISITED, Context
+from nondet.engine.context import NO_OPTIONS
 from nondet.engine.follow import follow
-from nondet.engine.options import END, Stream, open_choice, remove
+from nondet.engine.options import END, Stream, open_choice
 from nondet.engine.replay import Replay
-from nondet.engine.stopping import is_failure, swallowed_failure
+from nondet.engine.stopping import is_failure
 from nondet.errors import CompileWarning, NondetError, ReplayError
 from nondet.instructions import (
     Call,
     Choice,
     Instruction,
     Pick,
-    Proceed,
-    Record,
-    cost,
     current,
-    fail,
-    not_an_instruction,
-    note,
-    program_function,
     returned_instruction,
-    visit,
-    yield_from_search,
 )
-from nondet.places import NOWHERE, Place, caller, defined_at, in_library, name_of, raised_at
-from nondet.plain import ATOMS, is_plain
-
-Result: TypeAlias = tuple[Any, Any, Any, Any, Any] | None
-"""What a resume function returns: see `split`."""
-Frame: TypeAlias = "tuple[Any, Any, Frame, Roots] | None"
-"""A caller that waits: its resume function and state, its own caller, and what all of them watch."""
-Roots: TypeAlias = "tuple[list[Any], Roots] | None"
+from nondet.places import NOWHERE, caller, defined_at, name_of, raised_at
+from nondet.plain import is_plain
 
 MAX_SAVED = 100_000_000  # items in the containers that one path's choices keep
 
@@ -57,23 +38,11 @@ class Special:
     roots: tuple[list[Any], object] | None  # for an iterator: what to save after each option is read
 
 
-class Compiled:
+class Compiled(Interpreter):
     """An `Open`'s `saved` is its resume function, its state, its `Frame`, and a `Special` or None."""
 
-    def __init__(self, call: Call, context: Context) -> None:
-        self.call, self.context = call, context
-        self.replay: Replay | None = None
-        self._snapshots: Snapshots | None = None
-        # For a function and a number of arguments: its `$start`, its defaults, and whether it is no program.
-        self._shortcuts: dict[tuple[FunctionType, int], tuple[Any, list[Any], bool]] = {}
-        self._strict = False  # whether to check the arguments at every node
-        self._weigh_at = 8192
-
-    @property
-    def snapshots(self) -> Snapshots:
-        if self._snapshots is None:
-            self._snapshots = Snapshots(self.call)
-        return self._snapshots
+    replay: Replay | None = None
+    _weigh_at = 8192
 
     def explore(self, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
         context, point = self.context, start
@@ -185,7 +154,11 @@ class Compiled:
                     continue
 
                 if then is None:
+                    outside = self._snapshots and self._snapshots.outside
+                    before = outside.look() if outside and outside.saved else None
                     yield given, point, index, context.ledger
+                    if outside and before is not None and outside.has_changed(before):
+                        raise Unresumable("the code that takes its solutions changes an object that it uses")
                 elif level >= max_depth:
                     yield opened  # type: ignore[misc]
                 else:
@@ -205,141 +178,6 @@ class Compiled:
             if self._strict:
                 context.next_audit = 0
         return context.admit(point, index, value)
-
-    def begin(self, context: Context, *unused: object) -> Result:
-        call = self.call
-        made = call.function(*call.args, **call.kwargs)
-        return self.enter(made, is_root=True) if _is_body(made) else ("return", made, None, None, ())
-
-    def enter(self, generator: Any, is_root: bool = False, called: Any = None) -> Result:
-        """Start the compiled form of a new generator, in its place.
-
-        `called` is the function and arguments that it came from, if any.
-        """
-        if generator.gi_frame is None or generator.gi_suspended or generator.gi_running:
-            raise Unresumable("a generator that has already run is called")
-        code, values = generator.gi_code, generator.gi_frame.f_locals
-        count = code.co_argcount + code.co_kwonlyargcount
-        count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
-        arguments = [values[name] for name in code.co_varnames[:count]]
-        # Only the collector can tell which function made a generator, and so which cells it closes over.
-        for function in gc.get_referents(generator):
-            if type(function) is FunctionType and function.__code__ is code:
-                break
-        else:
-            raise Unresumable("a generator's function cannot be found")
-        generator.close()
-        levels = tuple(map(self.level_of, arguments)) if is_root else None
-        found = template(function, Variant(self.context.observer is not None, levels))
-        start = found.start(function)
-        if is_root and found.changes_arguments and self.context.arguments is not None:
-            self._strict, self.context.next_audit, self.context.alarm = True, 0, 0
-        if called and count == code.co_argcount and function in (called[0], program_function(called[0])):
-            if len(self._shortcuts) > 256:  # closures come and go
-                self._shortcuts.clear()
-            self._shortcuts[called[0], len(called[1])] = (
-                start,
-                arguments[len(called[1]) :],
-                called[0] is function,
-            )
-        return start(self.context, *arguments)  # type: ignore[no-any-return]
-
-    def level_of(self, argument: object) -> int | None:
-        """A container counts as unchanging only if the search was given it, and so watches it."""
-        level = level_of(argument)
-        given = (*self.call.args, *self.call.kwargs.values()) if level else ()
-        return level if not level or any(argument is value for value in given) else None
-
-    def interpret(self, result: Result, frame: Frame) -> tuple[Result, Frame]:
-        """Carry out calls, returns and other instructions, as far as a choice or the branch's end."""
-        context = self.context
-        while result is not None:
-            if context.halted is not None:
-                raise self.swallowed()
-            how, given, resume, state, watch = result
-            if resume is None and frame is not None:
-                resume, state, frame, _ = frame
-                result = resume(context, given, 0, state)
-                continue
-            if resume is None or how is Choice or how is Pick:
-                return result, frame
-            called = None
-            if how == "yield call" or how == "from call":
-                function, arguments = given
-                if type(function) is MethodType:
-                    arguments = (function.__self__, *arguments)
-                    function = function.__func__
-                if type(function) is FunctionType:
-                    shortcut = self._shortcuts.get((function, len(arguments)))
-                    if shortcut is not None and (shortcut[2] or how == "yield call"):
-                        frame = resume, state, frame, self.roots(watch, frame)
-                        result = shortcut[0](context, *arguments, *shortcut[1])
-                        continue
-                    called = function, arguments
-                given, how = (
-                    self.checked(partial(function, *arguments), resume, frame),
-                    how.removesuffix(" call"),
-                )
-            kind, value = type(given), None
-            if kind is GeneratorType or isinstance(given, Call):
-                if kind is not GeneratorType:
-                    if how == "from":
-                        raise _at(yield_from_search(given), self.place(resume, frame))
-                    self.checked(given.check_callable, resume, frame)
-                    value = given = given.function(*given.args, **given.kwargs)
-                if kind is GeneratorType or _is_body(given):
-                    frame = resume, state, frame, self.roots(watch, frame)
-                    try:
-                        result = self.enter(given, called=called)
-                    except Unresumable as refusal:
-                        if refusal.place is None or in_library(refusal.place.file):
-                            refusal.place = self.place(resume, frame)
-                        raise
-                    continue
-            elif kind is Choice:
-                return (Choice, given.options, resume, state, watch), frame
-            elif kind is Pick:
-                items = given.options
-                return (Pick, items, _finish_pick, (items, resume, state), (*watch, items)), frame
-            elif kind is Record:
-                value, raised = self.checked(partial(context.record, given), resume, frame)
-                if raised:
-                    raise value
-            elif kind is cost or kind is visit:
-                given.yielded = True
-                if kind is cost and not context.pay(given.amount, given.estimate):
-                    return self.failed(TOO_DEAR, resume, frame), None
-                if kind is visit and not self.checked(partial(context.visit, given.key), resume, frame):
-                    return self.failed(VISITED, resume, frame), None
-            elif given is fail:
-                return self.failed(None, resume, frame), None
-            elif kind is note:
-                if context.observer is not None:
-                    context.observer.noted(str(given.text), self.place(resume, frame))
-            elif how == "from" and kind is not Proceed:
-                raise Unresumable("yield from is given an iterable", self.place(resume, frame))
-            elif kind is not Proceed:
-                raise _at(not_an_instruction(given), self.place(resume, frame))
-            result = resume(context, value, 0, state)
-        if context.halted is not None:
-            raise self.swallowed()
-        context.failures += 1
-        return None, None
-
-    def checked(self, action: Any, resume: Any, frame: Frame) -> Any:
-        """Do something on the program's behalf, so that errors and warnings point at the program's line."""
-        return _on_line(*self.place(resume, frame))(action)
-
-    def roots(self, watch: Any, frame: Frame) -> Roots:
-        """Add what a caller watches to what its own callers do. Recursion adds nothing that it passes on."""
-        above = frame[3] if frame else None
-        if not watch or are_atoms(map(type, watch)):
-            return above
-        new = [value for value in watch if type(value) not in ATOMS and not self.snapshots.is_constant(value)]
-        if above is not None and new:
-            known = set(map(id, above[0]))
-            new = [value for value in new if id(value) not in known]
-        return (new, above) if new else above
 
     def prepare(self, child: Open, result: Any, frame: Frame, exported: bool) -> None:
         """Make a new choice resumable."""
@@ -368,10 +206,8 @@ class Compiled:
                         values += options
                     if values:
                         snapshot = (self._snapshots or self.snapshots).take(values)
-            if type(stream) is Stream and stream is not options and _is_body(stream.iterator):
-                mutable = [id(option) for option in options if not is_plain(option)]
-                if len(set(mutable)) < len(mutable):
-                    raise Unresumable("an iterator gives one mutable object as several options")
+            if type(stream) is Stream and stream is not options and _needs_each_reading(stream, options):
+                raise Unresumable("its options cannot all be read before the first is tried")
             if child.depth >= self._weigh_at:
                 self._weigh_at *= 2
                 _check_weight(child.parent)
@@ -398,14 +234,15 @@ class Compiled:
             point.stop = point.next
             stream.close()
         else:
-            special.snapshot = self.snapshots.take([*roots[0], value], roots[1])
+            last_for_now = point.next + 1 == point.stop  # other branches may run before the next
+            special.snapshot = self.snapshots.take([*roots[0], value], roots[1], lean=not last_for_now)
         return value
 
     def solution(self, value: Any, point: Open, index: int) -> Any:
         """Return a solution that shares nothing with later branches: a copy, or else a replay's."""
         context = self.context
         if isinstance(value, Instruction):
-            raise _at(returned_instruction(value), defined_at(self.call.function))
+            raise located(returned_instruction(value), defined_at(self.call.function))
         if context.observer is not None:
             context.observer.solved(value, context.ledger)
         if not context.wants_values:
@@ -418,20 +255,10 @@ class Compiled:
         found = follow(self.call, point.path(index, context.ledger))
         if type(found) is not tuple:
             raise ReplayError(
-                "a solution's path gave no solution when it was replayed", defined_at(self.call.function)
+                "a solution's path failed when it was replayed. Does the program depend on the order of a set?",
+                defined_at(self.call.function),
             )
         return found[0]
-
-    def failed(self, reason: str | None, resume: Any, frame: Frame) -> Result:
-        self.context.failures += 1
-        if self.context.observer is not None:
-            self.context.report_failure(reason, self.place(resume, frame))
-        return None
-
-    def swallowed(self) -> BaseException:
-        halted = self.context.halted
-        assert halted is not None
-        return halted if isinstance(halted, Unresumable) else swallowed_failure(halted)
 
     def unwound(
         self, error: BaseException, point: Open, index: int, value: Any, resume: Any, frame: Frame
@@ -459,14 +286,6 @@ class Compiled:
         annotate(error, point, (index, value))
         raise error
 
-    def place(self, resume: Any, frame: Frame) -> Place:
-        """Return the user's line at which a resume function, or else one of its callers, waits."""
-        while in_library((place := defined_at(resume)).file):
-            if frame is None:
-                return defined_at(self.call.function)
-            resume, _, frame, _ = frame
-        return place
-
     def fall_back(self, refusal: Unresumable, point: Open) -> None:
         function = self.call.function
         place = refusal.place or self.place(point.saved[0], point.saved[2])
@@ -488,19 +307,14 @@ class Compiled:
             yield from [rest] if self.context.spent else self.replay.explore(rest, max_depth)
 
 
-def _is_body(made: object) -> bool:
-    return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
-
-
-def _at(error: NondetError, place: Place) -> NondetError:
-    error._place = place
-    return error
-
-
-def _finish_pick(context: Context, value: Any, index: int, state: Any) -> Any:
-    items, resume, state = state
-    remove(items, index, value)
-    return resume(context, value, index, state)
+def _needs_each_reading(stream: Stream, options: tuple[Any, ...]) -> bool:
+    """Tell whether reading a later option may have changed an earlier one, or the program's state."""
+    mutable = [option for option in options if not is_plain(option)]
+    reused = is_body(stream.iterator) and len(set(map(id, mutable))) < len(mutable)
+    closures = any(
+        getattr(option, "__closure__", None) or type(option) is GeneratorType for option in mutable
+    )
+    return reused or closures or not stream.context.trusts_readings
 
 
 def _refuse_to_choose(options: object) -> NoReturn:
@@ -522,10 +336,3 @@ def _check_weight(point: Open) -> None:
                     total += 64 * len(kept)
     if total > MAX_SAVED:
         raise Unresumable("each choice of a long path copies a large container; a linked tuple needs no copy")
-
-
-@lru_cache(maxsize=1024)
-def _on_line(file: str, line: int) -> Any:
-    """Return a function that calls its argument from a frame on the given line."""
-    code = (lambda action: action()).__code__
-    return FunctionType(code.replace(co_filename=file, co_firstlineno=line, co_name="<yield>"), {})

@@ -13,8 +13,8 @@ from types import CodeType
 from typing import Any
 
 from nondet.compiler import source
-from nondet.compiler.names import COMBINATORS, CONSUMERS, MAX_LEVEL, Scope, resolve
-from nondet.compiler.syntax import COMPREHENSIONS, Suspend, Unresumable, bound_by, walk_own
+from nondet.compiler.names import COMBINATORS, CONSUMERS, LAZY, MAX_LEVEL, Scope, resolve
+from nondet.compiler.syntax import COMPREHENSIONS, Suspend, Unresumable, binds, bound_by, walk_own
 
 Level = int | None
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -105,7 +105,7 @@ class Uses:
         }
 
     def of(self, name: str) -> dict[ast.Name, str]:
-        """Return "read", "grow", "change", "return" or "escape" for each mention."""
+        """Return "read", "grow", "change", "loop", "return" or "escape" for each mention."""
         return {
             node: self._use(node) for node in self.nodes if isinstance(node, ast.Name) and node.id == name
         }
@@ -138,6 +138,8 @@ class Uses:
                 return "read" if method in _READING else "escape"
             case ast.Call(ast.Name("$remove")):
                 return "change"
+            case ast.Call(ast.Name("$view" | "$reversed")):
+                return "loop"
             case ast.Return():
                 return "return"
             case ast.Tuple() if isinstance(self.parent[parent], ast.Return):
@@ -148,15 +150,18 @@ class Uses:
         """Tell whether nothing holds on to this value, or changes it, once its statement is done."""
         parent = self.parent[node]
         match parent:
-            case (
-                ast.Compare()
-                | ast.BinOp()
-                | ast.UnaryOp()
-                | ast.Starred()
-                | ast.FormattedValue()
-                | ast.Expr()
+            case ast.UnaryOp() | ast.Starred() | ast.FormattedValue() | ast.Expr():
+                return True
+            case ast.Compare(_, [ast.Is() | ast.IsNot()]) | ast.Compare(_, [ast.In() | ast.NotIn()], [_]) if (
+                parent.left is not node or isinstance(parent.ops[0], ast.Is | ast.IsNot)
             ):
                 return True
+            case ast.Compare(left, _, [right]) | ast.BinOp(left, _, right):
+                # An operator of another class could keep its operand.
+                other = right if left is node else left
+                return (
+                    isinstance(other, ast.Constant | ast.Tuple) or fresh_type(other, self.scope) is not None
+                )
             case ast.If(test) | ast.While(test) | ast.Assert(test) | ast.For(_, test) | ast.IfExp(test):
                 return test is node
             case Suspend():
@@ -173,7 +178,7 @@ class Uses:
                 return True
             case ast.Call(func, args) if node in args:
                 meaning = self.scope.meaning(func)
-                if meaning in ("$steady", "enumerate", "reversed", "zip"):
+                if meaning == "$steady" or meaning in LAZY:
                     return self._is_spent(parent)
                 if isinstance(meaning, CodeType):
                     return self._only_reads(parent, args.index(node))
@@ -182,24 +187,13 @@ class Uses:
 
     def _only_reads(self, called: ast.Call, position: int) -> bool:
         """Look into a helper, to see whether it does more than read its argument."""
-        scope, route = self.scope, self.scope.route_to(called.func)
-        if (
-            route is None
-            or len(route) > 3
-            or any(isinstance(argument, ast.Starred) for argument in called.args)
-        ):
+        helper = _helper(self.scope, called.func)
+        if helper is None or any(isinstance(argument, ast.Starred) for argument in called.args):
             return False
-        helper = resolve(scope.function, route)
-        try:
-            tree = source.find(helper).tree
-            inner = Scope(tree, scope.function, scope.facts, route)
-            inner.check(is_root=False)
-        except Unresumable:
+        if position >= len(helper.tree.args.posonlyargs + helper.tree.args.args):
             return False
-        if position >= helper.__code__.co_argcount or helper.__code__.co_flags & _SUSPENDS:
-            return False
-        name = inner.parameters[position]
-        return name not in inner.cells and set(Uses(inner, tree.body).of(name).values()) <= {"read"}
+        name = helper.parameters[position]
+        return name not in helper.cells and set(Uses(helper, helper.tree.body).of(name).values()) <= {"read"}
 
 
 class Kinds:
@@ -212,7 +206,8 @@ class Kinds:
         self.private = {
             name: kind
             for name, kind in containers(scope, self.nodes).items()
-            if "escape" not in self.uses.of(name).values()
+            if "escape" not in (uses := set(self.uses.of(name).values()))
+            and not ("loop" in uses and uses & {"grow", "change"})  # a loop has to see those changes
         }
         self.levels: dict[str, Level] = {name: 0 for name in scope.locals if name not in self.private}
         self.levels |= {name: (arguments or {}).get(name) for name in scope.parameters}
@@ -318,7 +313,7 @@ class Kinds:
         if name in _ALWAYS_PLAIN or name in ("all", "any"):
             return 0
         if name in ("$view", "$reversed", "$enumerate", "$zip"):
-            unchanging = _deepest(map(self.level, args)) is not None
+            unchanging = all(self.level(part) is not None or self._is_flat_name(part) for part in args)
             return _holding(self.items(node)) if unchanging else None
         if node.keywords or not args:
             return 0 if name in ("tuple", "frozenset") and not node.keywords else None
@@ -329,6 +324,10 @@ class Kinds:
         return (
             _if_plain(*map(self.level, args)) if name in _PLAIN_OF_PLAIN or name in ("max", "min") else None
         )
+
+    def _is_flat_name(self, node: ast.expr) -> bool:
+        """A private container that a loop goes over never changes, and changes to a global are not undone."""
+        return isinstance(node, ast.Name) and node.id not in self.levels and self.items(node) == 0
 
     def items(self, node: ast.expr) -> Level:
         """Return the level of all that iterating or indexing an expression can give."""
@@ -397,6 +396,45 @@ class Kinds:
             return all(map(self.is_own, value.elts))
         return fresh_type(value, self.scope) is not None and self.items(value) is not None
 
-    def changes_arguments(self) -> bool:
-        shared = [name for name, level in self.levels.items() if level]
-        return any(use in ("grow", "change") for name in shared for use in self.uses.of(name).values())
+
+def changed_parameters(scope: Scope) -> set[str]:
+    """Return the parameters in which the source shows a change being made, at any depth, or by a helper."""
+
+    def origins(node: ast.expr) -> set[str]:
+        while isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
+            node = node.value
+        return parts.get(node.id, set()) if isinstance(node, ast.Name) else set()
+
+    rebound = binds(
+        *(target for node in scope.own if isinstance(node, ast.Assign) for target in node.targets)
+    )
+    parts = {name: {name} for name in scope.parameters if name not in rebound}
+    for node in scope.own * 2:  # twice, for a part of a part
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.For(ast.Name(name), value):
+                parts[name] = parts.get(name, set()) | origins(value)
+    changed = set()
+    for node in (inner for statement in scope.tree.body for inner in ast.walk(statement)):
+        match node:
+            case ast.Subscript(value, _, ast.Store() | ast.Del()):
+                changed |= origins(value)
+            case ast.Call(ast.Attribute(value, method)) if method in _REMOVING | _ADDING | _MERGING:
+                changed |= origins(value)
+            case ast.Call(func, args) if any(map(origins, args)) and (helper := _helper(scope, func)):
+                inner_changes = changed_parameters(helper)
+                for argument, name in zip(args, helper.parameters, strict=False):
+                    changed |= origins(argument) if name in inner_changes else set()
+    return changed
+
+
+def _helper(scope: Scope, func: ast.expr) -> Scope | None:
+    """Return the scope of a plain function that is called by name, if its source can be trusted."""
+    route = scope.route_to(func)
+    if route is None or len(route) > 3 or not isinstance(code := scope.meaning(func), CodeType):
+        return None
+    try:
+        helper = Scope(source.find(resolve(scope.function, route)).tree, scope.function, scope.facts, route)
+        helper.check(is_root=False)
+    except Unresumable:
+        return None
+    return None if code.co_flags & _SUSPENDS else helper

@@ -10,7 +10,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from nondet.compiler import flow, source, views
-from nondet.compiler.kinds import Kinds, Level
+from nondet.compiler.kinds import Kinds, Level, changed_parameters
 from nondet.compiler.lower import lower
 from nondet.compiler.names import Facts, Scope, level_of
 from nondet.compiler.snapshot import UNBOUND
@@ -28,6 +28,7 @@ _RUNTIME = {
     "$enumerate": views.Numbered,
     "$len": len,
     "$listed": views.listed,
+    "$no_dict": views.no_dict,
     "$remove": remove,
     "$reversed": views.backwards,
     "$steady": views.steady,
@@ -57,13 +58,14 @@ class Template:
             tree, owner = source.find(function)
             scope = Scope(tree, function, self.facts)
             scope.check(is_root=variant.levels is not None)
+            changed = changed_parameters(scope)
+            self.changes = [name in changed for name in scope.parameters]
             body = lower(scope, variant.observed)
             levels = (
                 None if variant.levels is None else dict(zip(scope.parameters, variant.levels, strict=True))
             )
             kinds = Kinds(scope, body, levels)
             self.definitions = split(body, scope, kinds, flow.analyse(body, scope.parameters))
-            self.changes_arguments = kinds.changes_arguments()
             self._maker = _compile(self.definitions, tree, owner, function.__code__)
         except Unresumable as refusal:
             self.refusal = refusal.with_traceback(None)

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from nondet.compiler.kinds import containers, fresh_type
-from nondet.compiler.names import COMBINATORS, Scope
+from nondet.compiler.names import COMBINATORS, LAZY, Scope
 from nondet.compiler.syntax import (
     COMPREHENSIONS,
     Stop,
@@ -61,6 +61,9 @@ def _prepare(node: ast.AST, scope: Scope) -> None:
         and scope.meaning(node.func) == "super"
     ):
         node.args = [load("__class__"), load(scope.parameters[0])]
+    elif isinstance(node, ast.Call) and len(node.args) == 1 and scope.meaning(node.func) == "choice":
+        if isinstance(options := node.args[0], ast.Call) and scope.meaning(options.func) in LAZY:
+            _steadied(options, scope)
     elif node in scope.offered:
         assert isinstance(node, ast.GeneratorExp)
         for clause in node.generators:
@@ -69,11 +72,7 @@ def _prepare(node: ast.AST, scope: Scope) -> None:
 
 def _steadied(iterable: ast.expr, scope: Scope) -> ast.expr:
     """Keep a lazy loop off dicts and sets themselves, whose iterators do not survive a restore."""
-    if isinstance(iterable, ast.Call) and (name := scope.meaning(iterable.func)) in (
-        "enumerate",
-        "zip",
-        "range",
-    ):
+    if isinstance(iterable, ast.Call) and ((name := scope.meaning(iterable.func)) == "range" or name in LAZY):
         if name != "range":
             iterable.args = [a if isinstance(a, ast.Starred) else _steadied(a, scope) for a in iterable.args]
         return iterable
@@ -237,6 +236,8 @@ class _Lowering:
                 )
                 end: ast.expr = load(stop)
             case _:
+                for name in _removes_from(node.body) & _sources(iterable):
+                    self.emit(ast.Expr(call("$no_dict", load(name))))
                 items = self.keep(self.view(iterable), "items")
                 self.emit(assign(at, ast.Constant(0)))
                 end, item = call("$len", items), ast.Subscript(load(items.id), load(at), ast.Load())
@@ -487,3 +488,22 @@ def _is_idle(text: ast.expr) -> bool:
     """Tell whether a note or reason only formats names, and so need not be made when nobody reads it."""
     parts = (ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Load)
     return all(isinstance(node, parts) for node in ast.walk(text))
+
+
+def _removes_from(block: list[ast.stmt]) -> set[str]:
+    names = set()
+    for node in (inner for statement in block for inner in ast.walk(statement)):
+        match node:
+            case ast.Attribute(ast.Name(name), "pop" | "popitem" | "clear") | ast.Subscript(
+                ast.Name(name), _, ast.Del()
+            ):
+                names.add(name)
+    return names
+
+
+def _sources(iterable: ast.expr) -> set[str]:
+    """Return the name that a loop goes over, by itself or by a dict view."""
+    match iterable:
+        case ast.Name(name) | ast.Call(ast.Attribute(ast.Name(name), "keys" | "values" | "items")):
+            return {name}
+    return set()

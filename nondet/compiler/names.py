@@ -15,6 +15,7 @@ from nondet.plain import ATOMS
 
 CONSUMERS = frozenset("all any dict frozenset list max min set sorted sum tuple".split())
 """Built-in functions that are done with their one iterable when they return."""
+LAZY = frozenset("enumerate reversed zip".split())
 INTROSPECTORS = frozenset("dir eval exec locals vars".split())
 COMBINATORS = frozenset("combinations combinations_with_replacement permutations product".split())
 _OTHERS = "abs bool chr divmod enumerate float int isinstance len ord range repr reversed round str super zip"
@@ -89,8 +90,11 @@ def _is_bare_namedtuple(cls: type) -> bool:
 
 
 def data_of(value: Any) -> int | None:
-    """Return 0 or 1 as `level_of` does, for data that is small enough to look at before each search."""
-    if type(value) not in ATOMS and not (isinstance(value, tuple | frozenset | list) and len(value) <= 256):
+    """Return 0 or 1 as `level_of` does, for data that is quick to look at before each search."""
+    if isinstance(value, tuple | frozenset | list):
+        if len(value) > 256 and not ATOMS.issuperset(map(type, value)):
+            return None
+    elif type(value) not in ATOMS:
         return None
     level = level_of(value, 3)
     return level if level in (0, 1) else None

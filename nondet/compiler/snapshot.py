@@ -10,9 +10,10 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from nondet.compiler.outside import Outside
 from nondet.compiler.syntax import Unresumable
 from nondet.instructions import Call
-from nondet.plain import ATOMS, parts_of
+from nondet.plain import ATOMS, no_parts, parts_of
 
 UNBOUND = object()
 
@@ -63,6 +64,8 @@ class Snapshots:
 
     def __init__(self, call: Call) -> None:
         self.constant: dict[int, object] = {}  # by id; holding each keeps its id from being reused
+        self._call = call
+        self.outside: Outside | None = None  # found when first needed
         self._sweep_at = 4096
         self._ordinary: set[type] = set()  # classes whose state is all in `__dict__`
         arguments = [*call.args, *call.kwargs.values()]
@@ -85,10 +88,10 @@ class Snapshots:
             if id(value := pending.pop()) in found or self.is_constant(value):
                 continue
             cls: Any = type(value)
-            if cls not in _GUARDED and parts_of(cls) is None:
+            if cls not in _GUARDED and _immutable_parts(cls) is None:
                 return
             found[id(value)] = value
-            pending += (parts_of(cls) or iter)(value)
+            pending += (_immutable_parts(cls) or iter)(value)
             pending += value.values() if isinstance(value, dict) else ()
         self.constant.update(found)
 
@@ -131,17 +134,34 @@ class Snapshots:
                 del constant[key]
         self._sweep_at = max(4096, 2 * len(constant))
 
-    def take(self, values: list[Any], iterator: object = None) -> Snapshot:
-        """Save all that the values reach. Of iterators, only the one that gives options may be among it."""
+    def take(self, values: list[Any], iterator: object = None, lean: bool = False) -> Snapshot:
+        """Save all that the values reach. Of iterators, only the one that gives options may be among it.
+
+        `lean` leaves out large containers that only the iterator reaches, which its branches cannot change.
+        """
         snapshot: Snapshot = []
         seen: set[int] = set()
-        self._walk(values, snapshot, seen, _saver)
+        self._walk(values, snapshot, seen, _saver, False)
+        if snapshot:
+            outside = self._outside()
+            for key in outside.objects.keys() & seen:
+                outside.saved[key] = outside.objects[key]
         if iterator is not None:
-            self._walk([iterator], snapshot, seen, self._option_saver)
+            self._walk([iterator], snapshot, seen, self._option_saver, lean)
         return snapshot
 
+    def _outside(self) -> Outside:
+        if self.outside is None:
+            self.outside = Outside(self._call)
+        return self.outside
+
     def _walk(
-        self, pending: list[Any], snapshot: Snapshot, seen: set[int], saver: Callable[[Any], Saver]
+        self,
+        pending: list[Any],
+        snapshot: Snapshot,
+        seen: set[int],
+        saver: Callable[[Any], Saver],
+        lean: bool,
     ) -> None:
         constant, atoms, ordinary = self.constant, ATOMS, self._ordinary
         for value in pending:  # it grows meanwhile
@@ -149,6 +169,8 @@ class Snapshots:
             if cls in atoms or (key := id(value)) in constant or key in seen:
                 continue
             seen.add(key)
+            if lean and (cls is list or cls is dict) and len(value) > 32:
+                continue
             if cls is list or cls is set:
                 snapshot.append((value, value.copy(), None if cls is list else False))
                 if len(value) < 5 or not are_atoms(map(type, value)):
@@ -198,6 +220,8 @@ class Snapshots:
             self._sweep()
         if id(value) in copies:
             return copies[id(value)]
+        if cls in (list, dict, set) and id(value) in self._outside().objects:
+            raise Unresumable("the solution holds a container that the program may not have built")
         if cls is list:
             twin = copies[id(value)] = value.copy()
             if not are_atoms(map(type, value)):
@@ -221,7 +245,13 @@ def _immutable_parts(cls: Any) -> Callable[[Any], Iterable[Any]] | None:
         return lambda value: ()
     if cls.__module__ == "logging":
         return lambda value: ()
-    return None if issubclass(cls, tuple | frozenset) and cls.__dictoffset__ else parts_of(cls)
+    parts = parts_of(cls)
+    if parts is None or parts is no_parts or not cls.__dictoffset__:
+        return parts
+    caches = any(
+        type(part) is functools.cached_property for base in cls.__mro__ for part in vars(base).values()
+    )
+    return None if caches or issubclass(cls, tuple | frozenset) else lambda value: vars(value).values()
 
 
 def _nothing(value: Any, snapshot: Snapshot, pending: list[Any]) -> None:

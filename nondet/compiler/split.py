@@ -13,7 +13,7 @@ import copy
 
 from nondet.compiler.flow import Flow
 from nondet.compiler.kinds import Kinds
-from nondet.compiler.names import Scope
+from nondet.compiler.names import LAZY, Scope
 from nondet.compiler.source import define
 from nondet.compiler.syntax import Stop, Suspend, assign, blocks, call, load, store, tuple_of
 
@@ -93,6 +93,9 @@ class _Splitting:
         self.uses = {name: kinds.uses.of(name) for name in kinds.private}
         offered = {part.id for node in scope.offered for part in ast.walk(node) if isinstance(part, ast.Name)}
         # Branches share a list that only grows: each keeps its length, and copies if another has added to it.
+        for point in points:
+            if isinstance(point.value, ast.Call) and scope.meaning(point.value.func) in LAZY:
+                offered |= {part.id for part in ast.walk(point.value) if isinstance(part, ast.Name)}
         doubtful = {name for point in points for name in self.state(point) if self.is_doubtful(name, point)}
         lists = {name for name, kind in kinds.private.items() if kind == "list"} - offered - doubtful
         self.growing = {name for name in lists if "change" not in self.uses[name].values()}
@@ -150,7 +153,7 @@ class _Splitting:
 
     def owning(self, name: str, block: Block) -> Block:
         """Copy a private container just before a block first changes it or gives it away."""
-        harmless = ("read", "grow") if name in self.growing else ("read",)
+        harmless = ("read", "loop", "grow") if name in self.growing else ("read", "loop")
         uses: dict[object, str] = {**self.uses[name]}  # type: ignore[dict-item]
 
         def touches(*parts: ast.AST) -> bool:

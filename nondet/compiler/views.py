@@ -5,7 +5,7 @@ A view reads its source as late as Python's iterator would, so a list that chang
 
 import gc
 import operator
-from collections import deque
+from collections import UserList, deque
 from collections.abc import Iterable, Iterator, MappingView
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,6 +16,7 @@ from nondet.engine.base import ENDLESS
 from nondet.engine.options import INDEXED, indexed
 from nondet.places import caller
 
+_OWN_WAYS = frozenset({"__iter__", "__len__", "__getitem__"})
 _DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))
 
 
@@ -25,6 +26,8 @@ def view(iterable: Any) -> Any:
         return iterable[:ENDLESS] if cls is range else iterable  # len() overflows beyond that
     if isinstance(iterable, tuple | frozenset) and cls.__iter__ in (tuple.__iter__, frozenset.__iter__):
         return tuple(iterable)
+    if cls in (bytearray, UserList) or (isinstance(iterable, list) and not _OWN_WAYS & _defined_by(cls)):
+        return iterable
     if cls in (set, deque):
         return _Fixed(iterable, tuple(iterable))
     if isinstance(iterable, dict) and cls.__module__ in ("builtins", "collections"):
@@ -36,6 +39,10 @@ def view(iterable: Any) -> Any:
         )
     listed = indexed(iterable) if isinstance(iterable, type) else None  # an enum
     return listed or _Live(iter(iterable))
+
+
+def _defined_by(cls: type) -> set[str]:
+    return {name for base in cls.__mro__ if base.__module__ != "builtins" for name in vars(base)}
 
 
 def backwards(iterable: Any) -> Any:
@@ -58,6 +65,12 @@ def steady(iterable: Any) -> Any:
     return tuple(iterable) if unsteady else iterable
 
 
+def no_dict(source: object) -> None:
+    """A view could not tell that a key was removed and put back, as a dict's own iterator may."""
+    if isinstance(source, dict):
+        raise _changed()
+
+
 def _changed() -> Unresumable:
     return Unresumable("a container changed while a loop went over it", caller())
 
@@ -68,15 +81,15 @@ class _Fixed:
     items: tuple[Any, ...]
 
     def __len__(self) -> int:
-        source, items = self.source, self.items
-        if len(source) != len(items) or not (
-            source.issuperset(items) if type(source) is set else all(map(operator.is_, source, items))
-        ):
+        if len(self.source) != len(self.items):
             raise _changed()
-        return len(items)
+        return len(self.items)
 
     def __getitem__(self, index: int) -> Any:
-        return self.items[index]
+        source, item = self.source, self.items[index]
+        if not (item in source if type(source) is set else source[index] is item):
+            raise _changed()
+        return item
 
 
 @dataclass(frozen=True, slots=True)

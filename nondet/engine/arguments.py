@@ -25,6 +25,7 @@ class Arguments:
         self._call = call
         self._copies: list[tuple[int | str, Any, list[Any]]] = []
         self._positions: list[tuple[int | str, Any, object]] = []
+        self._parts: set[int] = set()
         self.size = 0
         given: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
         for slot, value in given:
@@ -32,7 +33,7 @@ class Arguments:
                 self._watch(slot, value)
 
     def _watch(self, slot: int | str, argument: Any) -> None:
-        pending, seen = [argument], set()
+        pending, seen = [argument], self._parts
         while pending:
             value = pending.pop()
             cls: type = type(value)
@@ -49,6 +50,10 @@ class Arguments:
             elif isinstance(value, Iterator) and not _is_output(value):
                 self._positions.append((slot, value, _position(value)))
                 self.size += 32
+
+    def holds(self, value: object) -> bool:
+        """Tell whether this is a container among the arguments, or a tuple there."""
+        return id(value) in self._parts and isinstance(value, (tuple, *_CONTAINERS))
 
     def check(self) -> None:
         for slot, container, before in self._copies:

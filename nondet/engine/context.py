@@ -38,6 +38,7 @@ class Context:
     keep_ties = False
     wants_values = True  # if not, an engine may give None for a solution's value
     script: list[records.Outcome] | None = None  # outcomes that a path brought, the next one last
+    trusts_readings = True  # until reading an iterator of options is seen to have side effects
     spent = False
     left_out: Any = None  # if anything was left out, a lower bound on its cost
     _stride = 1

@@ -1,10 +1,13 @@
 """Turn what was given to `choice` or `pick` into options that have indices."""
 
+import dis
 import enum
+import gc
 from collections import deque
 from collections.abc import Iterator, MappingView, Sequence
+from functools import lru_cache
 from itertools import islice
-from types import GeneratorType
+from types import CodeType, GeneratorType
 from typing import Any
 
 from nondet.engine.base import ENDLESS, Open
@@ -31,6 +34,21 @@ class Stream:
         self.parked = False
         if isinstance(iterator, GeneratorType):
             context.streams.add(self)
+
+    def begin(self) -> bool:
+        """Read the first option, and tell whether there is one.
+
+        An option can be remembered in place of a reading only if readings do nothing else. So watch
+        for a generator that changes its arguments, as one that makes and unmakes moves does.
+        """
+        if not isinstance(generator := self.iterator, GeneratorType):
+            return self.seek(0) is not END
+        given = [part for part in gc.get_referents(generator) if type(part) in (list, dict, set)]
+        before = list(map(_outline, given))
+        self.seek(0)
+        if before != list(map(_outline, given)) or _binds_outer_name(generator.gi_code):
+            self.context.trusts_readings = False
+        return self.value is not END
 
     def seek(self, index: int) -> Any:
         """Return the option at an index no lower than the last, or END."""
@@ -64,6 +82,17 @@ class Stream:
             self.context.streams.discard(self)
             self.context.parked.discard(self)
             self.iterator.close()
+
+
+def _outline(container: Any) -> object:
+    return list(map(id, gc.get_referents(container))) if len(container) <= 256 else len(container)
+
+
+@lru_cache(maxsize=256)
+def _binds_outer_name(code: CodeType) -> bool:
+    """Tell whether a generator expression has a `:=`."""
+    stores = [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"]
+    return code.co_name == "<genexpr>" and any(name in code.co_freevars for name in stores)
 
 
 def close_all(streams: set[Stream]) -> None:
@@ -130,7 +159,7 @@ def open_choice(
         options = indexed(given)
     if options is None:
         options = Stream(iterate(given), context)
-        stop = 0 if options.seek(0) is END else ENDLESS
+        stop = ENDLESS if options.begin() else 0
         if not stop:
             options.close()
     else:

@@ -229,7 +229,7 @@ class Replay:
             if context.observer is not None and self.taken is not None:
                 context.observer.noted(str(instruction.text), self.place())
         elif isinstance(instruction, Call):
-            instruction.check_callable()
+            instruction._check_callable()
             try:
                 value = instruction.function(*instruction.args, **instruction.kwargs)
             except Exception as error:

@@ -66,14 +66,14 @@ def known_option(point: Open, kind: type, given: Any, index: int, old: Any, cont
         if type(given) in INDEXED:
             value = sized[index]
         elif (
-            old in given
+            old in given and is_plain(old, lasting=True)
             if isinstance(given, set | frozenset)
             else not _is_due(index) and is_plain(old, lasting=True)
         ):
             return old
         else:
             value = (indexed(given) or ())[index]
-    elif index >= SHORT and is_plain(old, lasting=True):
+    elif index >= SHORT and context.trusts_readings and is_plain(old, lasting=True):
         return old
     else:
         value = Stream(iterate(indexed(given) or given), context).seek(index)
@@ -100,7 +100,12 @@ def next_option(point: Open, kind: type, given: Any, index: int, context: Contex
 
 def wants_parking(point: Open, index: int) -> bool:
     stream = point.options
-    return index >= SHORT and not stream.parked and is_plain(stream.value, lasting=True)
+    return (
+        index >= SHORT
+        and not stream.parked
+        and stream.context.trusts_readings
+        and is_plain(stream.value, lasting=True)
+    )
 
 
 def park(point: Open, given: Any) -> None:
