@@ -1,5 +1,8 @@
 """Nondeterministic programming: say `yield choice(...)` and `yield fail`, and explore every branch."""
 
+from nondet.checking.states import CheckResult, check
+from nondet.checking.testing import exhaustive
+from nondet.checking.threads import Deadlock, interleave, wait
 from nondet.errors import (
     CompileWarning,
     LimitReached,
@@ -15,7 +18,9 @@ from nondet.run import Run, Solution, Stats
 from nondet.search import Search
 
 __all__ = [
+    "CheckResult",
     "CompileWarning",
+    "Deadlock",
     "LimitReached",
     "NoSolution",
     "Nondet",
@@ -27,14 +32,18 @@ __all__ = [
     "Stats",
     "TooManySolutions",
     "UsageError",
+    "check",
     "choice",
     "choose",
     "cost",
+    "exhaustive",
     "fail",
+    "interleave",
     "nondet",
     "note",
     "pick",
     "record",
     "require",
     "visit",
+    "wait",
 ]

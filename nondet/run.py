@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from nondet import strategies
 from nondet.engine.arguments import watch
 from nondet.engine.base import ENDLESS, Engine
 from nondet.engine.context import Context
+from nondet.engine.follow import narrow
 from nondet.engine.options import close_all
 from nondet.engine.replay import Replay
 from nondet.errors import LimitReached, NondetError, ReplayError
@@ -54,6 +56,7 @@ class Settings(NamedTuple):
     seconds: float | None = None
     quiet: bool = False
     detailed: bool = False
+    prefix: tuple[int, ...] = ()  # that every path is to start with, under dfs
 
     def context(self) -> Context:
         context = Context()
@@ -64,6 +67,8 @@ class Settings(NamedTuple):
             context.max_depth, context.depth_limited = self.depth, True
         if self.seed is not None:
             context.hook = strategies.shuffler(self.seed, context)
+        elif self.prefix:
+            context.hook = partial(narrow, path=self.prefix)
         return context
 
 

@@ -10,7 +10,7 @@ import more_itertools
 
 from nondet import strategies
 from nondet.engine.base import Open
-from nondet.engine.follow import follow
+from nondet.engine.follow import checked_path, follow
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
 from nondet.instructions import Call, called_by_yield_from, current, yield_from_search
 from nondet.observers.explain import Explanation, explain
@@ -110,6 +110,12 @@ class Search(Call, Generic[T_co]):
     def detailed(self) -> "Search[Solution[T_co]]":
         """The same search, giving `Solution(value, cost, path)`."""
         return self._with(detailed=True)
+
+    def _below(self, path: Iterable[int]) -> "Search[T_co]":
+        return self._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
+
+    def _same_engine(self, function: Any) -> "Search[Any]":
+        return make_search(function, (), {}, Settings(self._settings.engine))
 
     # Answers
 

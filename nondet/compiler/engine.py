@@ -7,6 +7,7 @@ from types import GeneratorType
 from typing import Any, NoReturn
 
 from nondet.compiler.interpreter import Frame, Interpreter, is_body, located
+from nondet.compiler.names import quick_level
 from nondet.compiler.snapshot import Snapshot, are_atoms, restore
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.base import Leaf, Open, annotate
@@ -102,8 +103,17 @@ class Compiled(Interpreter):
                         continue
                     how, given, then, kept, watch = result
                     inner = frame
-                    if how is not Choice and how is not Pick and (then or frame):
-                        result, inner = self.interpret(result, frame)
+                    while then is None and inner is not None:  # a return to a caller
+                        then, kept, inner, _ = inner
+                        if (result := then(context, given, 0, kept)) is None or context.halted:
+                            how = None
+                            break
+                        how, given, then, kept, watch = result
+                    if then is not None and how is not Choice and how is not Pick:
+                        if result is None and context.halted is None:
+                            context.failures += 1
+                            continue
+                        result, inner = self.interpret(result, inner)
                         if result is None:
                             continue
                         how, given, then, kept, watch = result
@@ -245,8 +255,8 @@ class Compiled(Interpreter):
             raise located(returned_instruction(value), defined_at(self.call.function))
         if context.observer is not None:
             context.observer.solved(value, context.ledger)
-        if not context.wants_values:
-            return None
+        if not context.wants_values or quick_level(value, 3) == 0:
+            return value
         try:
             return self.snapshots.detach(value, {})
         except (Unresumable, RecursionError):

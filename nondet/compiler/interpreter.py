@@ -8,7 +8,7 @@ from types import FunctionType, GeneratorType, MethodType
 from typing import Any, TypeAlias
 
 from nondet.compiler.link import Variant, template
-from nondet.compiler.names import level_of
+from nondet.compiler.names import level_of, quick_level
 from nondet.compiler.snapshot import Snapshots, are_atoms
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.context import TOO_DEAR, VISITED, Context
@@ -43,8 +43,8 @@ class Interpreter:
     def __init__(self, call: Call, context: Context) -> None:
         self.call, self.context = call, context
         self._snapshots: Snapshots | None = None
-        # For a function and a number of arguments: its `$start`, its defaults, and whether it is no program.
-        self._shortcuts: dict[tuple[FunctionType, int], tuple[Any, list[Any], bool]] = {}
+        # For a function and its arguments' levels: its `$start`, its defaults, and whether it is no program.
+        self._shortcuts: dict[tuple[object, ...], tuple[Any, list[Any], bool]] = {}
         self._strict = False  # whether to check the arguments at every node
 
     @property
@@ -76,8 +76,8 @@ class Interpreter:
         else:
             raise Unresumable("a generator's function cannot be found")
         generator.close()
-        levels = tuple(map(self.level_of, arguments)) if is_root else None
-        found = template(function, Variant(self.context.observer is not None, levels))
+        levels = tuple(map(self.level_of if is_root else quick_level, arguments))
+        found = template(function, Variant(self.context.observer is not None, is_root, levels))
         start = found.start(function)
         watched = self.context.arguments
         if watched is not None and any(map(watched.holds, compress(arguments, found.changes))):
@@ -86,7 +86,7 @@ class Interpreter:
         if called and count == code.co_argcount and function in (called[0], program_function(called[0])):
             if len(self._shortcuts) > 256:  # closures come and go
                 self._shortcuts.clear()
-            self._shortcuts[called[0], len(called[1])] = (
+            self._shortcuts[called[0], *levels[: len(called[1])]] = (
                 start,
                 arguments[len(called[1]) :],
                 called[0] is function,
@@ -119,7 +119,7 @@ class Interpreter:
                     arguments = (function.__self__, *arguments)
                     function = function.__func__
                 if type(function) is FunctionType:
-                    shortcut = self._shortcuts.get((function, len(arguments)))
+                    shortcut = self._shortcuts.get((function, *map(quick_level, arguments)))
                     if shortcut is not None and (shortcut[2] or how == "yield call"):
                         frame = resume, state, frame, self.roots(watch, frame)
                         result = shortcut[0](context, *arguments, *shortcut[1])

@@ -41,6 +41,10 @@ def fresh_type(node: ast.expr, scope: Scope) -> str | None:
             return "list"
         case ast.BinOp(ast.List(), ast.Mult(), ast.Constant() | ast.Name() | ast.BinOp() | ast.Call()):
             return "list"
+        case ast.BinOp(left, ast.Add(), right) if (
+            fresh_type(left, scope) == "list" == fresh_type(right, scope)
+        ):
+            return "list"
         case ast.Set() | ast.SetComp():
             return "set"
         case ast.Dict() | ast.DictComp():
@@ -199,8 +203,10 @@ class Uses:
 class Kinds:
     """Starts from the best case, and gives up claims until the rest support each other."""
 
-    def __init__(self, scope: Scope, body: list[ast.stmt], arguments: Mapping[str, Level] | None) -> None:
-        self.scope, self.is_root = scope, arguments is not None
+    def __init__(
+        self, scope: Scope, body: list[ast.stmt], arguments: Mapping[str, Level], is_root: bool
+    ) -> None:
+        self.scope, self.is_root = scope, is_root
         self.uses = Uses(scope, body)
         self.nodes = [node for statement in body for node in walk_own(statement)]
         self.private = {
@@ -210,7 +216,7 @@ class Kinds:
             and not ("loop" in uses and uses & {"grow", "change"})  # a loop has to see those changes
         }
         self.levels: dict[str, Level] = {name: 0 for name in scope.locals if name not in self.private}
-        self.levels |= {name: (arguments or {}).get(name) for name in scope.parameters}
+        self.levels |= arguments
         self.levels |= dict.fromkeys(scope.cells)
         before = None
         while before != (now := (dict(self.levels), dict(self.private))):
@@ -344,6 +350,8 @@ class Kinds:
                 return _deepest(map(self.level, [*keys, *values]))
             case ast.BinOp(ast.List() as left, ast.Mult(), right) if self.level(right) == 0:
                 return self.items(left)
+            case ast.BinOp(left, ast.Add(), right) if fresh_type(node, self.scope):
+                return _deepest([self.items(left), self.items(right)])
             case ast.Subscript(value, ast.Slice()) if not isinstance(value, ast.Call):
                 return self.items(value)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():

@@ -44,7 +44,8 @@ class Variant(NamedTuple):
     """What, besides the outer names, the generated code depends on."""
 
     observed: bool
-    levels: tuple[Level, ...] | None  # of the arguments, for the function that a search starts with
+    is_root: bool  # whether the search starts with this function
+    levels: tuple[Level, ...]  # of the arguments
 
 
 class Template:
@@ -57,14 +58,13 @@ class Template:
         try:
             tree, owner = source.find(function)
             scope = Scope(tree, function, self.facts)
-            scope.check(is_root=variant.levels is not None)
+            scope.check(variant.is_root)
             changed = changed_parameters(scope)
             self.changes = [name in changed for name in scope.parameters]
             body = lower(scope, variant.observed)
-            levels = (
-                None if variant.levels is None else dict(zip(scope.parameters, variant.levels, strict=True))
+            kinds = Kinds(
+                scope, body, dict(zip(scope.parameters, variant.levels, strict=True)), variant.is_root
             )
-            kinds = Kinds(scope, body, levels)
             self.definitions = split(body, scope, kinds, flow.analyse(body, scope.parameters))
             self._maker = _compile(self.definitions, tree, owner, function.__code__)
         except Unresumable as refusal:
@@ -132,5 +132,5 @@ def listing(call: Call) -> str:
     """Return the source of what a search's program compiles to."""
     arguments = inspect.signature(call.function).bind(*call.args, **call.kwargs)
     arguments.apply_defaults()
-    found = template(call.function, Variant(False, tuple(map(level_of, arguments.arguments.values()))))  # type: ignore[arg-type]
+    found = template(call.function, Variant(False, True, tuple(map(level_of, arguments.arguments.values()))))  # type: ignore[arg-type]
     return str(found.refusal or "\n\n".join(map(ast.unparse, found.definitions)))

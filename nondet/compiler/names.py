@@ -3,6 +3,7 @@
 import ast
 import builtins
 import itertools
+from functools import lru_cache
 from inspect import CO_GENERATOR
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -62,10 +63,10 @@ def meaning_of(value: object) -> str | CodeType | None:
 
 def level_of(value: Any, room: int = MAX_LEVEL) -> int | None:
     """Return how deep mutable containers nest in built-in data: 0 if it is immutable. None for the rest."""
-    cls = type(value)
+    cls: Any = type(value)
     if cls in ATOMS:
         return 0
-    immutable = cls is tuple or cls is frozenset or _is_bare_namedtuple(cls)
+    immutable = _is_immutable(cls)
     if not room or not (immutable or cls in (list, set, dict)):
         return None
     deepest = 0
@@ -81,7 +82,24 @@ def level_of(value: Any, room: int = MAX_LEVEL) -> int | None:
 _NAMEDTUPLE_METHODS = frozenset({"__new__", "__repr__", "__getnewargs__", "__replace__", "__class_getitem__"})
 
 
-def _is_bare_namedtuple(cls: type) -> bool:
+def quick_level(value: Any, room: int = 2) -> int | None:
+    """Return 0 if a value is seen at a glance to have that level. Each call of a helper asks this."""
+    cls: Any = type(value)
+    if cls in ATOMS:
+        return 0
+    if not (room and (cls is tuple or _is_immutable(cls)) and len(value) <= 32):
+        return None
+    for part in value:
+        if type(part) not in ATOMS and quick_level(part, room - 1) is None:
+            return None
+    return 0
+
+
+@lru_cache(maxsize=256)
+def _is_immutable(cls: Any) -> bool:
+    """Tell a tuple, a frozenset, or a named tuple with no operators of its own."""
+    if cls is tuple or cls is frozenset:
+        return True
     if cls.__bases__ != (tuple,) or cls.__dictoffset__:
         return False
     return not any(

@@ -67,6 +67,7 @@ class Snapshots:
         self._call = call
         self.outside: Outside | None = None  # found when first needed
         self._sweep_at = 4096
+        self._tuples: set[type] = {tuple, frozenset}  # and the named tuples seen so far
         self._ordinary: set[type] = set()  # classes whose state is all in `__dict__`
         arguments = [*call.args, *call.kwargs.values()]
         self._skip_outer_cells([getattr(call.function, "__func__", call.function), *arguments])
@@ -102,9 +103,11 @@ class Snapshots:
             cls: Any = type(value)
             if cls in ATOMS or id(value) in constant or id(value) in new:
                 continue
-            if cls is tuple:
+            if cls in self._tuples:
                 pending += value
             elif (parts := _immutable_parts(cls)) is not None:
+                if parts is iter:
+                    self._tuples.add(cls)
                 pending += parts(value)
             else:
                 return False
@@ -114,13 +117,16 @@ class Snapshots:
             self._sweep()
         return True
 
-    def _is_shallow(self, value: tuple[Any, ...], room: int = 3) -> bool:
-        """The quick case of `is_constant`: a few layers of tuples, over atoms and known values."""
+    def _is_shallow(self, value: Any, room: int = 2) -> bool:
+        """The quick case of `is_constant`: a few layers of tuples and frozensets, over atoms and known values."""
+        long = len(value) > 16
         for part in value:
-            if type(part) not in ATOMS and id(part) not in self.constant:
-                if not (type(part) is tuple and room and self._is_shallow(part, room - 1)):
+            if type(part) not in ATOMS:
+                if id(part) in self.constant:
+                    long = True  # it may be the head of a chain
+                elif not (type(part) in self._tuples and room and self._is_shallow(part, room - 1)):
                     return False
-        if len(value) > 16:
+        if long:
             self.constant[id(value)] = value
         return True
 
@@ -163,10 +169,12 @@ class Snapshots:
         saver: Callable[[Any], Saver],
         lean: bool,
     ) -> None:
-        constant, atoms, ordinary = self.constant, ATOMS, self._ordinary
+        constant, atoms, ordinary, tuples = self.constant, ATOMS, self._ordinary, self._tuples
         for value in pending:  # it grows meanwhile
             cls: Any = type(value)
             if cls in atoms or (key := id(value)) in constant or key in seen:
+                continue
+            if cls in tuples and (self._is_shallow(value) or self.is_constant(value)):
                 continue
             seen.add(key)
             if lean and (cls is list or cls is dict) and len(value) > 32:
@@ -179,11 +187,8 @@ class Snapshots:
                 attributes = value.__dict__
                 snapshot.append((attributes, attributes.copy(), False))
                 pending += attributes.values()
-            elif cls is tuple:
-                if self._is_shallow(value):
-                    constant[key] = value
-                elif not self.is_constant(value):
-                    pending += value
+            elif cls in tuples:
+                pending += value
             elif cls is dict:
                 snapshot.append((value, value.copy(), True))
                 for parts in (value, value.values()):
@@ -218,6 +223,8 @@ class Snapshots:
             return value
         if len(self.constant) > self._sweep_at:
             self._sweep()
+        if cls in self._tuples and self._is_shallow(value):
+            return value
         if id(value) in copies:
             return copies[id(value)]
         if cls in (list, dict, set) and id(value) in self._outside().objects:
@@ -230,7 +237,7 @@ class Snapshots:
             twin = copies[id(value)] = value.copy()
             if cls is dict:
                 twin.update({key: self.detach(item, copies) for key, item in value.items()})
-        elif (cls is tuple and self._is_shallow(value)) or self.is_constant(value):
+        elif self.is_constant(value):
             return value
         elif cls is tuple:
             twin = copies.setdefault(id(value), tuple([self.detach(item, copies) for item in value]))

@@ -36,7 +36,7 @@ class Context:
     arguments: Arguments | None = None
     optimizing = False
     keep_ties = False
-    wants_values = True  # if not, an engine may give None for a solution's value
+    wants_values = True  # if not, an engine need not protect a solution's value from later branches
     script: list[records.Outcome] | None = None  # outcomes that a path brought, the next one last
     trusts_readings = True  # until reading an iterator of options is seen to have side effects
     spent = False

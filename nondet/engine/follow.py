@@ -21,23 +21,29 @@ def checked_path(path: Iterable[int]) -> tuple[int, ...]:
     return indices
 
 
+def _misfit(path: tuple[int, ...], problem: str) -> Misfit:
+    return Misfit(
+        f"the path {show(tuple(path))} does not fit the program: {problem}. Has the program changed?"
+    )
+
+
+def narrow(point: Open, path: tuple[int, ...]) -> None:
+    """Leave a choice only the option that the path takes, if the path goes that far."""
+    if point.depth < len(path):
+        if (index := path[point.depth]) >= point.stop:
+            raise _misfit(path, f"choice {point.depth + 1} has {point.stop} options, so no index {index}")
+        point.next, point.stop = index, index + 1
+
+
 def follow(call: Call, path: Iterable[int], observer: Observer | None = None) -> Leaf | Open | None:
     """Return the branch's solution, the choice at which the path runs out, or None if it fails."""
     indices, context, last = checked_path(path), Context(), root()
 
-    def misfit(problem: str) -> Misfit:
-        return Misfit(
-            f"the path {show(tuple(indices))} does not fit the program: {problem}. Has the program changed?"
-        )
-
-    def narrow(point: Open) -> None:
+    def hook(point: Open) -> None:
         nonlocal last
-        last, index = point, indices[point.depth]
-        if index >= point.stop:
-            raise misfit(f"choice {point.depth + 1} has {point.stop} options, so no index {index}")
-        point.next, point.stop = index, index + 1
+        narrow(last := point, indices)
 
-    context.hook, context.observer = narrow, observer
+    context.hook, context.observer = hook, observer
     context.script = list(getattr(path, "outcomes", ()))
     outer, current.host = current.host, context
     try:
@@ -45,7 +51,7 @@ def follow(call: Call, path: Iterable[int], observer: Observer | None = None) ->
     finally:
         current.host = outer
     if context.nodes <= last.depth:
-        raise misfit(f"choice {last.depth + 1} has no index {indices[last.depth]}")
+        raise _misfit(indices, f"choice {last.depth + 1} has no index {indices[last.depth]}")
     if context.nodes < len(indices):
-        raise misfit(f"the branch ends after {context.nodes} of its {len(indices)} choices")
+        raise _misfit(indices, f"the branch ends after {context.nodes} of its {len(indices)} choices")
     return found

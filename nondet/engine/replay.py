@@ -232,7 +232,9 @@ class Replay:
             instruction._check_callable()
             try:
                 value = instruction.function(*instruction.args, **instruction.kwargs)
-            except Exception as error:
+            except BaseException as error:
+                if is_failure(error):
+                    raise
                 value, raised = error, True
             if type(value) is GeneratorType and value.gi_code.co_name != "<genexpr>":
                 stack.append(value)

@@ -1,8 +1,10 @@
 """The table of puzzles."""
 
+from puzzles import jugs, peterson, twophase
 from puzzles.battleships import battleships
 from puzzles.binary import binary
 from puzzles.command import draw, encode
+from puzzles.command.checks import Check
 from puzzles.command.inputs import Files, Items, Size
 from puzzles.command.solve import Puzzle
 from puzzles.fish import fish
@@ -30,7 +32,7 @@ _ENDS = {
 _SCENARIO = {"--scenario": {"metavar": "FILE", "help": "the queries for a MovingAI map"}}
 _HINTS = {"--no-hints": {"action": "store_true", "help": "use the tallies alone"}}
 
-KINDS = [
+KINDS: list[Puzzle | Check] = [
     Puzzle(binary, "strings of bits", "--size 4 --all", Size(3, 100_000, least=0)),
     Puzzle(powerset, "subsets", "tea milk sugar --all", Items(), draw.subset),
     Puzzle(permutations, "orders", "a b c --all", Items()),
@@ -74,5 +76,30 @@ KINDS = [
         "--no-hints --count",
         Files(boards.read, boards.EXAMPLE, _HINTS),
         draw.fleet,
+    ),
+    Check(
+        twophase.twophase,
+        twophase.start,
+        twophase.consistent,
+        "check two-phase commit",
+        "--size 5 --bug",
+        Size(3, 12),
+        has_bug=True,
+    ),
+    Check(
+        peterson.peterson,
+        peterson.State,
+        peterson.exclusive,
+        "check Peterson's mutual exclusion",
+        "--bug",
+        has_bug=True,
+    ),
+    Check(
+        jugs.jugs,
+        jugs.State,
+        jugs.never_four,
+        "measure 4 gallons with jugs of 5 and 3",
+        "--json",
+        wants_trace=True,
     ),
 ]

@@ -7,9 +7,11 @@ import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from nondet import NondetError
+from puzzles.command.checks import Check
+from puzzles.command.flags import add_search_flags
 from puzzles.command.kinds import KINDS
 from puzzles.command.report import BAD_INPUT, Report
-from puzzles.command.solve import Puzzle, add_flags
+from puzzles.command.solve import Puzzle
 
 COMMAND = "python -m puzzles"
 STATUS = (
@@ -30,11 +32,11 @@ def _general_parser() -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    add_flags(parser)
+    add_search_flags(parser)
     return parser
 
 
-def _parser(kind: Puzzle) -> ArgumentParser:
+def _parser(kind: Puzzle | Check) -> ArgumentParser:
     parser = ArgumentParser(
         f"{COMMAND} {kind.name}",
         description=f"{kind.name}: {kind.summary}",
@@ -45,7 +47,7 @@ def _parser(kind: Puzzle) -> ArgumentParser:
     return parser
 
 
-def _parse(arguments: list[str]) -> list[tuple[Puzzle, Namespace]]:
+def _parse(arguments: list[str]) -> list[tuple[Puzzle | Check, Namespace]]:
     kinds = {kind.name: kind for kind in KINDS}
     if not arguments or arguments[0] not in kinds:
         general = _general_parser()

@@ -1,7 +1,6 @@
 """Search a puzzle's instances, as the flags ask."""
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -12,32 +11,10 @@ from rich.text import Text
 
 from nondet import LimitReached, Search, Stats, nondet
 from puzzles.command import draw as drawing
-from puzzles.command.inputs import Input, whole_number
+from puzzles.command.flags import add_search_flags
+from puzzles.command.inputs import Input
 from puzzles.command.report import BAD_INPUT, LIMITED, UNSOLVED, Report
 from puzzles.readers.text import BadInput, Instance
-
-STRATEGIES = ("dfs", "bfs", "fair", "best-first", "shuffled")
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 <= (seconds := float(text)) < math.inf:
-            return seconds
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"must be a number of seconds, not {text!r}")
-
-
-def add_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--all", action="store_true", help="give every solution, not just the first")
-    add("--count", action="store_true", help="count the solutions, and give none")
-    add("--limit", type=whole_number(1, 2**62), metavar="N", help="stop after N solutions")
-    add("--strategy", choices=STRATEGIES, help="the order of the search")
-    add("--engine", choices=("replay", "compiled"), help="replay branches, or resume them")
-    add("--timeout", type=_seconds, metavar="SECONDS", help="the time allowed for each instance")
-    add("--stats", action="store_true", help="show what each search took")
-    add("--json", action="store_true", help="print one line of JSON for each instance")
 
 
 @dataclass
@@ -68,7 +45,7 @@ class Puzzle:
 
     def configure(self, parser: ArgumentParser) -> None:
         self.input.configure(parser)
-        add_flags(parser)
+        add_search_flags(parser)
 
     def run(self, options: Namespace, report: Report) -> None:
         numbers = []

@@ -1,0 +1,1 @@
+"""Exploring every choice as verification. These are clients of the public API."""

@@ -1,0 +1,242 @@
+"""`check`: visit every reachable state of a model, breadth first."""
+
+import enum
+import inspect
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from nondet.checking.traces import narrate
+from nondet.errors import UsageError, misuse
+from nondet.instructions import Nondet, choice, choose, require
+from nondet.places import name_of, show
+from nondet.program import nondet
+from nondet.search import Search
+
+S = TypeVar("S")
+Predicates = Mapping[str, Callable[[S], object]] | Iterable[Callable[[S], object]]
+
+_INITIAL: Any = object()
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult(Generic[S]):
+    """What `check` found. It is true only if every state was visited and nothing was violated."""
+
+    complete: bool
+    states: int
+    depth: int
+    violated: str | None
+    trace: list[S]
+    _story: str = field(default="", compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.complete and self.violated is None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        extent, steps = f"{self.states:,} states, to depth {self.depth}", len(self.trace) - 1
+        if self.violated is None:
+            return (
+                f"ok: {extent}" if self.complete else f"incomplete: max_states stopped the check at {extent}"
+            )
+        if not self.trace:
+            return f"no state meets {self.violated!r}: {extent}"
+        problem = "deadlock" if self.violated == "deadlock" else f"{self.violated!r} is violated"
+        return f"{problem} after {steps} step{'s' * (steps != 1)}:\n{self._story}"
+
+
+def check(
+    init: Iterable[S],
+    step: Callable[[S], Any],
+    invariants: Predicates[S] = (),
+    final: Callable[[S], object] | None = None,
+    reachable: Predicates[S] = (),
+    key: Callable[[S], Hashable] | None = None,
+    max_states: int | None = None,
+) -> CheckResult[S]:
+    """Visit each state that the program `step(state)` can reach from those in `init`, once.
+
+    Every state must meet the `invariants`, and some state each of `reachable`. If `final` is given, a
+    state with no step must be final. States with an equal `key` count as one.
+    """
+    if max_states is not None and not (isinstance(max_states, int) and max_states > 0):
+        raise misuse(f"max_states must be a whole number above 0, not {show(max_states)}")
+    if not callable(step) or isinstance(step, Search):
+        raise misuse(f"step must be a program that takes a state, not {show(step)}")
+    if inspect.isgeneratorfunction(step):
+        step = nondet(step)
+    _named([final] if final else [])
+    return _Check(step, _named(invariants), final, _named(reachable), key, max_states or math.inf).run(
+        _initial(init)
+    )
+
+
+def _named(predicates: Any) -> dict[str, Callable[[Any], object]]:
+    if not isinstance(predicates, Mapping):
+        listed = [predicates] if callable(predicates) else list(predicates)
+        names = list(map(name_of, listed))
+        predicates = {f"{n} {i + 1}" if names.count(n) > 1 else n: listed[i] for i, n in enumerate(names)}
+    for name, predicate in predicates.items():
+        inner = inspect.unwrap(predicate) if callable(predicate) else None
+        if inner is None or inspect.isgeneratorfunction(inner) or inspect.iscoroutinefunction(inner):
+            raise misuse(f"the predicate {name!r} must be a plain function that takes a state")
+    return dict(predicates)
+
+
+def _initial(init: Any) -> Iterable[Any]:
+    if isinstance(init, tuple | frozenset | str | bytes | Mapping) or not isinstance(init, Iterable):
+        raise misuse(f"init must be a list of states, and {show(init)} may be one state: write [state]")
+    if isinstance(init, set):
+        try:
+            return nondet(lambda: choose(init))().all()  # in the same order in every process
+        except UsageError:
+            pass
+    return init
+
+
+class _Check:
+    def __init__(
+        self,
+        step: Callable[[Any], Any],
+        invariants: dict[str, Callable[[Any], object]],
+        final: Callable[[Any], object] | None,
+        unmet: dict[str, Callable[[Any], object]],
+        key: Callable[[Any], Hashable] | None,
+        max_states: float,
+    ) -> None:
+        self.step, self.invariants, self.final, self.unmet = step, invariants, final, unmet
+        self.key, self.max_states = key, max_states
+        self.parents: dict[Any, Any] = {}  # by key, the state from which each was first reached
+        self.at = _INITIAL  # the state that the model's code is working on
+        self.at_once = key is None
+        self.depth = 0
+
+    def successors(self, state: Any) -> Search[Any]:
+        search = self.step(state)
+        if not isinstance(search, Search):
+            raise misuse(f"step must be a program, but it gave {show(search)}: decorate it with @nondet")
+        return search
+
+    def run(self, initial: Iterable[Any]) -> CheckResult[Any]:
+        level: list[Any] = []
+        try:
+            result = self.admit(initial, _INITIAL, level)
+            if not level:
+                raise misuse("init has no states, so there is nothing to check")
+            while level and result is None:
+                result, level = self.expand(level)
+        except Exception as error:
+            if self.at is not _INITIAL:
+                error.add_note(f"nondet: in the last state of this trace:\n{self.story(self.trace(self.at))}")
+            raise
+        return self.result(True, next(iter(self.unmet), None)) if result is None else result
+
+    def expand(self, level: list[Any]) -> tuple[CheckResult[Any] | None, list[Any]]:
+        """Take every step from one level. Return a result if that ends the check, and the next level."""
+        following: list[Any] = []
+        moved = bytearray(len(level))
+        result = self.expand_at_once(level, following, moved) if self.at_once else None
+        for number, state in enumerate(() if self.at_once else level):
+            if result is not None:
+                break
+            self.at = state
+            with self.successors(state).run() as run:
+                result = self.admit(run, state, following)
+                moved[number] = run.stats.solutions > 0
+        # A deadlock on this level has a shorter trace than anything on the next.
+        for state, has_step in zip(level, moved, strict=True) if self.final else ():
+            self.at = state
+            if not has_step and not self.successors(state).exists() and not self.final(state):  # type: ignore[misc]
+                return self.result(False, "deadlock", state), following
+        return result, following
+
+    def expand_at_once(
+        self, level: list[Any], following: list[Any], moved: bytearray
+    ) -> CheckResult[Any] | None:
+        """Starting a search costs more than most steps do, so run one for a whole level.
+
+        If that could act otherwise than a search for each state, or anything goes wrong, clear `at_once`.
+        """
+        step, parents, size = self.step, self.parents, len(level)
+
+        def new_states() -> Nondet[tuple[int, Any]]:
+            number = yield choice(range(size))
+            after = yield step(level[number])
+            moved[number] = True
+            require(after not in parents)
+            return number, after
+
+        self.at = level[0]
+        run = self.successors(level[0])._same_engine(new_states).run()
+        while True:
+            try:
+                number, after = next(run)
+            except StopIteration:
+                self.at_once = not run._context.visited  # `visit` keys are meant for one step
+                return None
+            except Exception:
+                self.at_once = False
+                return None
+            if (result := self.admit((after,), level[number], following)) is not None:
+                return result
+
+    def admit(self, states: Iterable[Any], parent: Any, following: list[Any]) -> CheckResult[Any] | None:
+        """Add and judge the states that are new. Return a result if that ends the check."""
+        parents, key = self.parents, self.key
+        for state in states:
+            identity = state if key is None else key(state)
+            try:
+                if identity in parents:
+                    continue
+                hash(identity)  # `in` would let a set by
+            except TypeError as error:
+                raise misuse(
+                    f"{'a key' if key else 'a state'} must be hashable, and {show(identity)} is not. Use tuples "
+                    "for lists, frozensets for sets, and named tuples or frozen dataclasses for records"
+                ) from error
+            if len(parents) >= self.max_states:
+                return self.result(False, None)
+            if not following and parent is not _INITIAL:
+                self.depth += 1
+            elif (
+                parent is _INITIAL
+                and type(identity).__eq__ is object.__eq__
+                and hasattr(identity, "__dict__")
+            ):
+                _check_comparable(identity)
+            parents[identity] = parent
+            following.append(state)
+            self.at = state
+            for name, holds in self.invariants.items():
+                if not holds(state):
+                    return self.result(False, name, state)
+            if self.unmet:
+                self.unmet = {name: meets for name, meets in self.unmet.items() if not meets(state)}
+            self.at = parent
+        return None
+
+    def trace(self, state: Any) -> list[Any]:
+        states = []
+        while state is not _INITIAL:
+            states.append(state)
+            state = self.parents[state if self.key is None else self.key(state)]
+        return states[::-1]
+
+    def story(self, trace: list[Any]) -> str:
+        return narrate(trace, self.successors)
+
+    def result(self, complete: bool, violated: str | None, last: Any = _INITIAL) -> CheckResult[Any]:
+        trace = self.trace(last)
+        return CheckResult(complete, len(self.parents), self.depth, violated, trace, self.story(trace))
+
+
+def _check_comparable(state: object) -> None:
+    if not isinstance(state, enum.Enum | type) and not callable(state):
+        raise misuse(
+            f"no two {type(state).__name__} states are ever equal: make it a named tuple or frozen dataclass"
+        )

@@ -1,0 +1,34 @@
+"""The flags that kinds share."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+
+from puzzles.command.inputs import whole_number
+
+STRATEGIES = ("dfs", "bfs", "fair", "best-first", "shuffled")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 <= (seconds := float(text)) < math.inf:
+            return seconds
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"must be a number of seconds, not {text!r}")
+
+
+def add_common_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--engine", choices=("replay", "compiled"), help="replay branches, or resume them")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="the time allowed for each instance")
+    add("--stats", action="store_true", help="show what each search took")
+    add("--json", action="store_true", help="print one line of JSON for each instance")
+
+
+def add_search_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--all", action="store_true", help="give every solution, not just the first")
+    add("--count", action="store_true", help="count the solutions, and give none")
+    add("--limit", type=whole_number(1, 2**62), metavar="N", help="stop after N solutions")
+    add("--strategy", choices=STRATEGIES, help="the order of the search")
+    add_common_flags(parser)

@@ -1,0 +1,73 @@
+"""`check` on two-phase commit, beside a breadth-first search of the same states by hand."""
+
+import tracemalloc
+from collections import deque
+
+from nondet import check, nondet
+from puzzles.twophase import State, consistent, start, twophase
+from tests.bench import header, race, row
+
+
+def successors(state):
+    managers, decision, sent, heard = state
+    if decision == "undecided":
+        for r in sent:
+            yield State(managers, decision, sent, heard | {r})
+        yield State(managers, "aborted", sent, heard)
+        if len(heard) == len(managers):
+            yield State(managers, "committed", sent, heard)
+    for r, manager in enumerate(managers):
+        if decision != "undecided":
+            yield State((*managers[:r], decision, *managers[r + 1 :]), decision, sent, heard)
+        if manager == "working":
+            yield State((*managers[:r], "prepared", *managers[r + 1 :]), decision, sent | {r}, heard)
+            yield State((*managers[:r], "aborted", *managers[r + 1 :]), decision, sent, heard)
+
+
+def by_hand(size):
+    parents, queue = {start(size): None}, deque([start(size)])
+    while queue:
+        for after in successors(state := queue.popleft()):
+            if after not in parents:
+                assert consistent(after)
+                parents[after] = state
+                queue.append(after)
+    return parents
+
+
+def checked(size, compiled=True):
+    return check([start(size)], nondet(twophase, compiled=compiled), [consistent]).states
+
+
+def peak_memory(size):
+    tracemalloc.start()
+    checked(size)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def main():
+    header(
+        "TwoPhase",
+        "States",
+        "Transitions",
+        "By hand",
+        "compiled",
+        "replay",
+        "Time a transition",
+        "Memory a state",
+    )
+    for size in (6, 7):
+        states = by_hand(size)
+        transitions = sum(1 for state in states for _ in successors(state))
+        count, states = len(states), None
+        versions = {"hand": lambda n=size: len(by_hand(n)), "compiled": lambda n=size: checked(n)}
+        if size == 6:
+            versions["replay"] = lambda: checked(6, compiled=False)
+        times = race(versions, rounds=3 if size == 6 else 1)
+        ratios = [
+            f"{times[name] / times['hand']:.1f}×" if name in times else "" for name in ("compiled", "replay")
+        ]
+        each = f"{times['compiled'] / transitions * 1e6:.1f} µs", f"{peak_memory(size) / count:.0f} bytes"
+        row(f"{size} managers", f"{count:,}", f"{transitions:,}", f"{times['hand']:.2f} s", *ratios, *each)

@@ -1,0 +1,171 @@
+"""`check`, against the published counts of the TLA+ examples."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+
+import pytest
+
+from nondet import UsageError, check, choice, nondet, note, require, visit
+from puzzles import jugs, peterson, twophase
+
+
+@pytest.mark.parametrize(("size", "states"), [(3, 288), (5, 8832), (6, 50816)])
+def test_twophase(program, size, states):
+    result = check([twophase.start(size)], program(twophase.twophase), [twophase.consistent])
+    assert (bool(result), result.states, result.depth, result.trace) == (True, states, 3 * size + 1, [])
+
+
+def test_symmetry(program):
+    def key(s):
+        return s.decision, *sorted((m, r in s.sent, r in s.heard) for r, m in enumerate(s.managers))
+
+    assert check([twophase.start(5)], program(twophase.twophase), key=key).states == 314
+    buggy = program(twophase.twophase)
+    result = check([twophase.start(5)], lambda s: buggy(s, True), [twophase.consistent], key=key)
+    assert len(result.trace) == 6
+    assert all(after in buggy(before, True).all() for before, after in pairwise(result.trace))
+
+
+def test_tcommit(program):
+    @program
+    def step(managers):
+        r = yield choice(range(3))
+        before, after = yield choice([("w", "p"), ("p", "c"), ("w", "a"), ("p", "a")])
+        require(managers[r] == before)
+        require({"p": True, "c": set(managers) <= {"p", "c"}, "a": "c" not in managers}[after])
+        return managers[:r] + after + managers[r + 1 :]
+
+    result = check(["www"], step, {"consistent": lambda s: not ("a" in s and "c" in s)})
+    assert (result.ok, result.states) == (True, 34)
+
+
+def test_jugs_and_peterson(program):
+    assert check([jugs.State()], program(jugs.jugs)).states == 16
+    assert check([peterson.State()], program(peterson.peterson), [peterson.exclusive]).states == 42
+
+
+def test_missionaries(program):
+    everyone = frozenset(["m1", "m2", "m3", "c1", "c2", "c3"])
+
+    def is_safe(bank):
+        missionaries = sum(name[0] == "m" for name in bank)
+        return missionaries in (0, len(bank)) or len(bank) <= 2 * missionaries
+
+    @program
+    def cross(state):
+        east, boat_is_east = state
+        bank = sorted(east if boat_is_east else everyone - east)
+        east ^= frozenset((yield choice([*combinations(bank, 1), *combinations(bank, 2)])))
+        require(is_safe(east) and is_safe(everyone - east))
+        return east, not boat_is_east
+
+    assert check([(everyone, True)], cross).states == 64
+    assert len(check([(everyone, True)], cross, [lambda state: state[0]]).trace) == 12
+
+
+@pytest.mark.parametrize("engine", ["replay", "compiled"])
+@pytest.mark.parametrize(
+    ("arguments", "status", "violated", "trace"),
+    [
+        ("twophase", 0, None, 0),
+        ("twophase --bug", 1, "consistent", 6),
+        ("twophase --size 9 --timeout 0.05", 3, None, 0),
+        ("peterson", 0, None, 0),
+        ("peterson --bug", 1, "exclusive", 9),
+        ("jugs", 0, "never_four", 7),
+    ],
+)
+def test_command(command, engine, arguments, status, violated, trace):
+    result = command(*arguments.split(), "--json", "--engine", engine)
+    assert (result.status, result.lines[0]["violated"], len(result.lines[0]["trace"])) == (
+        status,
+        violated,
+        trace,
+    )
+
+
+def count_up(n):
+    require(n < 5)
+    return n + (yield choice((1, 2)))
+
+
+def test_deadlock_and_final(program):
+    step = program(count_up)
+    assert check([0], step, final=lambda n: n >= 5)
+    result = check([0], step, final=lambda n: n == 5)
+    assert (result.violated, result.trace) == ("deadlock", [0, 2, 4, 6])
+    assert check([0], nondet(lambda n: n), final=lambda n: False)
+    assert check([0, 9], step, [lambda n: n != 1], final=lambda n: False).trace == [9]
+
+
+def test_reachable_and_max_states(program):
+    step = program(count_up)
+    assert check({0}, step, reachable={"six": lambda n: n == 6}, max_states=7)
+    result = check(iter([0]), step, reachable={"seven": lambda n: n == 7})
+    assert (result.ok, result.complete, result.violated) == (False, True, "seven")
+    result = check([0], step, reachable={"seven": lambda n: n == 7}, max_states=6)
+    assert (result.ok, result.complete, result.violated, result.states) == (False, False, None, 6)
+
+
+def test_states_are_compared_by_equality(program):
+    assert check(program(count_up)(-3), program(count_up)).states == 9
+
+
+def test_visit_belongs_to_one_step(program):
+    @program
+    def step(n):
+        yield visit("once")
+        require(n < 9)
+        return n + 10
+
+    assert check([1, 2, 3], step).states == 6
+
+
+def test_trace_shows_notes_and_changes_only(program):
+    @dataclass(frozen=True)
+    class Till:
+        coins: tuple = (0, 0)
+        owner: str = "Ada"
+
+    @program
+    def step(till):
+        yield note("a coin drops")
+        return replace(till, coins=(0, till.coins[1] + 1))
+
+    assert str(check([Till()], step, {"small": lambda till: till.coins[1] < 1})).splitlines() == [
+        "'small' is violated after 1 step:",
+        "  0. Till(coins=(0, 0), owner='Ada')",
+        "  1. a coin drops",
+        "       coins[1]: 0 -> 1",
+    ]
+
+
+def test_exceptions_come_with_their_trace(program):
+    def step(n):
+        return n + 1 + 0 * (yield choice([1 // (2 - n)]))
+
+    for arguments in [(program(step),), (program(count_up), [lambda n: 1 / (n - 3)])]:
+        with pytest.raises(ZeroDivisionError) as error:
+            check([0], *arguments)
+        assert "  1. 0 -> 1\n  2. 1 -> " in error.value.__notes__[-1]
+
+
+class ByIdentity:
+    pass
+
+
+@pytest.mark.parametrize(
+    ("init", "step", "more", "message"),
+    [
+        ((0, 1), count_up, {}, "may be one state"),
+        ([], count_up, {}, "no states"),
+        ([[0]], count_up, {}, "tuples for lists"),
+        ([0], nondet(lambda n: {n}), {}, "frozensets for sets"),
+        ([ByIdentity()], count_up, {}, "ever equal"),
+        ([0], lambda n: [n], {}, "@nondet"),
+        ([0], count_up, {"invariants": [count_up]}, "plain function"),
+    ],
+)
+def test_misuse(init, step, more, message):
+    with pytest.raises(UsageError, match=message):
+        check(init, step, **more)
