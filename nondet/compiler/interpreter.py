@@ -86,7 +86,7 @@ class Interpreter:
         if called and count == code.co_argcount and function in (called[0], program_function(called[0])):
             if len(self._shortcuts) > 256:  # closures come and go
                 self._shortcuts.clear()
-            self._shortcuts[called[0], *levels[: len(called[1])]] = (
+            self._shortcuts[called[0], _signature(called[1])] = (
                 start,
                 arguments[len(called[1]) :],
                 called[0] is function,
@@ -119,7 +119,7 @@ class Interpreter:
                     arguments = (function.__self__, *arguments)
                     function = function.__func__
                 if type(function) is FunctionType:
-                    shortcut = self._shortcuts.get((function, *map(quick_level, arguments)))
+                    shortcut = self._shortcuts.get((function, _signature(arguments)))
                     if shortcut is not None and (shortcut[2] or how == "yield call"):
                         frame = resume, state, frame, self.roots(watch, frame)
                         result = shortcut[0](context, *arguments, *shortcut[1])
@@ -216,6 +216,13 @@ class Interpreter:
                 return defined_at(self.call.function)
             resume, _, frame, _ = frame
         return place
+
+
+def _signature(arguments: tuple[Any, ...]) -> object:
+    for argument in arguments:
+        if type(argument) not in ATOMS:
+            return tuple(map(quick_level, arguments))
+    return len(arguments)
 
 
 def is_body(made: object) -> bool:
