@@ -1,6 +1,7 @@
 """Lines of the user's code, and short forms of their values, for messages."""
 
 import os
+import re
 import reprlib
 import sys
 from collections.abc import Sequence
@@ -84,3 +85,14 @@ def show(value: object) -> str:
         return _short.repr(value)
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def show_path(path: Sequence[int]) -> str:
+    if len(path) <= 40:
+        return str(tuple(path))
+    return f"({', '.join(map(str, path[:4]))}, ... {len(path) - 12:,} more, {', '.join(map(str, path[-8:]))})"
+
+
+def one_line(text: str) -> str:
+    """Spell out control characters, so that users' text cannot act on a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import more_itertools
+
 from nondet import strategies
 from nondet.engine.arguments import watch
 from nondet.engine.base import ENDLESS, Engine
@@ -56,10 +58,12 @@ class Settings(NamedTuple):
     seconds: float | None = None
     quiet: bool = False
     detailed: bool = False
+    parallel: tuple[int | None, Any, bool] | None = None  # workers, executor, ordered
+    progress: float | None = None  # the delay
     prefix: tuple[int, ...] = ()  # that every path is to start with, under dfs
 
-    def context(self) -> Context:
-        context = Context()
+    def context(self, cls: type[Context] = Context) -> Context:
+        context = cls()
         if self.nodes is not None or self.seconds is not None:
             context.max_depth = context.max_width = context.max_frontier = ENDLESS
             context.max_nodes = ENDLESS if self.nodes is None else self.nodes
@@ -117,14 +121,14 @@ def _blame_arguments(context: Context, error: Exception) -> None:
 class Run(Generic[T_co]):
     """An iterator of solutions. As a context manager, it ends the search on exit."""
 
-    def __init__(self, call: Call, settings: Settings, context: Context) -> None:
+    def __init__(self, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> None:
         self._settings, self._context = settings, context
         self._started = time.monotonic()
         self._ended: float | None = None
         self._exhausted = False
         if settings.seconds is not None:
             context.deadline = self._started + settings.seconds
-        self._solutions = serial(call, settings, context)
+        self._solutions = solutions
 
     @property
     def complete(self) -> bool:
@@ -151,6 +155,12 @@ class Run(Generic[T_co]):
             if self._context.left_out is not None and not self._settings.quiet:
                 raise self._limit_reached()
         raise StopIteration
+
+    def count(self) -> int:
+        """Run to the end, and return the number of solutions not yet taken. None is copied or sent."""
+        before, self._context.wants_values = self._context.solutions, False
+        more_itertools.consume(self)
+        return self._context.solutions - before
 
     def _limit_reached(self) -> LimitReached:
         settings, context = self._settings, self._context

@@ -9,14 +9,18 @@ from typing import Any, Generic, NoReturn, TypeVar, overload
 import more_itertools
 
 from nondet import strategies
-from nondet.engine.base import Open
+from nondet.engine.base import ENDLESS, Observer, Open
+from nondet.engine.context import Context
 from nondet.engine.follow import checked_path, follow
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
 from nondet.instructions import Call, called_by_yield_from, current, yield_from_search
 from nondet.observers.explain import Explanation, explain
+from nondet.observers.progress import shown
+from nondet.observers.tree import Grower, Tree
+from nondet.observers.why import Tally, Why
 from nondet.places import caller, name_of, show
 from nondet.plain import is_plain, sort_key
-from nondet.run import Run, Settings, Solution
+from nondet.run import Run, Settings, Solution, serial
 
 T_co = TypeVar("T_co", covariant=True)
 D = TypeVar("D")
@@ -35,7 +39,31 @@ class Search(Call, Generic[T_co]):
     _settings: Settings
 
     def _with(self, **changes: Any) -> "Search[Any]":
-        return make_search(self.function, self.args, self.kwargs, self._settings._replace(**changes))
+        settings = self._settings._replace(**changes)
+        if settings.parallel is not None and settings.strategy is not strategies.dfs:
+            raise misuse(
+                f"parallel() splits a depth-first search: use dfs() or shuffled(), not {settings.strategy.__name__}()"
+            )
+        return make_search(self.function, self.args, self.kwargs, settings)
+
+    def _start(self, context: Context) -> Run[Any]:
+        settings = self._settings
+        if settings.parallel is None:
+            solutions = serial(self, settings, context)
+        else:
+            from nondet.parallel.coordinator import distributed
+
+            solutions = distributed(self, settings, context)
+        if settings.progress is not None:
+            solutions = shown(solutions, context, settings.progress)
+        return Run(solutions, settings, context)
+
+    def _observed(self, observer: Observer, **changes: Any) -> Run[Any]:
+        """An observer has to see every node, so it keeps the search in this process."""
+        search = self._with(parallel=None, quiet=True, detailed=False, **changes)
+        context = search._settings.context()
+        context.observer = observer
+        return search._start(context)
 
     def __repr__(self) -> str:
         arguments = [*map(show, self.args), *(f"{name}={show(value)}" for name, value in self.kwargs.items())]
@@ -49,7 +77,7 @@ class Search(Call, Generic[T_co]):
     def __iter__(self) -> Run[T_co]:
         if current.host is not None and called_by_yield_from():
             raise yield_from_search(self)
-        return Run(self, self._settings, self._settings.context())
+        return self._start(self._settings.context())
 
     def _check_callable(self) -> None:
         if self._settings[1:] != _DEFAULTS:
@@ -111,6 +139,30 @@ class Search(Call, Generic[T_co]):
         """The same search, giving `Solution(value, cost, path)`."""
         return self._with(detailed=True)
 
+    def parallel(
+        self, workers: int | None = None, executor: Any = None, ordered: bool = True
+    ) -> "Search[T_co]":
+        """The same solutions, found by other processes: a private pool, an `Executor` or a Dask `Client`.
+
+        It serves `dfs` and `shuffled`, without `visit`. Limits on nodes and time become approximate.
+        """
+        if workers is not None and not (isinstance(workers, int) and workers > 0):
+            raise misuse(
+                f"workers must be a whole number above 0, not {show(workers)}. An executor goes in executor="
+            )
+        if executor is not None and not hasattr(executor, "submit"):
+            raise misuse(
+                f"executor must be a concurrent.futures.Executor or a Dask Client, not {show(executor)}"
+            )
+        return self._with(parallel=(workers, executor, ordered))
+
+    def progress(self, delay: float = 0) -> "Search[T_co]":
+        """The same search, showing nodes, solutions, rate and the share done, on stderr or in a notebook.
+
+        With a `delay` in seconds, the display appears only after that, and is gone at the end.
+        """
+        return self._with(progress=delay)
+
     def _below(self, path: Iterable[int]) -> "Search[T_co]":
         return self._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
 
@@ -132,9 +184,7 @@ class Search(Call, Generic[T_co]):
             return more_itertools.take(_whole("n", n), run)
 
     def count(self) -> int:
-        context = self._settings.context()
-        context.wants_values = False
-        return more_itertools.ilen(Run(self, self._settings._replace(detailed=False), context))
+        return self._with(detailed=False).run().count()
 
     def exists(self) -> bool:
         return bool(self._with(quiet=False).take(1))
@@ -168,7 +218,7 @@ class Search(Call, Generic[T_co]):
         context = self._settings.context()
         context.optimizing = True
         found = _MISSING
-        run: Run[Any] = Run(self, self._settings._replace(quiet=True), context)
+        run = self._with(quiet=True)._start(context)
         try:
             for solution in run:
                 found = solution
@@ -181,7 +231,7 @@ class Search(Call, Generic[T_co]):
 
     def _none(self, default: Any) -> Any:
         if default is _MISSING:
-            raise NoSolution(f"{self!r} has no solution. If that can be so, pass default=", caller())
+            raise NoSolution(f"{self!r} has no solution. Its why() shows where the branches failed", caller())
         return default
 
     # Single branches
@@ -205,6 +255,28 @@ class Search(Call, Generic[T_co]):
     def explain(self, path: Iterable[int]) -> Explanation:
         """Return the steps of the branch that `path` names, however it ends."""
         return explain(self, path)
+
+    # The whole search
+
+    def why(self) -> Why:
+        """Run the search, within its limits, and return the lines and reasons that ended its branches."""
+        run = self._observed(tally := Tally())
+        solutions = run.count()
+        return Why(tally.causes(), solutions, run.complete)
+
+    def tree(self, max_nodes: int = 1000) -> Tree:
+        """Run the search for up to `max_nodes` nodes, and return what it explored. An exception ends it."""
+        nodes = min(
+            _whole("max_nodes", max_nodes), ENDLESS if self._settings.nodes is None else self._settings.nodes
+        )
+        grower = Grower(repr(self)[len("<Search ") : -1])
+        try:
+            self._observed(grower, nodes=nodes).count()
+        except (UsageError, ReplayError):
+            raise
+        except Exception as error:
+            grower.raised(error)
+        return grower.tree()
 
 
 _DEFAULTS = Settings()[1:]

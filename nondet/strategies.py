@@ -35,6 +35,7 @@ def _in_turn(
     engine: Engine, context: Context, expand: Callable[[Engine, Context, Open], Iterator[Leaf | Open]]
 ) -> Iterator[Leaf]:
     queue = deque([root()])
+    context.frontier = queue
     while queue:
         point = queue.popleft()
         if _is_wanted(point, queue, context):
@@ -48,7 +49,7 @@ def _in_turn(
 def best_first(engine: Engine, context: Context) -> Iterator[Leaf]:
     """A solution waits in the heap like any choice, until nothing cheaper can come."""
     heap: list[tuple[Any, int, int, Any]] = [(0, 0, 0, root())]
-    ticket = count(1)
+    context.frontier, ticket = heap, count(1)
     while heap:
         floor, _, _, item = heapq.heappop(heap)
         if type(item) is tuple:

@@ -5,7 +5,7 @@ line. The model is Gent's: a placement for each ship, a ship for each square, an
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import perm, prod
 from typing import NamedTuple
 
@@ -131,8 +131,9 @@ def make_room(
 ) -> Callable[[Domains], None]:
     """Rule out ships that would touch a line's occupied squares, overfill it, or leave it too few squares."""
 
-    @cache
-    def ruled_out(*squares: tuple[bool, ...]) -> Mask:
+    memo: dict[tuple[tuple[bool, ...], ...], Mask] = {}
+
+    def ruled_out(squares: tuple[tuple[bool, ...], ...]) -> Mask:
         known = sum(1 << i for i, values in enumerate(squares) if False not in values)
         possible = sum(1 << i for i, values in enumerate(squares) if True in values)
         misfits = [
@@ -144,7 +145,9 @@ def make_room(
         return Mask(sum(misfits))  # the groups do not overlap
 
     def propagate(domains: Domains) -> None:
-        ships = ruled_out(*[domains[square] for square in line])
+        squares = tuple([domains[square] for square in line])
+        if (ships := memo.get(squares)) is None:
+            ships = memo[squares] = ruled_out(squares)
         for ship in fleet:
             domains.remove(ship, ships)
 

@@ -4,12 +4,14 @@ import enum
 import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from nondet.checking.traces import narrate
 from nondet.errors import UsageError, misuse
 from nondet.instructions import Nondet, choice, choose, require
+from nondet.observers.progress import Reading, display
 from nondet.places import name_of, show
 from nondet.program import nondet
 from nondet.search import Search
@@ -58,11 +60,13 @@ def check(
     reachable: Predicates[S] = (),
     key: Callable[[S], Hashable] | None = None,
     max_states: int | None = None,
+    progress: bool | float = False,
 ) -> CheckResult[S]:
     """Visit each state that the program `step(state)` can reach from those in `init`, once.
 
     Every state must meet the `invariants`, and some state each of `reachable`. If `final` is given, a
-    state with no step must be final. States with an equal `key` count as one.
+    state with no step must be final. States with an equal `key` count as one. `progress` is
+    True for a live display, or the delay that `Search.progress` takes.
     """
     if max_states is not None and not (isinstance(max_states, int) and max_states > 0):
         raise misuse(f"max_states must be a whole number above 0, not {show(max_states)}")
@@ -71,9 +75,9 @@ def check(
     if inspect.isgeneratorfunction(step):
         step = nondet(step)
     _named([final] if final else [])
-    return _Check(step, _named(invariants), final, _named(reachable), key, max_states or math.inf).run(
-        _initial(init)
-    )
+    checking = _Check(step, _named(invariants), final, _named(reachable), key, max_states or math.inf)
+    with display(checking.reading, 0 if progress is True else progress) if progress else nullcontext():
+        return checking.run(_initial(init))
 
 
 def _named(predicates: Any) -> dict[str, Callable[[Any], object]]:
@@ -114,7 +118,12 @@ class _Check:
         self.parents: dict[Any, Any] = {}  # by key, the state from which each was first reached
         self.at = _INITIAL  # the state that the model's code is working on
         self.at_once = key is None
-        self.depth = 0
+        self.depth = self.expanded = 0
+
+    def reading(self) -> Reading:
+        """The share is of the states found so far, so it runs ahead of the truth."""
+        states = len(self.parents)
+        return f"{states:,} states, depth {self.depth}", states, self.expanded / states if states else None
 
     def successors(self, state: Any) -> Search[Any]:
         search = self.step(state)
@@ -129,7 +138,8 @@ class _Check:
             if not level:
                 raise misuse("init has no states, so there is nothing to check")
             while level and result is None:
-                result, level = self.expand(level)
+                (result, level), done = self.expand(level), len(level)
+                self.expanded += done
         except Exception as error:
             if self.at is not _INITIAL:
                 error.add_note(f"nondet: in the last state of this trace:\n{self.story(self.trace(self.at))}")

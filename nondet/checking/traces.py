@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from nondet.places import one_line
 from nondet.search import Search
 
 
@@ -15,7 +16,7 @@ def narrate(trace: list[Any], successors: Callable[[Any], Search[Any]]) -> str:
             f"{name.removeprefix('.')}: {change}" if name else change
             for name, change in _changes(before, after)
         ]
-        story = [*filter(None, ["; ".join(_notes(successors(before), after))]), *changes]
+        story = [*filter(None, [one_line("; ".join(_notes(successors(before), after)))]), *changes]
         lines.append(f"{number:3}. " + "\n       ".join(story))
     return "\n".join(lines)
 

@@ -1,8 +1,8 @@
 """Drive resume functions, and hand over to replay whatever they cannot do."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import GeneratorType
 from typing import Any, NoReturn
 
@@ -11,12 +11,12 @@ from nondet.compiler.names import quick_level
 from nondet.compiler.snapshot import Snapshot, are_atoms, restore
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.base import Leaf, Open, annotate
-from nondet.engine.context import NO_OPTIONS
+from nondet.engine.context import NO_OPTIONS, warn_of_replay
 from nondet.engine.follow import follow
 from nondet.engine.options import END, Stream, open_choice
 from nondet.engine.replay import Replay
 from nondet.engine.stopping import is_failure
-from nondet.errors import CompileWarning, NondetError, ReplayError
+from nondet.errors import NondetError, ReplayError
 from nondet.instructions import (
     Call,
     Choice,
@@ -302,9 +302,7 @@ class Compiled(Interpreter):
         message = (
             f"{name_of(function)} is replayed instead of resumed, because {refusal.args[0]} (at {place})"
         )
-        names = getattr(function, "__globals__", {})
-        registry = names.setdefault("__warningregistry__", {})
-        warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__", ""), registry)
+        (self.context.warn or partial(warn_of_replay, self.call))(message, place)
         self.replay = Replay(self.call, self.context)
 
     def hand_over(self, point: Open, start: Open, max_depth: int) -> Iterator[Leaf | Open]:

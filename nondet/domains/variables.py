@@ -169,7 +169,8 @@ class Domains:
                 queue.discard(number)
 
 
-SETTLED = object()
+class SETTLED:
+    """A mark that stays itself when a model is pickled."""
 
 
 def foreign(variable: object) -> UsageError:

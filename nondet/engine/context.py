@@ -1,14 +1,15 @@
 """The state of one iteration that every engine shares: counters, budget, costs, visits and records."""
 
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from nondet.engine import records
 from nondet.engine.arguments import Arguments
 from nondet.engine.base import EMPTY, ENDLESS, Ledger, Observer, Open
-from nondet.errors import Failure, ReplayError, UsageError
-from nondet.instructions import Record, check_cost
+from nondet.errors import CompileWarning, Failure, ReplayError, UsageError
+from nondet.instructions import Call, Record, check_cost
 from nondet.places import Place, name_of, show
 
 NO_OPTIONS = "no options"
@@ -33,6 +34,9 @@ class Context:
     deadline: float | None = None
     max_stride = 16  # nodes between looks at the clock, at most
     ticker: Callable[[Open], None] | None = None  # called at each look at the clock
+    frontier: Sequence[Any] | None = None  # a strategy's queue, for a display to look at
+    share: Callable[[], float | None] | None = None  # how much is done, where other processes do it
+    warn: Callable[[str, Place], None] | None = None  # takes a `CompileWarning` in place of the user
     arguments: Arguments | None = None
     optimizing = False
     keep_ties = False
@@ -174,6 +178,12 @@ def recall(outcome: records.Outcome | None, instruction: Record[Any]) -> tuple[A
     if outcome is None or outcome.name != name:
         raise differs("no record" if outcome is None else f"record({outcome.name})", f"record({name})")
     return outcome.give()
+
+
+def warn_of_replay(call: Call, message: str, place: Place) -> None:
+    names = getattr(call.function, "__globals__", {})
+    registry = names.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__", ""), registry)
 
 
 def differs(before: str, now: str) -> ReplayError:

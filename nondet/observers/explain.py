@@ -1,12 +1,13 @@
 """The steps of one branch."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, overload
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 from nondet.engine.base import Ledger, Observer, Open
 from nondet.engine.follow import Misfit, checked_path, follow
 from nondet.instructions import Call
-from nondet.places import NOWHERE, Place, raised_at, show
+from nondet.observers.rows import Rows
+from nondet.places import NOWHERE, Place, one_line, raised_at, show
 
 
 class Step(NamedTuple):
@@ -18,27 +19,18 @@ class Step(NamedTuple):
     """The value as it looked at the time."""
 
     def __str__(self) -> str:
-        return f"{Place(self.file, self.line)}: {'chose ' * (self.kind == 'choice')}{self.text}"
+        return f"{Place(self.file, self.line)}: {'chose ' * (self.kind == 'choice')}{one_line(self.text)}"
 
 
-class Explanation(Sequence[Step]):
+class Explanation(Rows[Step]):
     """A branch's choices and notes, in order. `outcome` says how it ended."""
 
     def __init__(self, steps: list[Step], outcome: str) -> None:
-        self._steps, self.outcome = steps, outcome
-
-    @overload
-    def __getitem__(self, index: int) -> Step: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Step]: ...
-    def __getitem__(self, index: int | slice) -> Step | Sequence[Step]:
-        return self._steps[index]
-
-    def __len__(self) -> int:
-        return len(self._steps)
+        super().__init__(steps)
+        self.outcome = outcome
 
     def __repr__(self) -> str:
-        return "\n".join([*map(str, self._steps), self.outcome])
+        return "\n".join([*map(str, self), one_line(self.outcome)])
 
 
 class _Recorder(Observer):

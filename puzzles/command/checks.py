@@ -11,7 +11,7 @@ from nondet import Search, check, nondet
 from puzzles.command import encode
 from puzzles.command.flags import add_common_flags
 from puzzles.command.inputs import Input
-from puzzles.command.report import LIMITED, UNSOLVED, Report
+from puzzles.command.report import LIMITED, PROGRESS_DELAY, UNSOLVED, Report
 from puzzles.readers.text import Instance
 
 
@@ -38,7 +38,7 @@ class Check:
             parser.add_argument("--bug", action="store_true", help="check the model with its known mistake")
         add_common_flags(parser)
 
-    def run(self, options: Namespace, report: Report) -> None:
+    def run(self, options: Namespace, report: Report, client: object = None) -> None:
         [instance] = self.input.instances(options)
         assert isinstance(instance, Instance)
         report.heading(f"{self.name}: {instance.name}")
@@ -50,6 +50,7 @@ class Check:
             [self.start(*instance.args)],
             partial(step, bug=True) if self.has_bug and options.bug else step,
             invariants,
+            progress=report.is_watched and PROGRESS_DELAY,
         )
         late = result.violated == "in time"
         violated, trace = (None, []) if late else (result.violated, encode.state(result.trace))

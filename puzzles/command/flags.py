@@ -31,4 +31,7 @@ def add_search_flags(parser: ArgumentParser) -> None:
     add("--count", action="store_true", help="count the solutions, and give none")
     add("--limit", type=whole_number(1, 2**62), metavar="N", help="stop after N solutions")
     add("--strategy", choices=STRATEGIES, help="the order of the search")
+    add("--workers", type=whole_number(1, 512), metavar="N", help="search in N processes")
+    add("--scheduler", metavar="ADDRESS", help="search on the Dask cluster at tcp://HOST:PORT")
+    add("--tree", metavar="FILE", help="save the search tree as a page; as text for a .txt name or -")
     add_common_flags(parser)

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from nondet import NondetError
 from puzzles.command.checks import Check
+from puzzles.command.cluster import connected
 from puzzles.command.flags import add_search_flags
 from puzzles.command.kinds import KINDS
 from puzzles.command.report import BAD_INPUT, Report
@@ -72,8 +73,9 @@ def main(arguments: list[str]) -> int:
     jobs = _parse(arguments)
     report = Report(jobs[0][1].json)
     try:
-        for kind, options in jobs:
-            kind.run(options, report)
+        with connected(getattr(jobs[0][1], "scheduler", None)) as client:
+            for kind, options in jobs:
+                kind.run(options, report, client)
     except BrokenPipeError:
         # Python flushes once more at exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -9,6 +9,7 @@ from rich.console import Console, RenderableType
 from puzzles.command.draw import text
 
 SOLVED, UNSOLVED, LIMITED, BAD_INPUT = 0, 1, 3, 2
+PROGRESS_DELAY = 1.0
 _SEVERITY = (SOLVED, UNSOLVED, LIMITED, BAD_INPUT)
 
 
@@ -25,6 +26,8 @@ class Report:
             soft_wrap=True, highlight=False, width=None if sys.stdout.isatty() else 100_000
         )
         self._started = False
+        self.trees = 0  # how many have been saved
+        self.is_watched = sys.stdout.isatty() and sys.stderr.isatty()
 
     def worsen(self, status: int) -> None:
         self.status = max(self.status, status, key=_SEVERITY.index)

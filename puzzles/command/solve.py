@@ -1,29 +1,27 @@
-"""Search a puzzle's instances, as the flags ask."""
+"""A kind of puzzle: go through its instances, and report on each."""
 
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
+from more_itertools import chunked, spy
 from rich.console import RenderableType
 from rich.text import Text
 
-from nondet import LimitReached, Search, Stats, nondet
+from nondet import Nondet, Search, UsageError, choice, nondet
 from puzzles.command import draw as drawing
 from puzzles.command.flags import add_search_flags
 from puzzles.command.inputs import Input
-from puzzles.command.report import BAD_INPUT, LIMITED, UNSOLVED, Report
-from puzzles.readers.text import BadInput, Instance
+from puzzles.command.report import BAD_INPUT, LIMITED, PROGRESS_DELAY, SOLVED, UNSOLVED, Report
+from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, wanted
+from puzzles.readers.text import BadInput, Found, Instance
 
-
-@dataclass
-class Result:
-    count: int = 0
-    complete: bool = True
-    solutions: list[Any] = field(default_factory=list)  # those that are not shown yet
-    stats: Stats = field(default_factory=lambda: Stats(0, 0, 0, 0, 0, 0.0))
-    limit: str | None = None  # what cut the search short
+SPREAD_AT_ONCE = 2000  # instances
 
 
 @dataclass(frozen=True)
@@ -47,54 +45,90 @@ class Puzzle:
         self.input.configure(parser)
         add_search_flags(parser)
 
-    def run(self, options: Namespace, report: Report) -> None:
-        numbers = []
-        for instance in self.input.instances(options):
+    def run(self, options: Namespace, report: Report, client: object = None) -> None:
+        workers = partial(Search.parallel, workers=options.workers, executor=client)
+        in_parallel, found = bool(options.workers or client), self.input.instances(options)
+        first, instances = spy(found, 2 if in_parallel else 0)
+        many = len(first) > 1 and options.tree is None
+        numbers: list[Any] = []
+        for instance, result in (
+            self.spread(instances, options, report, workers) if many else zip(instances, repeat(None))
+        ):
             if isinstance(instance, BadInput):
                 report.complain(instance, BAD_INPUT)
                 continue
             report.heading(f"{self.name}: {instance.name}")
-
-            def show(solution: Any, instance: Instance = instance) -> None:
-                drawn = self.draw(solution, *instance.args)
-                report.say(drawn)
-                if _wanted(options) != 1 and (not isinstance(drawn, Text) or "\n" in drawn.plain):
-                    report.say("")
-                if self.summed:
-                    numbers.append(solution)
-
-            result = self.solve(instance, options, None if options.json else show)
+            show = partial(self.show, instance, options, report, numbers)
+            if result is None:
+                result = self.solve_here(instance, options, report, show, workers if in_parallel else None)
+            elif not options.json:
+                for solution in result.solutions:
+                    show(solution)
             self.conclude(instance, result, options, report)
         if len(numbers) > 1:
             report.heading(f"sum {sum(numbers)}")
 
-    def solve(
-        self, instance: Instance, options: Namespace, show: Callable[[Any], None] | None = None
-    ) -> Result:
-        """Search one instance. Solutions go to `show` as they come, or else into the result."""
-        result, wanted = Result(), _wanted(options)
-        if instance.impossible:
-            return result
+    def plan(self, instance: Instance, options: Namespace) -> Plan:
         program = nondet(self.program, compiled=(options.engine or self.engine) == "compiled")
-        just_one = self.just_one and wanted == 1
-        search = program(*instance.args, **({"just_one": True} if just_one else {}))
-        in_order = instance.costed and (just_one or not options.count)
-        strategy = options.strategy or ("best-first" if in_order else self.strategy)
-        search = getattr(search, strategy.replace("-", "_"))().limit(seconds=options.timeout)
-        # Other strategies find the cheapest at some point, so they have to see the pruned search out.
-        cheapest = just_one and instance.costed and strategy != "best-first"
-        with (search.detailed() if cheapest else search).run() as run:
-            solutions = _cheapest(run) if cheapest else islice(run, wanted)
-            try:
-                for solution in solutions:
-                    result.count += 1
-                    if not options.count:
-                        (show or result.solutions.append)(solution)
-            except LimitReached as limit:
-                timed_out = options.timeout is not None and run.stats.seconds >= options.timeout
-                result.limit = f"no more time after {options.timeout:g} s" if timed_out else limit.args[0]
-        result.complete, result.stats = run.complete and not (just_one and result.count), run.stats
+        pruned = self.just_one and instance.costed and wanted(options) == 1
+        search = program(*instance.args, **({"just_one": True} if pruned else {}))
+        by_cost = instance.costed and (pruned or not options.count)
+        strategy = options.strategy or ("best-first" if by_cost else self.strategy)
+        return Plan(
+            getattr(search, strategy.replace("-", "_"))().limit(seconds=options.timeout), strategy, pruned
+        )
+
+    def solve_here(
+        self,
+        instance: Instance,
+        options: Namespace,
+        report: Report,
+        show: Callable[[Any], None],
+        workers: Callable[[Search[Any]], Search[Any]] | None,
+    ) -> Result:
+        if instance.impossible:
+            return Result()
+        plan = self.plan(instance, options)
+        search = plan.search.progress(PROGRESS_DELAY) if report.is_watched else plan.search
+        if workers and plan.can_be_split:
+            search = workers(search)
+        elif workers and options.strategy not in (None, "dfs", "shuffled"):
+            raise UsageError(
+                f"workers can split one search only under dfs or shuffled, not {options.strategy}"
+            )
+        elif workers:
+            report.complain(
+                f"{instance.name}: this {self.name} search cannot be split, so it runs here", SOLVED
+            )
+        result = carry_out(replace(plan, search=search), options, None if options.json else show)
+        if options.tree is not None:
+            _save_tree(plan.search, result, options, report)
         return result
+
+    def spread(
+        self, found: Found, options: Namespace, report: Report, workers: Callable[[Search[Any]], Search[Any]]
+    ) -> Iterator[tuple[Instance | BadInput, Result | None]]:
+        """Solve many instances at a time. Which one to solve is just another choice."""
+        for batch in chunked(found, SPREAD_AT_ONCE):
+            instances = [instance for instance in batch if isinstance(instance, Instance)]
+
+            @nondet
+            def any_instance(instances: list[Instance] = instances) -> Nondet[Result]:
+                instance = instances[(yield choice(range(len(instances))))]
+                return Result() if instance.impossible else carry_out(self.plan(instance, options), options)
+
+            search = workers(any_instance())
+            with (search.progress(PROGRESS_DELAY) if report.is_watched else search).run() as results:
+                yield from ((each, next(results) if isinstance(each, Instance) else None) for each in batch)
+
+    def show(
+        self, instance: Instance, options: Namespace, report: Report, numbers: list[Any], solution: Any
+    ) -> None:
+        report.say(drawn := self.draw(solution, *instance.args))
+        if wanted(options) != 1 and (not isinstance(drawn, Text) or "\n" in drawn.plain):
+            report.say("")
+        if self.summed:
+            numbers.append(solution)
 
     def conclude(self, instance: Instance, result: Result, options: Namespace, report: Report) -> None:
         report.json(
@@ -126,10 +160,17 @@ class Puzzle:
             )
 
 
-def _wanted(options: Namespace) -> int | None:
-    limit: int | None = options.limit
-    return limit or (None if options.all or options.count else 1)
-
-
-def _cheapest(run: Any) -> Any:
-    yield from (solution.value for solution in sorted(run, key=lambda solution: solution.cost)[:1])
+def _save_tree(search: Search[Any], result: Result, options: Namespace, report: Report) -> None:
+    """Search as far again, this time watching. Trees after the first get a number in their name."""
+    tree = search.tree(min(result.stats.nodes, MAX_TREE))
+    if options.tree == "-":
+        print(tree, file=sys.stderr if options.json else sys.stdout)
+        return
+    report.trees += 1
+    path = Path(options.tree)
+    try:
+        tree.save(path if report.trees == 1 else path.with_stem(f"{path.stem}-{report.trees}"))
+    except (OSError, ValueError) as error:
+        report.complain(
+            f"{options.tree}: cannot save the tree: {getattr(error, 'strerror', error)}", BAD_INPUT
+        )
