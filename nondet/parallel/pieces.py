@@ -20,6 +20,7 @@ class Level:
     floor: Any
     records: int  # how many were made before the choice
     digests: dict[int, bytes] = field(default_factory=dict)
+    seen: bool = True  # whether a worker has got as far as `next`; an iterator may end before that
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Piece:
         """Part the work at the shallowest level that has any to spare, the earlier part first."""
         levels = self.levels
         depth = next((d for d, level in enumerate(levels) if level.stop - level.next > 1), None)
-        if depth is None:
+        if depth is None or (levels[depth].stop == ENDLESS and not levels[depth].seen):
             return None
         level = levels[depth]
         if depth < len(levels) - 1:
@@ -76,4 +77,4 @@ class Piece:
 
 def _moved(level: Level, position: int) -> Level:
     """Under a shuffle, only a worker can tell the index at another position."""
-    return replace(level, next=position, index=position if level.index == level.next else -1)
+    return replace(level, next=position, index=position if level.index == level.next else -1, seen=False)

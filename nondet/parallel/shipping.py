@@ -2,11 +2,12 @@
 
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import traceback
 from functools import reduce
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -21,6 +22,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.sources: dict[str, list[str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
+        if (
+            type(value) is CodeType
+        ):  # cloudpickle may drop the file's name, which tracebacks and the compiler need
+            return marshal.loads, (marshal.dumps(value),)
         if type(value) is not FunctionType:
             return super().reducer_override(value)
         # A program's own function has lost its name to the program. Pickling it by value would copy its globals.
