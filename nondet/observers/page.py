@@ -63,6 +63,8 @@ def _row(node: Node, path: tuple[int, ...], solutions: int) -> str:
         "" if place == NOWHERE else f"{os.path.basename(place.file)}:{place.line}"
         for place in (node.chosen_at, node.ended_at)
     )
+    if chosen and node.chosen_at.file == node.ended_at.file:
+        ended = str(node.ended_at.line)
     spans.append(("place", " → ".join(filter(None, (chosen, ended)))))
     row = "".join(f'<span class="{name}">{escape(text)}</span> ' for name, text in spans if text)
     return (

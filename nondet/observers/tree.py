@@ -54,9 +54,8 @@ class Tree:
 
     def _summary(self) -> str:
         counts = self._counts
-        ending = (
-            "stopped by an exception" if counts["error"] else f"cut short in {counts['cut']:,} places (…)"
-        )
+        places = f"{counts['cut']:,} place{'s' * (counts['cut'] > 1)}"
+        ending = "stopped by an exception" if counts["error"] else f"cut short in {places} (…)"
         tally = f"{self.nodes:,} nodes, {counts['solution']:,} solved, {counts['failure']:,} failed"
         return tally if self.complete else f"{tally}; {ending}"
 

@@ -1,0 +1,91 @@
+"""The public names, the layers, and what a type checker and an installer see."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+
+import nondet
+import nondet.domains
+from tests.conftest import ROOT
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+def test_public_names():
+    """A name that is here has been promised to users: add with care, and never remove."""
+    assert set(nondet.__all__) == {
+        *"Nondet nondet choice choose pick fail require record visit cost note Search Run Solution Stats".split(),
+        *"NondetError UsageError ReplayError NoSolution TooManySolutions LimitReached CompileWarning".split(),
+        *"check CheckResult interleave wait Deadlock exhaustive".split(),
+    }
+    assert public(nondet.Search) == {
+        *"first one all take count exists best run replay explain why tree function args kwargs".split(),
+        *"dfs bfs fair best_first shuffled limit detailed parallel progress".split(),
+    }
+    assert public(nondet.Run) == {"close", "complete", "count", "stats"}
+    assert set(nondet.domains.__all__) == {"Domains", "Mask", "Model", "Variable", "deduce", "solve"}
+    assert public(nondet.domains.Model) == set(
+        "variable all_different sum table require channel propagator mask cost".split()
+    )
+
+
+def imports(path):
+    return [
+        node.module
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom)
+    ]
+
+
+LAYERS = "places errors plain instructions engine compiler strategies observers run parallel search program checking"
+
+
+def test_imports_run_one_way():
+    layers = LAYERS.split()
+    for rank, layer in enumerate(layers):
+        for path in [*(ROOT / "nondet").glob(f"{layer}.py"), *(ROOT / "nondet" / layer).glob("*.py")]:
+            used = {name.split(".")[1] for name in imports(path) if name.startswith("nondet.")}
+            assert used <= set(layers[: rank + 1]), path
+
+
+def test_domains_and_puzzles_use_the_public_api():
+    for folder, allowed in [("nondet/domains", r"nondet\.domains.*"), ("puzzles", r"nondet\.domains")]:
+        for path in (ROOT / folder).rglob("*.py"):
+            assert all(re.fullmatch(allowed, name) for name in imports(path) if name.startswith("nondet.")), (
+                path
+            )
+
+
+TYPED = """
+from typing import assert_type
+from nondet import Nondet, Search, choice, choose, nondet
+
+@nondet(compiled=True)
+def letter(word: str) -> Nondet[str]:
+    found = yield from choice(word)
+    return assert_type(found, str)
+
+class Dice:
+    @nondet
+    def roll(self, sides: int) -> int:
+        return choose(range(sides))
+
+assert_type(letter("ab").bfs().first(None), str | None)
+assert_type(nondet(letter)("ab").detailed().one().value, str)
+assert_type(Dice().roll(6), Search[int])
+letter(1)  # type: ignore[arg-type]
+"""
+
+
+def test_a_program_keeps_its_signature(tmp_path):
+    pytest.importorskip("mypy")
+    (tmp_path / "typed.py").write_text(TYPED)
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", tmp_path / "typed.py"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
