@@ -17,7 +17,7 @@ from nondet.engine.options import close_all
 from nondet.engine.replay import Replay
 from nondet.errors import LimitReached, NondetError, ReplayError
 from nondet.instructions import Call, current
-from nondet.places import caller
+from nondet.places import caller, in_library
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -97,7 +97,7 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
             finally:
                 outer, current.host = current.host, context
     except Exception as error:
-        if isinstance(error, NondetError) and error._place is None:
+        if isinstance(error, NondetError) and (error._place is None or in_library(error._place.file)):
             error._place = caller()
         _blame_arguments(context, error)
         raise

@@ -107,7 +107,7 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     for ship in ships:
         for cell in ship.cells:
             covering[cell].append(ship)
-    squares = {cell: model.variable([*over, WATER], cell, default=WATER) for cell, over in covering.items()}
+    squares = {cell: model.variable([*over, WATER], cell, blank=WATER) for cell, over in covering.items()}
     model.channel(fleet, squares.values())
 
     for cell, hint in board.hints:

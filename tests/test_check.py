@@ -107,6 +107,10 @@ def test_reachable_and_max_states(program):
     assert (result.ok, result.complete, result.violated, result.states) == (False, False, None, 6)
 
 
+def test_a_step_that_is_cut_short_is_not_ok():
+    assert not check([0], lambda n: nondet(count_up)(n).limit(nodes=1, quiet=True)).complete
+
+
 def test_states_are_compared_by_equality(program):
     assert check(program(count_up)(-3), program(count_up)).states == 9
 
@@ -163,6 +167,8 @@ class ByIdentity:
         ([0], nondet(lambda n: {n}), {}, "frozensets for sets"),
         ([ByIdentity()], count_up, {}, "ever equal"),
         ([0], lambda n: [n], {}, "@nondet"),
+        ([0], nondet(lambda n: None), {}, "returned None"),
+        ([0], count_up, {"invariants": [lambda n: (m == 0 for m in [n])]}, "iterator"),
         ([0], count_up, {"invariants": [count_up]}, "plain function"),
     ],
 )

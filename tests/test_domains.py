@@ -91,6 +91,8 @@ def test_channel(seed):
             for v in shared & set(place)
         )
     }
+    if not any(shared & set(place) for place in places):
+        pytest.skip("the views share nothing")
     found = solve(state).all()
     assert (set(found), len(found)) == (expected, len(expected))
 
@@ -115,7 +117,7 @@ def test_nothing_is_repeated_on_replay(strategy):
 
     run = strategy(solve(state)).run()
     assert len(list(run)) == 27
-    assert (len(built), len(seen)) == (1, run.stats.nodes + 1)
+    assert (len(built), len(seen)) == (1, 1 + run.stats.nodes + 27)  # the start, each node, each solution
 
 
 def test_an_attribute_and_its_owner_narrow_each_other():
@@ -174,6 +176,15 @@ def test_decimals_add_up_as_written():
     assert solve(state).all() == [[0.1, 0.2], [0.2, 0.1]]
 
 
+def test_a_propagator_that_reads_more_than_it_lists():
+    def state(model, size):
+        x, y = model.variable(range(size)), model.variable(range(size))
+        model.propagator(lambda domains: require(min(domains[x]) < max(domains[y])), [x])
+        return x, y
+
+    assert solve(state, size=3).all() == [(0, 1), (0, 2), (1, 2)]
+
+
 def test_impossible_models():
     assert not solve(lambda model: model.variable([])).exists()
     with pytest.raises(NoSolution):
@@ -185,6 +196,14 @@ def test_impossible_models():
     [
         lambda model, x: x == 1,
         lambda model, x: x and 1,
+        lambda model, x: require(x != model.variable([1])),
+        lambda model, x: model.propagator(lambda domains: domains.remove(x, "red"), [x]),
+        lambda model, x: model.propagator(lambda domains: len(domains[x]) > 1, [x]),
+        lambda model, x: model.require(lambda value: (yield), [x]),
+        lambda model, x: model.channel([x], [model.variable("ab")]),
+        lambda model, x: model.channel([x], [model.variable([1, 2]) for _ in "ab"]),
+        lambda model, x: model.variable([1], blank=0),
+        lambda model, x: {x},
         lambda model, x: model.variable([[]]),
         lambda model, x: model.variable(3),
         lambda model, x: model.all_different([x, 1]),

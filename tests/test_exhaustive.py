@@ -8,7 +8,7 @@ import unittest
 
 import pytest
 
-from nondet import ReplayError, choice, choose, exhaustive, fail, require
+from nondet import ReplayError, UsageError, choice, choose, exhaustive, fail, interleave, nondet, require
 
 
 @pytest.mark.parametrize("size", [1, 2])
@@ -50,6 +50,25 @@ def test_what_does_not_pass():
         exhaustive(path=(0,))(lambda: require(choose((0, 1))))()
     with pytest.raises(ReplayError):
         exhaustive(path=(0, 0))(lambda: choose((0, 1)))()
+
+
+@pytest.mark.parametrize("skipped", [0, 1])
+def test_a_skip_hides_no_failure(skipped):
+    def body():
+        if choose((0, 1)) == skipped:
+            pytest.skip("not here")
+        raise KeyError(choose([0]))
+
+    with pytest.raises((KeyError, pytest.skip.Exception)) as error:
+        exhaustive(body)()
+    assert error.type is KeyError
+
+
+def test_work_that_never_ran_is_noticed():
+    with pytest.raises(UsageError, match="without running it"):
+        exhaustive(lambda: nondet(print)())()
+    with pytest.warns(RuntimeWarning, match="no thread ran"):
+        exhaustive(lambda: interleave() and None)()
 
 
 def test_a_path_goes_on_past_a_bug_that_is_fixed():

@@ -63,6 +63,13 @@ FORMS = {
     "bands": lambda g: framed(g, "", " "),
     "box drawing": lambda g: framed(g, "├───┼───┤", "│"),
     "markdown": lambda g: "| " + rows(g, " ", " | ", " |\n| ") + " |",
+    "markdown with a rule": lambda g: FORMS["markdown"](g).replace("\n", "\n" + "|---" * len(g) + "|\n", 1),
+    "long rules": lambda g: "2024\nPuzzle(1)\n```\n" + framed(g, "|" + "-" * 23 + "|") + "\n```",
+    "printed rows": lambda g: "\n".join(map(str, g)),
+    "java": lambda g: "int[][] board = " + str(g).replace("[", "{").replace("]", "}") + ";",
+    "labelled": lambda g: rows(
+        [["", *map(str, range(len(g)))], *([str(r), *row] for r, row in enumerate(g))], "", ","
+    ),
     "list": lambda g: f"board = {pprint.pformat(g)}",
     "json": lambda g: json.dumps([[n or None for n in row] for row in g], indent=2),
     "strings": lambda g: str([[str(n or ".") for n in row] for row in g]),
@@ -95,6 +102,15 @@ def test_empty_grids_have_the_known_counts():
         == 576
     )
     assert not kenken(4, [Cage(24**4 * 11, "*", everything)]).exists()
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("above", [0, 1])
+def test_a_grid_that_does_not_start_at_a1(delimiter, above):
+    grid = [row[::-1] for row in made_up(9)[::-1]]
+    grid[0][0] = 9
+    text = rows([[0] * 10] * above + [[0, *row] for row in grid], "", delimiter)
+    assert [found.args[0] for found in sudokus.read(split_lines("", text))] == [tuple(map(tuple, grid))]
 
 
 LINE = rows(made_up(9), ".", "", "")

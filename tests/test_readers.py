@@ -51,6 +51,8 @@ def test_links(command, form):
         ("travel", 'from,to,mode\na,b,"c\nb,c,d', ":2: a quotation mark"),
         ("travel", "a,b,c", ":1: there is no header"),
         ("maze", "####\n#S?#\n#G.#", ":2: '?' in column 3"),
+        ("maze", "S....\nWWWW.\nG....", ":2: 'W' in column 1"),
+        ("maze", "S#G\n.#.\n\n...\n..G", ":4: the maze has no start"),
         ("maze", "####\n#SS#\n#G.#", ":2: a second start"),
         ("maze", "####\n#S.#\n####", ":1: the maze has no goal"),
         ("maze", "S...\n..\n...G", ":2: this row has 2 cells"),
@@ -86,6 +88,7 @@ def test_good_instances_beside_a_bad_one(command):
     [
         ("# My maze\n\n  #####\n  #S#G#  \n  # # #\n  #   #\n  #####\n", [6]),
         ("S#G\n # \n   \n", [6]),
+        ("# 5x5\n```\n#####\n#S..#\n###.# // a gap\n# the lower half\n#G..# # the goal\n#####\n```", [6]),
         ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
         ("o---o---o\n| S | G |\no   o   o\n|       |\no---o---o", [3]),
     ],
@@ -127,3 +130,9 @@ def test_movingai(command, data, side, every):
         for (r, c), (y, x) in pairwise(found["route"]):
             assert max(abs(r - y), abs(c - x)) == 1
             assert rows[r][x] == rows[y][c] == rows[y][x] == "."
+
+
+def test_a_place_that_looks_like_a_comment(command):
+    text = "from,to,mode,cost\na,#1 Dock,car,1\n#1 Dock,c,car,1\n#a,c,bus,0\na,c,air,9"
+    [route] = command("travel", "-", "--from", "a", "--to", "c", "--json", stdin=text).firsts
+    assert [step["to"] for step in route] == ["#1 Dock", "c"]

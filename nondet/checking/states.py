@@ -3,7 +3,7 @@
 import enum
 import inspect
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -43,9 +43,7 @@ class CheckResult(Generic[S]):
     def __repr__(self) -> str:
         extent, steps = f"{self.states:,} states, to depth {self.depth}", len(self.trace) - 1
         if self.violated is None:
-            return (
-                f"ok: {extent}" if self.complete else f"incomplete: max_states stopped the check at {extent}"
-            )
+            return f"ok: {extent}" if self.complete else f"incomplete: a limit stopped the check at {extent}"
         if not self.trace:
             return f"no state meets {self.violated!r}: {extent}"
         problem = "deadlock" if self.violated == "deadlock" else f"{self.violated!r} is violated"
@@ -158,10 +156,14 @@ class _Check:
             with self.successors(state).run() as run:
                 result = self.admit(run, state, following)
                 moved[number] = run.stats.solutions > 0
+            if result is None and not run.complete:
+                result = self.result(False, None)
         # A deadlock on this level has a shorter trace than anything on the next.
-        for state, has_step in zip(level, moved, strict=True) if self.final else ():
+        for state, has_step in zip(level, moved, strict=True):
+            if self.final is None or has_step:
+                continue
             self.at = state
-            if not has_step and not self.successors(state).exists() and not self.final(state):  # type: ignore[misc]
+            if not self.successors(state).exists() and not _is_true(self.final(state), "final"):
                 return self.result(False, "deadlock", state), following
         return result, following
 
@@ -209,6 +211,8 @@ class _Check:
                     f"{'a key' if key else 'a state'} must be hashable, and {show(identity)} is not. Use tuples "
                     "for lists, frozensets for sets, and named tuples or frozen dataclasses for records"
                 ) from error
+            if state is None and parent is not _INITIAL:
+                raise misuse("step returned None. Return a state, or `yield fail` where there is no step")
             if len(parents) >= self.max_states:
                 return self.result(False, None)
             if not following and parent is not _INITIAL:
@@ -223,10 +227,12 @@ class _Check:
             following.append(state)
             self.at = state
             for name, holds in self.invariants.items():
-                if not holds(state):
+                if (verdict := holds(state)) is not True and not _is_true(verdict, name):
                     return self.result(False, name, state)
             if self.unmet:
-                self.unmet = {name: meets for name, meets in self.unmet.items() if not meets(state)}
+                self.unmet = {
+                    name: meets for name, meets in self.unmet.items() if not _is_true(meets(state), name)
+                }
             self.at = parent
         return None
 
@@ -250,3 +256,11 @@ def _check_comparable(state: object) -> None:
         raise misuse(
             f"no two {type(state).__name__} states are ever equal: make it a named tuple or frozen dataclass"
         )
+
+
+def _is_true(verdict: object, name: str) -> bool:
+    if isinstance(verdict, Iterator):
+        raise misuse(
+            f"the predicate {name!r} gave an iterator, which is always true. Is all() or any() missing?"
+        )
+    return bool(verdict)

@@ -1,12 +1,12 @@
 """`@exhaustive`: a test that passes only if every branch does."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any, ParamSpec, overload
 
-from nondet.errors import LimitReached, NondetError, ReplayError, misuse
+from nondet.errors import LimitReached, NondetError, ReplayError, UsageError, misuse
 from nondet.instructions import Nondet
-from nondet.places import in_library, show
+from nondet.places import defined_at, in_library, show
 from nondet.program import nondet
 from nondet.run import Solution
 from nondet.search import Search
@@ -50,11 +50,15 @@ def exhaustive(test: Any = None, /, *, path: Sequence[int] | None = None, **limi
         def branch() -> Nondet[BaseException | None]:
             __tracebackhide__ = True
             try:
-                yield program(*args, **kwargs)
+                result = yield program(*args, **kwargs)
             except BaseException as error:
-                if not _is_test_failure(error):
+                if not _is_outcome(error):
                     raise
                 return error
+            if isinstance(result, Search | Generator | Coroutine):
+                raise UsageError(
+                    f"the test returned {show(result)} without running it: yield it", defined_at(test)
+                )
             return None
 
         search = nondet(branch)().limit(**limits).detailed()
@@ -70,22 +74,30 @@ def exhaustive(test: Any = None, /, *, path: Sequence[int] | None = None, **limi
     return run
 
 
-def _is_test_failure(error: BaseException) -> bool:
-    names = {cls.__name__ for cls in type(error).__mro__}
-    if names & {"SkipTest", "XFailed", "Exit"}:
-        return False
-    return isinstance(error, Exception | SystemExit) or "Failed" in names  # pytest's is no Exception
+def _class_names(error: BaseException | None) -> set[str]:
+    """The runners' exceptions go by name, so that neither runner need be imported."""
+    return {cls.__name__ for cls in type(error).__mro__}
+
+
+def _is_outcome(error: BaseException) -> bool:
+    names = _class_names(error)
+    return bool(names & {"Exception", "SystemExit", "OutcomeException"}) and "Exit" not in names
+
+
+def _has_failed(found: Solution[BaseException | None]) -> bool:
+    return found.value is not None and not _class_names(found.value) & {"SkipTest", "Skipped", "XFailed"}
 
 
 def _verdict(
     search: Search[Solution[BaseException | None]], least_depth: int, fixtures: object
 ) -> BaseException | None:
     """Return what the test is to raise, if anything."""
-    before, passed = show(fixtures), False
+    before, passed, skip = show(fixtures), False, None
     try:
         for first in search:
-            if first.value is not None:
+            if _has_failed(first):
                 break
+            skip = skip or first.value  # a failure on any branch outweighs it
             if len(first.path) < least_depth:
                 return ReplayError(
                     f"the test ends after {len(first.path)} choices, and the path has {least_depth}"
@@ -93,7 +105,7 @@ def _verdict(
             passed = True
         else:
             return (
-                None
+                skip
                 if passed
                 else AssertionError("no branch ran to its end: each one failed a require or fail")
             )
@@ -106,12 +118,12 @@ def _verdict(
     try:
         if first.path and not least_depth:
             shorter = search.limit(depth=len(first.path) - 1, quiet=True).bfs()
-            shortest = next((found for found in shorter if found.value is not None), first)
+            shortest = next(filter(_has_failed, shorter), first)
         again = search.replay(shortest.path)
     except NondetError:
         pass
     # Depth first had already passed every path that sorts before its own.
-    if again is None or again.value is None or shortest.path < first.path:
+    if again is None or again.value is None or not _has_failed(again) or shortest.path < first.path:
         error = first.value
         assert error is not None
         error.add_note(

@@ -1,5 +1,6 @@
 """`interleave`: run generators as threads, in every order."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -23,7 +24,7 @@ class wait:
     """
 
     def __init__(self, predicate: Callable[[], object]) -> None:
-        if not callable(predicate):
+        if not callable(predicate) or inspect.isgeneratorfunction(predicate):
             raise misuse(
                 f"wait needs a function to ask again, not {show(predicate)}: write wait(lambda: ...)"
             )
@@ -57,6 +58,14 @@ class _Turn(NamedTuple):
 class _Roster(tuple[str, ...]):
     def __str__(self) -> str:
         return f"threads: {', '.join(self)}"
+
+
+class _Threads(dict[str, "_Thread"]):
+    started = False
+
+    def __del__(self) -> None:
+        if not self.started:
+            warnings.warn("interleave(...) was never yielded, so no thread ran", RuntimeWarning, stacklevel=2)
 
 
 class _Thread:
@@ -155,12 +164,16 @@ def interleave(*threads: Any, preemptions: int | None = None) -> Nondet[tuple[An
             )
     names = [name_of(thread.function if isinstance(thread, Search) else thread) for thread in threads]
     names = [f"{n}#{names[: i + 1].count(n)}" if names.count(n) > 1 else n for i, n in enumerate(names)]
-    return _schedule(
-        {name: _Thread(name, thread) for name, thread in zip(names, threads, strict=True)}, preemptions
-    )
+    return _begin(_Threads(zip(names, map(_Thread, names, threads), strict=True)), preemptions)
 
 
-def _schedule(threads: dict[str, _Thread], preemptions: int | None) -> Nondet[tuple[Any, ...]]:
+def _begin(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, ...]]:
+    """This is apart from `_schedule`, which the compiled engine drops unstarted when it falls back."""
+    threads.started = True
+    return (yield from _schedule(threads, preemptions))
+
+
+def _schedule(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, ...]]:
     yield note(_Roster(threads))
     last, spent = None, 0
     try:

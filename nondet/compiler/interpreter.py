@@ -141,8 +141,9 @@ class Interpreter:
                     try:
                         result = self.enter(given, called=called)
                     except Unresumable as refusal:
-                        if refusal.place is None or in_library(refusal.place.file):
-                            refusal.place = self.place(resume, frame)
+                        if refusal.place is not None and in_library(refusal.place.file):
+                            refusal.args, refusal.place = ("its threads are live generators",), None
+                        refusal.place = refusal.place or self.place(resume, frame)
                         raise
                     continue
             elif kind is Choice:

@@ -1,10 +1,10 @@
 """Branch on a model with ordinary `choice`. Building and propagating go through `record`, so run once."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Self
 
-from nondet import Nondet, choice, cost, fail, nondet, record
+from nondet import Nondet, UsageError, choice, cost, fail, nondet, record
 from nondet.domains.model import Model
 from nondet.domains.variables import Domains, Variable
 
@@ -18,6 +18,9 @@ class _State:
         domains._settle()
         self.model, self.shape, self.bits = model, shape, domains._bits
         self.variable = _most_constrained(model, self.bits)
+        if self.variable is None and model._network.dear:  # in case one reads a variable that it did not list
+            domains._queue.update(model._network.dear)
+            domains._settle()
         self.options = () if self.variable is None else domains[self.variable]
         self.floor = sum(min(domains[variable]) for variable in model._costs) if model._costs else None
 
@@ -35,9 +38,9 @@ class _State:
         return _substitute(self.shape, lambda variable: read(domains[variable]))
 
 
-def _start(rules: Callable[..., Any], args: tuple[Any, ...]) -> _State:
+def _start(rules: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> _State:
     model = Model()
-    shape, network = rules(model, *args), model._network
+    shape, network = rules(model, *args, **kwargs), model._network
     network.sealed = True
     for slot, _, _ in model._decisions:
         if not network.initial[slot]:
@@ -51,10 +54,10 @@ def _start(rules: Callable[..., Any], args: tuple[Any, ...]) -> _State:
 def _most_constrained(model: Model, bits: list[int]) -> Variable[Any] | None:
     """Return the first variable with the fewest values left, of those that have a choice."""
     best, fewest, last = None, float("inf"), len(model._network.bits)
-    for slot, default, variable in model._decisions:
+    for slot, blank, variable in model._decisions:
         left = bits[slot]
         if left & (left - 1):
-            count = left.bit_count() + last if left & default else left.bit_count()
+            count = left.bit_count() + last if left & blank else left.bit_count()
             if count < fewest:
                 if count == 2:
                     return variable
@@ -66,6 +69,7 @@ def _substitute(shape: Any, value_of: Callable[[Variable[Any]], Any]) -> Any:
     if isinstance(shape, Variable):
         return value_of(shape)
     if isinstance(shape, dict):
+        _refuse_variables(shape, "a dict's keys")
         return {key: _substitute(part, value_of) for key, part in shape.items()}
     if isinstance(shape, list | tuple):
         parts = [_substitute(part, value_of) for part in shape]
@@ -75,17 +79,27 @@ def _substitute(shape: Any, value_of: Callable[[Variable[Any]], Any]) -> Any:
         return dataclasses.replace(
             shape, **{name: _substitute(getattr(shape, name), value_of) for name in names}
         )
+    if isinstance(shape, Iterator):
+        raise UsageError("the rules returned an iterator: make it a list")
+    if isinstance(shape, Collection) and not isinstance(shape, str | range):
+        _refuse_variables(shape, f"a {type(shape).__name__}")
+    _refuse_variables(getattr(shape, "__dict__", {}).values(), f"a {type(shape).__name__}")
     return shape
 
 
+def _refuse_variables(parts: Iterable[object], holder: str) -> None:
+    if any(isinstance(part, Variable) for part in parts):
+        raise UsageError(f"the rules returned variables in {holder}: use a list, tuple, dict or dataclass")
+
+
 @nondet
-def solve(rules: Callable[..., Any], *args: Any) -> Nondet[Any]:
+def solve(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Nondet[Any]:
     """A program with one solution for each way to give every variable a value.
 
     `rules(model, *args)` makes variables, states rules, and returns variables in lists, tuples, dicts or
     dataclasses. A solution is that structure, with values in their place.
     """
-    state = yield record(_start, rules, args)
+    state = yield record(_start, rules, args, kwargs)
     while state.variable is not None:
         if state.floor is not None:
             yield cost(0, state.floor)
@@ -100,12 +114,12 @@ def _only(values: tuple[Any, ...]) -> Any:
     return values[0]
 
 
-def deduce(rules: Callable[..., Any], *args: Any) -> Any:
+def deduce(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Propagate without any search. Return what `rules` does, with a tuple of the values left in place of
     each variable, or raise `NoSolution` if that already shows there is none.
     """
 
     def deduction() -> Any:
-        return _start(rules, args).filled(tuple)
+        return _start(rules, args, kwargs).filled(tuple)
 
     return nondet(deduction)().first()

@@ -1,5 +1,6 @@
 """`Model`: where variables are made and rules are stated."""
 
+import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
@@ -13,7 +14,7 @@ from nondet.domains.variables import Domains, Mask, Network, Propagator, Variabl
 
 T = TypeVar("T", bound=Hashable)
 
-_NO_DEFAULT: Any = object()
+_NO_BLANK: Any = object()
 
 
 class Model:
@@ -21,20 +22,22 @@ class Model:
 
     def __init__(self) -> None:
         self._network = Network()
-        self._decisions: list[tuple[int, int, Variable[Any]]] = []  # slot, bit of the default, variable
+        self._decisions: list[tuple[int, int, Variable[Any]]] = []  # slot, bit of the blank, variable
         self._costs: list[Variable[Any]] = []
 
-    def variable(self, values: Iterable[T], name: object = None, *, default: T = _NO_DEFAULT) -> Variable[T]:
+    def variable(self, values: Iterable[T], name: object = None, *, blank: T = _NO_BLANK) -> Variable[T]:
         """Return a variable that takes one of these hashable values. Branches try them in this order.
 
-        A variable that can still take its `default`, such as "empty", is branched on after all others.
+        A variable that can still take its `blank` value, such as "empty", is branched on after all others.
         """
         if isinstance(values, set | frozenset):
             values = nondet(_any_of)(values).all()  # in the order that is the same in every process
         elif not isinstance(values, Iterable):
             raise UsageError(f"a variable needs an iterable of values, not {values!r}")
         variable = self._stored(values, f"variable {len(self._decisions) + 1}" if name is None else str(name))
-        self._decisions.append((variable._slot, variable._masks.get(default, 0), variable))
+        if blank is not _NO_BLANK and blank not in variable._masks:
+            raise UsageError(f"the blank {blank!r} is not among the variable's values")
+        self._decisions.append((variable._slot, variable._masks.get(blank, 0), variable))
         return variable
 
     def _stored(self, values: Iterable[T], name: str) -> Variable[T]:
@@ -74,6 +77,10 @@ class Model:
         """The variables' values, which are numbers, add up to this. True counts as 1."""
         if (equals is None) == (at_least is None and at_most is None):
             raise UsageError("sum needs either a total, or at_least or at_most")
+        if isinstance(at_least, Variable) or isinstance(at_most, Variable):
+            raise UsageError(
+                "at_least and at_most are numbers. Add the variable's negative attribute to the terms"
+            )
         listed = self._check(variables)
         if isinstance(equals, Variable):
             listed, equals = self._check([*listed, equals.attribute(lambda value: -_exact(value))]), 0
@@ -93,9 +100,9 @@ class Model:
     def require(self, predicate: Callable[..., object], variables: Iterable[Variable[Any]]) -> None:
         """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left."""
         listed = self._check(variables)
-        if not callable(predicate) or not listed:
+        if not _is_plain_function(predicate) or not listed:
             raise UsageError(
-                "require needs a function and its variables: model.require(lambda a, b: a < b, [x, y])"
+                "require needs a plain function and its variables: model.require(lambda a, b: a < b, [x, y])"
             )
         self._post(propagators.predicate(predicate, listed), listed)
 
@@ -106,6 +113,13 @@ class Model:
         """
         sides = [list(map(self._with_domain, self._check(side))) for side in (pieces, places)]
         network = self._network
+        of_pieces, of_places = ({network.initial[variable._slot] for variable in side} for side in sides)
+        unrelated = of_pieces - {0} and of_places and not any(a & b for a in of_pieces for b in of_places)
+        if unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
+            raise UsageError(
+                "channel links the values that two views share, not a variable's position with a value. "
+                "To say that x[i] == j when y[j] == i, give both sides the pairs (i, j) for values"
+            )
         memory = network.add_slot(0, "")
         network.add_slot(0, "")
         left, right = ([variable._slot for variable in side] for side in sides)
@@ -117,13 +131,16 @@ class Model:
         It narrows variables, or calls `fail` or `require`. It must reject the variables' values, at the
         latest when each has only one, and may depend on nothing but `domains`.
         """
-        if not callable(function):
-            raise UsageError(f"a propagator is a function of the domains, not {function!r}")
+        if not _is_plain_function(function):
+            raise UsageError(
+                f"a propagator is a function of the domains that does not yield, unlike {function!r}"
+            )
         self._post(function, self._check(variables), dear=True)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
-        """Prepare values of the variables made so far, for a propagator that rules out many at a time."""
-        return Mask(sum({self._network.bits.get(value, 0) for value in values}))
+        """Prepare values for a propagator that rules out many at a time."""
+        bits = self._network.bits
+        return Mask(sum({bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in values}))
 
     def cost(self, variables: Iterable[Variable[Any]]) -> None:
         """Add these variables' values, 0 or more, to a solution's cost, for `best` and `best_first`."""
@@ -166,15 +183,19 @@ class Model:
 
 
 def _exact(value: Any) -> Any:
-    """Take a float as the decimal that was written, so that 0.1 and 0.2 make 0.3."""
+    """Take a float as a decimal of 15 digits, so that 0.1 and 0.2 make 0.3."""
     if isinstance(value, int):
         return int(value)
     if not isinstance(value, Real | Decimal) or not math.isfinite(value):
         raise UsageError(
             f"only finite numbers add up, not {value!r}. Use variable.attribute(function) to get one"
         )
-    return Fraction(str(value))
+    return Fraction(f"{value:.15g}" if isinstance(value, float) else str(value))
 
 
 def _any_of(values: Iterable[Any]) -> Nondet[Any]:
     return (yield choice(values))
+
+
+def _is_plain_function(function: object) -> bool:
+    return callable(function) and not inspect.isgeneratorfunction(inspect.unwrap(function))

@@ -152,7 +152,7 @@ def predicate(holds: Callable[..., object], variables: Sequence[Variable[Any]]) 
             if math.prod(sizes) > max(MAX_COMBINATIONS, *sizes):
                 return
             columns = zip(*[row for row in product(*options) if holds(*row)], strict=True)
-            masks = [domains._mask(*pair) for pair in zip(variables, columns, strict=False)]
+            masks = [domains._mask(v, list(column)) for v, column in zip(variables, columns, strict=False)]
             if len(memo) > _MAX_MEMO:
                 memo.clear()
             memo[key] = masks

@@ -28,7 +28,7 @@ class Network:
         self.propagators: list[Propagator] = []
         self.on_change: list[list[int]] = []  # for each domain, the propagators that any change wakes
         self.on_loss: list[dict[int, list[int]]] = []  # and those that the loss of a whole mask wakes
-        self.dear: set[int] = set()  # propagators that wait until the others have nothing to do
+        self.dear: set[int] = set()  # users' propagators, which wait until the others have nothing to do
         self.sealed = False
 
     def add_slot(self, initial: int, name: str) -> int:
@@ -72,7 +72,7 @@ class Variable(Generic[T]):
         )
 
     def __eq__(self, other: object) -> bool:
-        return self is other if isinstance(other, Variable) else bool(self)
+        return self is other or bool(self)
 
     __hash__ = object.__hash__
 
@@ -131,6 +131,10 @@ class Domains:
     def _mask(self, variable: Variable[T], values: Iterable[T] | Mask) -> int:
         if variable._network is not self._network:
             raise foreign(variable)
+        if isinstance(values, str | bytes) or (
+            isinstance(values, tuple | frozenset) and values in variable._masks
+        ):
+            raise UsageError(f"expected several values, and this looks like one: write [{values!r}]")
         if not isinstance(values, int):
             return sum({variable._masks.get(value, 0) for value in values})
         if type(values) is not Mask or variable._is_attribute:
@@ -159,7 +163,8 @@ class Domains:
             if not queue:
                 batch, waiting = waiting, set()
                 for number in batch:
-                    propagators[number](self)
+                    if isinstance(propagators[number](self), bool):
+                        raise UsageError("a propagator's result is not used: call require(condition) in it")
                 continue
             if (number := queue.pop()) in dear:
                 waiting.add(number)

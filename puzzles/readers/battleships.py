@@ -64,7 +64,8 @@ def _impossible(board: Board) -> str | None:
     if total != sum(board.columns):
         return f"the row tallies total {total}, but the column tallies total {sum(board.columns)}"
     if total != sum(board.fleet):
-        return f"the tallies total {total}, but the fleet has {sum(board.fleet)} squares"
+        fleet = "standard fleet" if board.fleet == STANDARD_FLEET else "fleet"
+        return f"the tallies total {total}, but the {fleet} has {sum(board.fleet)} squares"
     if max(board.fleet, default=0) > max(board.rows + board.columns):
         return f"no tally has room for the ship of length {max(board.fleet)}"
     occupied = {cell for cell, hint in board.hints if hint != "."}
@@ -94,7 +95,7 @@ def _lengths(line: Line, text: str) -> list[int]:
 
 def _tidied(line: Line) -> Line:
     """Put spaces for a spreadsheet's delimiters, and dots for its empty cells."""
-    text = line.text.lower()
+    text = re.sub(r"(?<=\d)\s+(#|//|%).*", "", line.text.lower())
     for delimiter in ",;\t":
         if delimiter in text:
             fields = split(line._replace(text=text.rstrip(f"{delimiter} ")), delimiter)
@@ -104,12 +105,13 @@ def _tidied(line: Line) -> Line:
 
 
 def _role(line: Line) -> str:
-    if re.match(r"fleet\b[:=\s]*(\d|$)", line.text):
+    if re.fullmatch(r"(fleet|ships)\b\D*\d[\d\s.]*|fleet\b[:=\s]*(\d.*)?", line.text):
         return "fleet"
     if re.fullmatch(r"[\d\s]+", line.text):
         return "tallies"
     words = re.findall(r"[^\W\d]{2,}", line.text)
     is_title = line.is_prose("".join(MARKS)) or (line.is_comment() and line.text[0] != "#")
+    is_title |= line.is_date() or bool(re.fullmatch(r"# ?\d+ ?x ?\d+", line.text))
     is_title |= any(not set(word) <= set(MARKS) for word in words) and not re.search(
         r"[.?~].*[.?~]", line.text
     )
@@ -120,6 +122,8 @@ def _pictures(lines: list[Line]) -> Found:
     boards: list[list[Line]] = []
     closed = True
     data = [line for line in map(_tidied, lines) if _role(line) != "title"]
+    if any(re.match(r"\D ?[^\d\s]", line.text) for line in data if _role(line) == "row"):
+        data = [line for line in data if not re.fullmatch(r"# ?\d+", line.text)]  # a number, not a narrow row
     for position, line in enumerate(data):
         if closed:
             # A fleet between two boards goes with the one above only if it follows that at once.
@@ -160,7 +164,7 @@ def _picture(lines: list[Line]) -> Instance:
     columns = _numbers(last[0], " ".join(text) if text.isdigit() and width != 1 else text, "a tally")
     if len(columns) != width:
         raise last[0].bad(f"{len(columns)} column tallies for {width} columns")
-    fleet = _lengths(fleets[0], fleets[0].text[5:].lstrip(":= ")) if fleets else list(STANDARD_FLEET)
+    fleet = _lengths(fleets[0], re.sub(r"^\D*", "", fleets[0].text)) if fleets else list(STANDARD_FLEET)
     return _instance(drawn[0], rows, columns, fleet, hints)
 
 

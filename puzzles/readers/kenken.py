@@ -17,7 +17,7 @@ OPERATORS = {
 EXAMPLE = "2- a1 b1; 8x a2 a3 b3; 4+ a4 b4; 7+ b2 c2 c1; 1- c3 d3; 2/ c4 d4; 3- d1 d2"
 
 _KEEN = re.compile(r"(?:\S*#)?(\d+)[a-z]*:([_a-z\d]*),(\S*)")
-_CAGE = re.compile(r"(\d+)\s*([^\w\s,:]|x|)[\s,:]*((?:[a-z]\d+[\s,]*)+)")
+_CAGE = re.compile(r"(\d+)[\s,]*([^\w\s,:]|x|)[\s,:]*((?:[a-z]\d+[\s,]*)+)")
 
 
 def read(lines: list[Line]) -> Found:
@@ -25,6 +25,7 @@ def read(lines: list[Line]) -> Found:
     for line in lines:
         line = line.uncommented()
         line = line._replace(text=line.text.lower().replace('"', "").strip(";, \t"))
+        line = line._replace(text=re.sub(r"^[-*•]\s+", "", line.text))
         is_id = re.match(r"(\S*#)?\d+[a-z]*:\S*[_,]", line.text) and not _CAGE.fullmatch(line.text)
         cages = [(line, text.strip()) for text in line.text.split(";") if text.strip()]
         if not is_id and (not re.search(r"\d", line.text) or _is_title(line)):
@@ -47,7 +48,8 @@ def read(lines: list[Line]) -> Found:
 def _is_title(line: Line) -> bool:
     return not re.match(r"\d+\s*\S?\s*[a-z]\d+\b.*;", line.text) and (
         bool(re.search(r"[^\W\d_]{3}|^no\b", line.text) and not re.search(r"\b[a-i]\d\b", line.text))
-        or bool(re.fullmatch(r"(\d) ?[x×] ?\1|\d{4}-\d\d-\d\d", line.text))
+        or bool(re.fullmatch(r"(\d) ?[x×] ?\1", line.text))
+        or line.is_date()
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from more_itertools import split_at
 
 from puzzles.maze import Cell, Grid
-from puzzles.readers.text import Found, Instance, Line, attempt, quote, read_lines, whole
+from puzzles.readers.text import BadInput, Found, Instance, Line, attempt, quote, read_lines, whole
 
 MAX_SIDE = 2048
 WALLS, OPEN, STARTS, GOALS = "#X", " .", "S^", "GE>"
@@ -58,24 +58,61 @@ def _instance(name: str, grid: Grid, top: Line, marks: list[tuple[Line, Cell, st
     return Instance(name, (grid, starts[0][1], goals), costed=True)
 
 
-def _is_remark(line: Line) -> bool:
-    walled = re.fullmatch(r"\s*[#X]\S.*[#X]\s*", line.text) and not line.text.lstrip().startswith("## ")
-    return not walled and (line.is_prose(ALPHABET + "x") or line.text.lstrip().startswith(("//", "%")))
+def _is_comment(line: Line) -> bool:
+    text = line.text.lstrip()
+    return text.startswith(("//", "%")) or (
+        text[:1] == "#" and bool(re.match(r"#+ ?[\w\"'(]", text)) and _has_words(line)
+    )
+
+
+def _has_words(line: Line) -> bool:
+    return (
+        line.is_prose(ALPHABET + "x") or line.is_date() or bool(re.fullmatch(r"\s*# ?\d[\dx ]*", line.text))
+    )
+
+
+def _is_title(line: Line) -> bool:
+    return _has_words(line) and not re.fullmatch(r"\s*[#X]\S.*[#X]\s*", line.text)
+
+
+def _without_comment(line: Line) -> Line:
+    for found in re.finditer(r"(?<=\S)\s+(//|%|#(?= \w))", line.text):
+        row, rest = (
+            line._replace(text=line.text[: found.start()]),
+            line._replace(text=line.text[found.start() :]),
+        )
+        if (
+            set(row.text) <= set(ALPHABET)
+            and len(row.text.split()[0]) > 1
+            and "#" not in rest.text.lstrip()[1:]
+            and _is_comment(rest)
+        ):
+            return row
+    return line
 
 
 def _pictures(lines: list[Line]) -> Found:
-    """Blank lines and titles part mazes, if what they part has a start each."""
-    blocks = list(split_at(lines, lambda line: not line.text or _is_remark(line)))
+    """Blank lines and titles part mazes, unless the parts only make sense as one."""
+    file = lines[0].file
+    lines = [line for line in map(_without_comment, lines) if not (_is_comment(line) and _is_title(line))]
+    lines = [line for line in lines if not line.text.lstrip().startswith(("//", "%"))]
+    blocks = list(split_at(lines, lambda line: not line.text or _is_title(line)))
     blocks = [block for block in blocks if any(line.text.strip() for line in block)]
-    started = sum(any(mark in line.text for line in block for mark in STARTS) for block in blocks)
-    if started > 1:
-        yield from (attempt(_picture, block[0].where, block) for block in blocks)
-    elif blocks:
-        yield _picture(lines[0].file, [line for block in blocks for line in block])
-    else:
-        raise lines[0].bad(
-            "there is no maze here: draw one with # for walls, S for the start and G for the goal"
+    if not blocks:
+        raise BadInput(
+            f"{file}:1: there is no maze here: draw one with # for walls, S for the start and G for the goal"
         )
+    marks = [set("".join(line.text for line in block)) for block in blocks]
+    whole_ones = [
+        block for block, has in zip(blocks, marks, strict=True) if has & set(STARTS) and has & set(GOALS)
+    ]
+    if len(blocks) > 1 and (
+        sum(bool(has & set(STARTS)) for has in marks) > 1 or any(len(b) > 1 for b in whole_ones)
+    ):
+        yield from (attempt(_picture, block[0].where, block) for block in blocks)
+    else:  # a title between rows is a row with a slip in it, and is reported as one
+        first, last = blocks[0][0].number, blocks[-1][-1].number
+        yield _picture(file, [line for line in lines if line.text and first <= line.number <= last])
 
 
 def _picture(name: str, lines: list[Line]) -> Instance:

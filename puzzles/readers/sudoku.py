@@ -32,9 +32,11 @@ EXAMPLE = """\
 """
 
 _BARS = re.compile(r"[|!\u2502\u2503\u2551]")
-_RULE = re.compile(r"[-+|*=\s\u2500-\u257f]+|[-+|=:.'\s]*(---|===)[-+|=:.'\s]*")
+_RULE = re.compile(r"[-+|*=\s\u2500-\u257f]+|[-+|=:.'\s]*(---|===|:-)[-+|=:.'\s]*")
 _SOLO = re.compile(r"(?:\S*#)?(\d+)x(\d+)([a-z\d]*):([\w,]+)")
-_LIST_START = re.compile(r"\s*([\w.\"' ]+(:[\w\[\], ]+)?[=:]\s*)?[\w.]*[\[({]+\s*($|[\d\"'\[({.#]|None|null)")
+_LIST_START = re.compile(
+    r"\s*([\w.\"' ]+(\[\][\w\[\] ]*)?(:[\w\[\], ]+)?[=:]\s*)?[\w.]*[\[({]+\s*($|[\d\"'\[({.#]|None|null)"
+)
 
 
 class Row(NamedTuple):
@@ -60,7 +62,7 @@ def read(lines: list[Line]) -> Found:
 
 
 def _is_whole_grid(row: Row) -> bool:
-    return len(row.cells) > (30 if row.delimiter else 20)
+    return len(row.cells) > (30 if row.delimiter else 20) and not _is_rule(row)
 
 
 # From lines to rows
@@ -75,7 +77,7 @@ def _rows(lines: list[Line]) -> Iterator[Row | Line | Instance | BadInput | None
         bare = line._replace(
             text=re.sub(r"\[/?(code|pre|font)[^\]]*\]|</?(pre|code)>|`+|^(> ?)+", "", line.text, flags=re.I)
         )
-        bare = bare._replace(text=re.split(r"\s(#|//)", bare.text)[0])
+        bare = bare._replace(text=re.split(r"\s(#|//|%)", bare.text)[0])
         if found := _SOLO.fullmatch(bare.text.strip()):
             yield attempt(_from_solo, line, found)
         elif _LIST_START.match(bare.text) and not re.search(
@@ -102,21 +104,28 @@ def _list_rows(code: list[Line]) -> Iterator[Row | Line]:
     """Each innermost list is a row, and so is each long string."""
     text = "\n".join(line.text for line in code)
     text = re.sub(r"^[^=\n]*=", "", text) if "=" in code[0].text else text
-    yield code[0]
-    for group in re.finditer(r"[\[({]([^\[\](){}]*)[\])}]", text):
+    groups = list(re.finditer(r"[\[({]([^\[\](){}]*)[\])}]", text))
+    if len(groups) > 1:  # a grid of its own, where one list may be just a row
+        yield code[0]
+    for group in groups:
         line = code[text.count("\n", 0, group.start())]
         items = re.findall(r"\"[^\"]*\"|'[^']*'|[^\s,]+", group[1])
         cells = ["." if item in ("None", "null") else item.strip("\"' ") or "." for item in items]
-        if all(item[0] in "\"'" and len(item) > 5 for item in items):
+        if whole_grids := [cell for cell in cells if len(cell) >= 30]:
+            yield from (Row(line, list(cell)) for cell in whole_grids)
+        elif len(items) < 4:
+            yield line
+        elif all(item[0] in "\"'" and len(item) > 5 for item in items):
             yield from (Row(line, _cells(cell)) for cell in cells)
         else:
             yield Row(line, cells)
-    yield code[-1]
+    if len(groups) > 1:
+        yield code[-1]
 
 
 def _row(line: Line) -> Row | Line | None:
     text = line.text.strip()
-    for field in re.split(r"[\s,;:\"]+", text):
+    for field in re.split(r"[\s,;:\"']+", text):
         if len(field) >= 30 and not _RULE.fullmatch(field) and not _BARS.search(field) and "/" not in field:
             return Row(line, list(field))
         if (
@@ -126,7 +135,11 @@ def _row(line: Line) -> Row | Line | None:
             and field.strip("-*")
         ):
             return Row(line, list(field))
-    if _is_title(text):
+    if (
+        _is_title(text.strip(",;"))
+        or (line.is_date() and len(text) != 9)
+        or re.fullmatch(r"19\d\d|20[2-9]\d", text)
+    ):
         return line
     for delimiter in ",;\t":
         if line.text.count(delimiter) >= (3 if delimiter != "\t" else 1) and (
@@ -161,10 +174,7 @@ def _is_title(text: str) -> bool:
     words = [word for word in re.findall(r"[^\W\d_]{2,}", text) if word.strip("xX")]
     if any(re.search(r"[^a-pA-PxX]", word) or re.search(r"[A-P][a-p]{2}", word) for word in words):
         return True
-    if (
-        re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}|(\d\d?) ?[x×] ?\1|No\.? ?\d+", text)
-        and len(text) != 9
-    ):
+    if re.fullmatch(r"(\d\d?) ?[x×] ?\1|No\.? ?\d+", text) and len(text) != 9:
         return text[1:2] != "x" or text[0] in "69"
     letters = re.sub(r"[\s,;|]", "", text)
     return (
@@ -215,9 +225,14 @@ def _trimmed(block: list[Row], marks: set[str]) -> list[Row]:
         rows = blank if len(blank) % side == 0 else rows
     if not rows[0].delimiter:
         return rows
+    rows = _without_margins(rows)
+    side = _side(rows)
     if side not in SIDES or (len(rows) % side and len(rows) in SIDES):
         side = len(rows) if len(rows) in SIDES else side - 1
-        if not any(any(row.cells[side:]) for row in rows) and side in SIDES:
+        clear = (
+            any(row.cells[0] for row in rows if row.cells) or _side(rows) <= side
+        )  # which end is the margin
+        if clear and not any(any(row.cells[side:]) for row in rows) and side in SIDES:
             rows = [
                 row._replace(cells=(row.cells + [""] * side * (row.delimiter == "\t"))[:side]) for row in rows
             ]
@@ -228,6 +243,48 @@ def _trimmed(block: list[Row], marks: set[str]) -> list[Row]:
         row._replace(cells=row.cells + [""] * (side - len(row.cells)) * (row.delimiter == "\t"))
         for row in rows
     ]
+
+
+def _without_margins(rows: list[Row]) -> list[Row]:
+    """Drop a sheet's labels, or the empty cells above and left of a grid that does not start at A1."""
+    width, top = _side(rows), rows[0].cells
+    labels = [[str(n + first) for n in range(width - 1)] for first in (0, 1)]
+    if (
+        len(rows) == width
+        and not top[0]
+        and top[1:] in labels
+        and [row.cells[0] for row in rows[1:]] in labels
+    ):
+        return [row._replace(cells=row.cells[1:]) for row in rows[1:]]
+    if width == len(rows) in (10, 12) and all(
+        len(cell) < 2 and not cell.isalpha() for row in rows for cell in row.cells
+    ):
+        # With no number above 9, this is 9 by 9 with a margin.
+        for edge in (slice(width - 9, None), slice(9)):
+            inner = [row._replace(cells=(row.cells + [""] * width)[:width][edge]) for row in rows[edge]]
+            if _count(inner) == _count(rows):
+                return inner
+    while (
+        len(rows) > 4
+        and width not in SIDES
+        and not any(rows[0].cells)
+        and len(rows) == width
+        and _is_margin(rows)
+    ):
+        rows, width = [row._replace(cells=row.cells[1:]) for row in rows[1:]], width - 1
+    while (
+        width > len(rows) in SIDES and _is_margin(rows) and any(any(row.cells[width - 1 :]) for row in rows)
+    ):
+        rows, width = [row._replace(cells=row.cells[1:]) for row in rows], width - 1
+    return rows
+
+
+def _is_margin(rows: list[Row]) -> bool:
+    return not any(any(row.cells[:1]) for row in rows)
+
+
+def _count(rows: list[Row]) -> int:
+    return sum(bool(cell) for row in rows for cell in row.cells)
 
 
 def _complete(rows: list[Row]) -> Found:

@@ -56,7 +56,9 @@ def _column_name(field: str) -> str:
 def _rows(
     lines: Sequence[Line], delimiter: str, names: list[str], required: Sequence[str]
 ) -> Iterator[tuple[Line, dict[str, str]]]:
-    data = [line for line in lines if not line.is_comment()]
+    # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
+    known = {field for line in lines if not line.is_comment() for field in split(line, delimiter)}
+    data = [line for line in lines if not line.is_comment() or split(line, delimiter)[0] in known]
     texts = (line.text + "\n" for line in data)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
     while reader.line_num < len(data):

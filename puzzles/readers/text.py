@@ -20,6 +20,8 @@ _MARKS = [
 ]
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0x1A: None, 0x0C: None, 0xA0: " ", 0x202F: " ", 0x2009: " "}
 _COMMENT = re.compile(r"\s*(#|//|%)")
+_FENCE = re.compile(r"\s*(```\w*|\[/?code\])\s*", re.IGNORECASE)
+_DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([/.])\d\d?\2(19|20)\d\d)[\s,;]*")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
@@ -53,6 +55,9 @@ class Line(NamedTuple):
 
     def is_comment(self) -> bool:
         return bool(_COMMENT.match(self.text))
+
+    def is_date(self) -> bool:
+        return bool(_DATE.fullmatch(self.text))
 
     def is_prose(self, alphabet: str) -> bool:
         """Tell a title from a row with a slip in it: a title has a word that rows cannot spell."""
@@ -106,6 +111,7 @@ def split_lines(name: str, text: str) -> list[Line]:
     lines = [
         Line(name, n, part) for n, part in enumerate(re.split(r"\r\r\n|\r\n|[\n\r\x85\u2028\u2029]", text), 1)
     ]
+    lines = [line._replace(text="") if _FENCE.fullmatch(line.text) else line for line in lines]
     for line in lines:
         if len(line.text) > MAX_LINE_LENGTH:
             raise line.bad(f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
