@@ -5,6 +5,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Hashable, Iterable
+from types import GeneratorType
 from typing import Any, Generic, NoReturn, ParamSpec, Protocol, TypeAlias
 
 from typing_extensions import TypeVar
@@ -87,7 +88,8 @@ class Pick(Instruction[T]):
 # one, and lets a replay check the options by identity.
 _last_tuple: Choice[Any] = Choice()
 _last_range: Choice[Any] = Choice()
-_last_tuple.options, _last_range.options = (), range(0)
+_last_pick: Pick[Any] = Pick()
+_last_tuple.options, _last_range.options, _last_pick.options = (), range(0), []
 
 
 def choice(options: Iterable[T]) -> Instruction[T]:
@@ -112,8 +114,11 @@ def choice(options: Iterable[T]) -> Instruction[T]:
 
 def pick(items: list[T] | set[T]) -> Instruction[T]:
     """`x = yield pick(items)` chooses from a list or set, and removes the item from it."""
-    instruction: Pick[T] = Pick()
-    instruction.options = items
+    global _last_pick
+    if items is not (instruction := _last_pick).options:
+        instruction = Pick()
+        instruction.options = items
+        _last_pick = instruction
     return instruction
 
 
@@ -258,6 +263,11 @@ class Call:
 
     def _check_callable(self) -> None:
         """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
+
+
+def is_body(made: object) -> bool:
+    """Tell whether calling a program gave a generator to drive, rather than its result."""
+    return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
 
 
 def program_function(program: object) -> Any:

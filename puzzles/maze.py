@@ -23,8 +23,8 @@ class Grid:
     __nondet_constant__ = True  # so that the compiled engine takes no snapshot of `moves`
 
     @cached_property
-    def moves(self) -> dict[Cell, tuple[tuple[Cell, float], ...]]:
-        """Where each open cell leads, and how far that is. A diagonal may not cut a corner."""
+    def moves(self) -> dict[Cell, tuple[Cell, ...]]:
+        """Where each open cell leads. A diagonal may not cut a corner."""
         free = {(r, c) for r, row in enumerate(self.rows) for c, square in enumerate(row) if square != "#"}
         moves = {}
         for here in free:
@@ -35,10 +35,7 @@ class Grid:
             corners = (
                 [(y, x) for y, _ in sides if y != r for _, x in sides if x != c] if self.diagonal else []
             )
-            moves[here] = (
-                *((cell, 1) for cell in sides),
-                *((cell, DIAGONAL) for cell in corners if cell in free),
-            )
+            moves[here] = (*sides, *(cell for cell in corners if cell in free))
         return moves
 
     def distance(self, cell: Cell, goals: tuple[Cell, ...]) -> float:
@@ -67,8 +64,9 @@ def maze(grid: Grid, start: Cell, goals: tuple[Cell, ...], just_one: bool = Fals
     trail: Trail = (start, None)
     yield visit(start)
     while here not in goals:
-        here, length = yield choice(grid.moves[here])
-        yield cost(length)
+        row, column = here
+        here = yield choice(grid.moves[here])
+        yield cost(1 if here[0] == row or here[1] == column else DIAGONAL)
         if just_one:
             yield visit(here)
         else:

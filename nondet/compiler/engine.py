@@ -6,7 +6,7 @@ from functools import partial
 from types import GeneratorType
 from typing import Any, NoReturn
 
-from nondet.compiler.interpreter import Frame, Interpreter, is_body, located
+from nondet.compiler.interpreter import Frame, Interpreter, located
 from nondet.compiler.names import quick_level
 from nondet.compiler.snapshot import Snapshot, are_atoms, restore
 from nondet.compiler.syntax import Unresumable
@@ -23,6 +23,7 @@ from nondet.instructions import (
     Instruction,
     Pick,
     current,
+    is_body,
     returned_instruction,
 )
 from nondet.places import NOWHERE, caller, defined_at, name_of, raised_at

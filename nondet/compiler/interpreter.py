@@ -23,6 +23,7 @@ from nondet.instructions import (
     Record,
     cost,
     fail,
+    is_body,
     not_an_instruction,
     note,
     program_function,
@@ -224,10 +225,6 @@ def _signature(arguments: tuple[Any, ...]) -> object:
         if type(argument) not in ATOMS:
             return tuple(map(quick_level, arguments))
     return len(arguments)
-
-
-def is_body(made: object) -> bool:
-    return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
 
 
 def located(error: NondetError, place: Place) -> NondetError:

@@ -1,6 +1,8 @@
 """The replay engine: reach a node by running the program afresh with the choices that lead to it."""
 
 from collections.abc import Iterator
+from functools import partial
+from inspect import isgeneratorfunction
 from types import GeneratorType
 from typing import Any, TypeAlias
 
@@ -20,6 +22,7 @@ from nondet.instructions import (
     Record,
     cost,
     fail,
+    is_body,
     not_an_instruction,
     note,
     returned_instruction,
@@ -46,6 +49,8 @@ class Replay:
 
     def __init__(self, call: Call, context: Context) -> None:
         self.call, self.context = call, context
+        self.begin = partial(call.function, *call.args, **call.kwargs)
+        self.yields = isgeneratorfunction(call.function)
         self.max_depth = 0
         self.point: Open
         self.trail: list[Step] = []
@@ -61,7 +66,7 @@ class Replay:
         self.halt: Failure | None = None  # how `choose` stopped the run
         self.error: BaseException | None = None
         self.choosing = False  # whether `choose` is at work
-        self.late_choices = 0
+        self.late: tuple[Failure | None, int] = None, 0  # how often it was called after this failure
 
     def explore(self, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
         context, point = self.context, start
@@ -88,7 +93,7 @@ class Replay:
 
     def run(self) -> Leaf | Open | None:
         """Run the program once, and leave nothing of the run live."""
-        context, point, call, stack = self.context, self.point, self.call, self.stack
+        context, point, stack = self.context, self.point, self.stack
         ledger = context.ledger = context.ahead or point.ledger
         self.steps = iter(self.trail)
         self.owed, self.paid = ledger[2], 0
@@ -99,8 +104,8 @@ class Replay:
             context.replayed += point.depth
         try:
             try:
-                result = call.function(*call.args, **call.kwargs)
-                if type(result) is GeneratorType and result.gi_code.co_name != "<genexpr>":
+                result = self.begin()
+                if self.yields or is_body(result):
                     stack.append(result)
                     result = self.drive(result)
             except (Failure, BaseExceptionGroup) as signal:
@@ -120,7 +125,7 @@ class Replay:
             return self.cut
         except BaseException as error:
             if isinstance(error, NondetError) and error._place is None:
-                places = raised_at(error.__traceback__), suspended_at(stack), defined_at(call.function)
+                places = raised_at(error.__traceback__), suspended_at(stack), defined_at(self.call.function)
                 error._place = next((place for place in places if place is not NOWHERE), NOWHERE)
             annotate(error, self.point, self.taken)
             self.stop(error)
@@ -171,7 +176,11 @@ class Replay:
                 continue
             except Failure as failure:
                 stack.pop()
-                return self.unwound(failure)
+                if context.observer is not None or self.taken is None or self.halt is not None:
+                    return self.unwound(failure)
+                context.failures += 1
+                context.halted = None
+                return _STOP
             except BaseException as error:
                 if len(stack) == 1 or stack[-1].gi_frame is not None or is_failure(error):
                     raise
@@ -189,7 +198,9 @@ class Replay:
                     index = self.taken[0]  # type: ignore[index]
                 else:
                     value = reread.known_option(point, kind, options, index, old, context)
-                if kind is Pick:
+                if kind is Pick and type(options) is list:
+                    del options[index]
+                elif kind is Pick:
                     remove(options, index, value)
             elif instruction is fail:
                 if context.observer is not None or self.taken is None:
@@ -236,7 +247,7 @@ class Replay:
                 if is_failure(error):
                     raise
                 value, raised = error, True
-            if type(value) is GeneratorType and value.gi_code.co_name != "<genexpr>":
+            if is_body(value):
                 stack.append(value)
                 value = None
         elif kind is GeneratorType:
@@ -260,7 +271,7 @@ class Replay:
                     f"{point.ledger[2]} cost, visit and record steps costing {point.ledger[0]}",
                     f"{context.ledger[2] - self.owed} costing {self.paid}",
                 )
-            if kind is point.kind and (given is seen or (type(given) is range and given == seen)):
+            if given is seen and kind is point.kind:
                 value = seen[index]
             elif type(seen) is not Stream:
                 value = reread.next_option(point, kind, given, index, context)
@@ -274,7 +285,7 @@ class Replay:
             child = open_choice(kind, given, point, index, value, context)
             if child is None:
                 return self.failed(NO_OPTIONS)
-            streamed = type(child.options) is Stream
+            seen = child.options
             if context.observer is not None:
                 context.observer.opened(child, self.place())
             if child.depth >= self.max_depth:
@@ -288,12 +299,12 @@ class Replay:
             self.point = point = child
             self.taken = None
             index = point.next if point.order is None else point.order[point.next]
-            if type(point.options) is Stream:
-                value = point.options.seek(index)
-            elif streamed:  # the hook read to the end, which may have spoilt this run's earlier options
+            if type(seen) is not Stream:
+                value = seen[index]
+            elif seen is point.options:
+                value = seen.seek(index)
+            else:  # the hook read to the end, which may have spoilt this run's earlier options
                 return _STOP
-            else:
-                value = point.options[index]
 
         if value is END:
             point.stop = point.next
@@ -334,8 +345,8 @@ class Replay:
 
     def choose_late(self, given: Any, halted: Failure) -> Any:
         """Give clean-up code a first option, so that it can finish. The branch is over anyway."""
-        self.late_choices += 1
-        if self.late_choices < 10_000:
+        self.late = halted, self.late[1] + 1 if self.late[0] is halted else 1
+        if self.late[1] < 10_000:
             for value in indexed(given) or iterate(given):
                 return value
             raise halted
@@ -344,7 +355,7 @@ class Replay:
 
     def unwound(self, signal: BaseException) -> Any:
         """Account for a run that a `Failure` has ended."""
-        context, self.late_choices = self.context, 0
+        context = self.context
         if self.error is not None:
             raise self.error from self.error.__cause__
         failure = context.halted or signal

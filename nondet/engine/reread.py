@@ -85,6 +85,8 @@ def known_option(point: Open, kind: type, given: Any, index: int, old: Any, cont
 def next_option(point: Open, kind: type, given: Any, index: int, context: Context) -> Any:
     """Return this run's option `index`, which no run has taken, of a choice whose options are known."""
     seen = point.options
+    if type(given) is range and kind is point.kind and given == seen:
+        return given[index]
     if type(given) is list and kind is point.kind and len(given) <= SHORT and _equal(seen, tuple(given)):
         return given[index]
     value = known_option(point, kind, given, index, seen[index], context)
