@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from nondet.compiler.interpreter import Frame, Interpreter, located
 from nondet.compiler.names import quick_level
-from nondet.compiler.snapshot import Snapshot, are_atoms, restore
+from nondet.compiler.savers import Snapshot
+from nondet.compiler.snapshot import are_atoms, restore
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.base import Leaf, Open, annotate
 from nondet.engine.context import NO_OPTIONS, warn_of_replay

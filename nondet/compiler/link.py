@@ -10,12 +10,13 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from nondet.compiler import flow, source, views
-from nondet.compiler.kinds import Kinds, Level, changed_parameters
+from nondet.compiler.kinds import Kinds, Level
 from nondet.compiler.lower import lower
 from nondet.compiler.names import Facts, Scope, level_of
-from nondet.compiler.snapshot import UNBOUND
+from nondet.compiler.savers import UNBOUND
 from nondet.compiler.split import split
 from nondet.compiler.syntax import Unresumable, load
+from nondet.compiler.uses import changed_parameters
 from nondet.engine.options import remove
 from nondet.instructions import Call, Choice, Pick
 from nondet.places import defined_at

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
-from nondet.compiler.kinds import containers, fresh_type
 from nondet.compiler.names import COMBINATORS, LAZY, Scope
 from nondet.compiler.syntax import (
     COMPREHENSIONS,
@@ -25,6 +24,7 @@ from nondet.compiler.syntax import (
     tuple_of,
     unless,
 )
+from nondet.compiler.uses import containers, fresh_type
 
 _IN_ORDER = {
     ast.Attribute: ("value",),

@@ -1,46 +1,28 @@
 """Save what some values reach, and put it back in place, so that aliases and closures stay true."""
 
-import functools
 import gc
-import operator
-import re
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 from nondet.compiler.outside import Outside
+from nondet.compiler.savers import (
+    Saver,
+    Snapshot,
+    immutable_parts,
+    save_attributes,
+    save_nothing,
+    save_referents,
+    saver_of,
+)
 from nondet.compiler.syntax import Unresumable
 from nondet.instructions import Call
-from nondet.plain import ATOMS, no_parts, parts_of
+from nondet.plain import ATOMS
 
-UNBOUND = object()
-
-Snapshot: TypeAlias = list[tuple[Any, Any, Any]]
-"""Objects with their contents and how to put those back: None for a list, True for a dict, False
-where order does not matter, or else a function."""
-Saver: TypeAlias = Callable[[Any, Snapshot, list[Any]], object]
-"""Adds an object's entries to a snapshot, and what it holds to the values still to look at."""
-
-_CONSTANT = (
-    *(
-        type,
-        types.ModuleType,
-        types.CodeType,
-        types.EllipsisType,
-        types.NotImplementedType,
-        types.GenericAlias,
-    ),
-    *(types.MethodDescriptorType, types.WrapperDescriptorType, re.Pattern, re.Match),
-)
-_HOLDERS: Any = (
-    *(slice, functools.partial, operator.itemgetter, operator.attrgetter, types.MappingProxyType),
-    *(type({}.keys()), type({}.values()), type({}.items())),
-)
 are_atoms = ATOMS.issuperset
 _GUARDED = frozenset({list, dict, set, deque, defaultdict, OrderedDict, Counter})
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
 def restore(snapshot: Snapshot) -> None:
@@ -89,10 +71,10 @@ class Snapshots:
             if id(value := pending.pop()) in found or self.is_constant(value):
                 continue
             cls: Any = type(value)
-            if cls not in _GUARDED and _immutable_parts(cls) is None:
+            if cls not in _GUARDED and immutable_parts(cls) is None:
                 return
             found[id(value)] = value
-            pending += (_immutable_parts(cls) or iter)(value)
+            pending += (immutable_parts(cls) or iter)(value)
             pending += value.values() if isinstance(value, dict) else ()
         self.constant.update(found)
 
@@ -105,7 +87,7 @@ class Snapshots:
                 continue
             if cls in self._tuples:
                 pending += value
-            elif (parts := _immutable_parts(cls)) is not None:
+            elif (parts := immutable_parts(cls)) is not None:
                 if parts is iter:
                     self._tuples.add(cls)
                 pending += parts(value)
@@ -147,7 +129,7 @@ class Snapshots:
         """
         snapshot: Snapshot = []
         seen: set[int] = set()
-        self._walk(values, snapshot, seen, _saver, False)
+        self._walk(values, snapshot, seen, saver_of, False)
         if snapshot:
             outside = self._outside()
             for key in outside.objects.keys() & seen:
@@ -170,11 +152,13 @@ class Snapshots:
         lean: bool,
     ) -> None:
         constant, atoms, ordinary, tuples = self.constant, ATOMS, self._ordinary, self._tuples
+        doubts = 0
         for value in pending:  # it grows meanwhile
             cls: Any = type(value)
             if cls in atoms or (key := id(value)) in constant or key in seen:
                 continue
-            if cls in tuples and (self._is_shallow(value) or self.is_constant(value)):
+            # Asking at every link of a long chain that ends in something mutable would be quadratic.
+            if cls in tuples and (self._is_shallow(value) or (doubts < 32 and self.is_constant(value))):
                 continue
             seen.add(key)
             if lean and (cls is list or cls is dict) and len(value) > 32:
@@ -189,26 +173,27 @@ class Snapshots:
                 pending += attributes.values()
             elif cls in tuples:
                 pending += value
+                doubts += 1
             elif cls is dict:
                 snapshot.append((value, value.copy(), True))
                 for parts in (value, value.values()):
                     if not are_atoms(map(type, parts)):
                         pending += parts
-            elif _immutable_parts(cls) is None or not self.is_constant(value):
+            elif immutable_parts(cls) is None or not self.is_constant(value):
                 (save := saver(cls))(value, snapshot, pending)
-                if save is _save_attributes and cls.__getattribute__ is object.__getattribute__:
+                if save is save_attributes and cls.__getattribute__ is object.__getattribute__:
                     ordinary.add(cls)
         if len(constant) > self._sweep_at:
             self._sweep()
 
     def _option_saver(self, cls: Any) -> Saver:
         if cls is types.FrameType:
-            return _nothing
+            return save_nothing
         if not hasattr(cls, "__next__") or cls.__module__ not in ("builtins", "itertools"):
-            return _saver(cls)
+            return saver_of(cls)
         if cls.__name__.startswith(("dict_", "set_", "odict_")):
             return self._check_source
-        return _referents
+        return save_referents
 
     def _check_source(self, iterator: Any, snapshot: Snapshot, pending: list[Any]) -> None:
         """Restoring a dict or set would derail its iterator."""
@@ -244,148 +229,3 @@ class Snapshots:
         else:
             raise Unresumable("the solution holds an object")
         return twin
-
-
-@functools.lru_cache(maxsize=1024)
-def _immutable_parts(cls: Any) -> Callable[[Any], Iterable[Any]] | None:
-    if issubclass(cls, _CONSTANT) or cls is object or getattr(cls, "__nondet_constant__", False):
-        return lambda value: ()
-    if cls.__module__ == "logging":
-        return lambda value: ()
-    parts = parts_of(cls)
-    if parts is None or parts is no_parts or not cls.__dictoffset__:
-        return parts
-    caches = any(
-        type(part) is functools.cached_property for base in cls.__mro__ for part in vars(base).values()
-    )
-    return None if caches or issubclass(cls, tuple | frozenset) else lambda value: vars(value).values()
-
-
-def _nothing(value: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    pass
-
-
-def _referents(value: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    pending += gc.get_referents(value)
-
-
-def _save_cell(cell: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    contents = gc.get_referents(cell)
-    snapshot.append((cell, contents, _restore_cell))
-    pending += contents
-
-
-def _restore_cell(cell: Any, contents: list[Any]) -> None:
-    cell.cell_contents = contents[0] if contents else None
-    if not contents:
-        del cell.cell_contents
-
-
-def _save_function(function: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    if "<locals>" in function.__code__.co_qualname and not hasattr(function, "__wrapped__"):
-        pending += function.__defaults__, function.__kwdefaults__, vars(function)
-    pending += function.__closure__ or ()
-
-
-def _save_method(method: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    pending += method.__self__, getattr(method, "__func__", None)
-
-
-def _save_cached(function: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    if "<locals>" in function.__qualname__:
-        raise Unresumable("a local reaches a function with a cache")
-
-
-def _container_saver(base: Any) -> Saver:
-    """Go by the base class's own methods, since a subclass may have changed their meaning."""
-    mapping = issubclass(base, dict)
-    refill = {list: list.extend, deque: deque.extend, bytearray: bytearray.extend}.get(base) or base.update
-
-    def put_back(container: Any, saved: Any) -> None:
-        base.clear(container)
-        if base is OrderedDict:
-            for key, value in saved:
-                OrderedDict.__setitem__(container, key, value)
-        else:
-            refill(container, saved)  # type: ignore[operator]
-
-    def save(container: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-        saved = list(base.items(container) if mapping else base.__iter__(container))
-        snapshot.append((container, saved, put_back))
-        pending += [part for pair in saved for part in pair] if mapping else saved
-
-    return save
-
-
-def _slot_saver(slots: list[Any]) -> Saver:
-    def put_back(instance: Any, saved: list[Any]) -> None:
-        for slot, value in zip(slots, saved, strict=True):
-            slot.__set__(instance, value)
-            if value is UNBOUND:
-                slot.__delete__(instance)
-
-    def read(slot: Any, instance: Any) -> Any:
-        try:
-            return slot.__get__(instance)
-        except AttributeError:
-            return UNBOUND
-
-    def save(instance: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-        saved = [read(slot, instance) for slot in slots]
-        snapshot.append((instance, saved, put_back))
-        pending += saved
-
-    return save
-
-
-def _save_attributes(instance: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-    pending.append(object.__getattribute__(instance, "__dict__"))
-
-
-_SAVERS: dict[type, Saver] = {
-    types.CellType: _save_cell,
-    types.FunctionType: _save_function,
-    types.MethodType: _save_method,
-    types.BuiltinMethodType: _save_method,
-    types.MethodWrapperType: _save_method,
-    type(functools.cache(len)): _save_cached,
-}
-_BASES: dict[type, Saver] = {
-    **{base: _container_saver(base) for base in (OrderedDict, dict, list, set, deque, bytearray)},
-    **dict.fromkeys((tuple, frozenset), lambda value, _, pending: pending.extend(value)),
-    **dict.fromkeys((object, defaultdict, types.SimpleNamespace, int, float, str, bytes), _nothing),
-}
-
-
-@functools.lru_cache(maxsize=1024)
-def _saver(cls: Any) -> Saver:
-    if cls in _SAVERS:
-        return _SAVERS[cls]
-    if issubclass(cls, _HOLDERS) and cls.__module__ in ("builtins", "functools", "operator"):
-        return _referents
-    if (parts := _immutable_parts(cls)) is not None:
-        return lambda value, _, pending: pending.extend(parts(value))
-    own = [base for base in cls.__mro__ if base not in _BASES]
-    is_run = hasattr(cls, "__next__") and cls.__module__.startswith("nondet.")
-    if is_run or hasattr(cls, "__del__") or not all(map(_is_python_class, own)):
-        what = "a live iterator" if hasattr(cls, "__next__") else "a foreign object"
-        raise Unresumable(f"a local reaches {what} ({cls.__name__}), whose state cannot be put back")
-    savers = [next(_BASES[base] for base in cls.__mro__ if base in _BASES and base is not defaultdict)]
-    if cls.__dictoffset__:
-        savers.append(_save_attributes)
-    if slots := [
-        slot for base in own for slot in vars(base).values() if type(slot) is types.MemberDescriptorType
-    ]:
-        savers.append(_slot_saver(slots))
-    savers = [saver for saver in savers if saver is not _nothing]
-    if len(savers) == 1:
-        return savers[0]
-    return lambda value, snapshot, pending: [saver(value, snapshot, pending) for saver in savers]
-
-
-def _is_python_class(cls: type) -> bool:
-    """A class that C code made may keep state where Python cannot see it."""
-    native = isinstance(vars(cls).get("__new__"), types.BuiltinFunctionType)
-    return (cls.__module__, cls.__name__) == ("typing", "Generic") or (
-        not native and cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
-    )
