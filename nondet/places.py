@@ -30,7 +30,8 @@ def caller() -> Place:
     """Return the innermost running line that is not the library's."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if not in_library(frame.f_code.co_filename):
+        helps_us = str(frame.f_globals.get("__name__")).startswith("more_itertools")
+        if not (helps_us or in_library(frame.f_code.co_filename)):
             return Place(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return NOWHERE

@@ -172,7 +172,8 @@ class Run(Generic[T_co]):
             limit = f"seconds={settings.seconds}"
         return LimitReached(
             f"limit({limit}) left part of the search out, after {context.nodes:,} nodes and "
-            f"{context.solutions:,} solutions. Raise the limit, or pass quiet=True to accept that",
+            f"{context.solutions:,} solutions. "
+            "Raise the limit, or pass quiet=True to iterate over what it allows",
             caller(),
         )
 

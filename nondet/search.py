@@ -161,6 +161,8 @@ class Search(Call, Generic[T_co]):
 
         With a `delay` in seconds, the display appears only after that, and is gone at the end.
         """
+        if not (isinstance(delay, int | float) and delay >= 0):
+            raise misuse(f"delay must be a number of seconds, not {show(delay)}")
         return self._with(progress=delay)
 
     def _below(self, path: Iterable[int]) -> "Search[T_co]":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from nondet import (
     cost,
     nondet,
     record,
+    require,
     visit,
 )
 from nondet.parallel import coordinator
@@ -201,6 +203,38 @@ def test_one_warning_from_all_workers(pool):
     assert len(caught) == 1
 
 
+def team(people):
+    chosen = []
+    for person in people:
+        if (yield choice([False, True])):
+            chosen.append(person)
+    return frozenset(chosen)
+
+
+def test_a_loop_over_a_set_in_the_private_pool():
+    assert len(set(nondet(team)(set("abcdefghijkl")).parallel(2))) == 2**12
+
+
+def test_errors_that_one_process_would_not_meet_first():
+    @nondet
+    def pruned(error):
+        if (yield choice([True, False])):
+            require((yield choice(range(100))) == 99)
+            yield cost(1)
+            return {}["first"] if error else "cheap"
+        yield cost(100)
+        return 1 / 0
+
+    assert pruned(False).parallel(2, Inline()).best() == "cheap"
+    with pytest.raises(KeyError):
+        pruned(True).parallel(2, Inline()).count()
+
+
+def test_solutions_before_one_that_cannot_be_pickled(pool):
+    search = nondet(lambda: n if (n := choose(range(30))) < 20 else threading.Lock())()
+    assert search.parallel(1, pool).take(20) == list(range(20))
+
+
 class Alternating(Executor):
     def __init__(self, executors):
         self.executors, self.turns = executors, count()
@@ -226,7 +260,15 @@ def test_workers_with_other_hash_seeds(program):
         loky.ProcessPoolExecutor(1, env={"PYTHONHASHSEED": "2"}) as other,
     ):
         assert word(set).parallel(2, Alternating([one, other])).all() == word(set).all()
-        for options in (list, lambda words: iter(list(words)), lambda words: list(map(Name, words))):
+        with pytest.raises(ReplayError, match="order of a set"):
+            program(team)(set("abcdefgh")).parallel(2, Alternating([one, other])).all()
+        patterns = lambda words: list(map(re.compile, words))  # noqa: E731
+        for options in (
+            list,
+            patterns,
+            lambda words: iter(list(words)),
+            lambda words: list(map(Name, words)),
+        ):
             with pytest.raises(ReplayError, match="order of a set"):
                 word(options).parallel(2, Alternating([one, other])).all()
 

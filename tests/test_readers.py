@@ -136,3 +136,10 @@ def test_a_place_that_looks_like_a_comment(command):
     text = "from,to,mode,cost\na,#1 Dock,car,1\n#1 Dock,c,car,1\n#a,c,bus,0\na,c,air,9"
     [route] = command("travel", "-", "--from", "a", "--to", "c", "--json", stdin=text).firsts
     assert [step["to"] for step in route] == ["#1 Dock", "c"]
+
+
+def test_a_dense_network_with_no_route_is_not_searched_path_by_path(command):
+    links = [f"p{a},p{b},bus" for a in range(25) for b in range(25)]
+    text = "\n".join(["from,to,mode", "far,p0,boat", *links])
+    [line] = command("travel", "-", "--from", "p0", "--to", "far", "--json", stdin=text).lines
+    assert (line["count"], line["complete"], line["stats"]["nodes"] < 1000) == (0, True, True)

@@ -151,7 +151,7 @@ def test_quiet_does_not_settle_answers(program):
     early, midway = late().limit(nodes=3, quiet=True), late().limit(nodes=6, quiet=True)
     assert (early.all(), early.take(2), early.count()) == ([], [], 0)
     for ask in (early.first, early.exists, early.one, early.best, midway.one, lambda: early.first(None)):
-        with pytest.raises(LimitReached):
+        with pytest.raises(LimitReached, match=r"test_strategies.py:\d+"):
             ask()
     assert midway.first() == 5
     with pytest.raises(LimitReached) as limit:

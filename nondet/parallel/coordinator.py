@@ -10,6 +10,7 @@ from nondet.engine.base import ENDLESS
 from nondet.engine.context import Context, warn_of_replay
 from nondet.errors import NondetError, ReplayError, UsageError
 from nondet.instructions import Call
+from nondet.parallel.digests import conflict
 from nondet.parallel.pieces import Level, Piece
 from nondet.parallel.pools import open_pool
 from nondet.parallel.shipping import pack, unpack
@@ -32,6 +33,7 @@ class _Stretch:
     buffered: int = 0
     error: BaseException | None = None
     running: bool = False
+    sent: tuple[Piece, Any] | None = None  # the last task's piece, and the best solution known by then
     deaths: int = 0
     probation: int = 0  # tasks that it has to survive before its deaths are forgotten
 
@@ -105,7 +107,14 @@ class _Coordinator:
                     self.context.solutions += 1
                     yield solution
             if stretch.error is not None:
-                raise stretch.error
+                if stretch is not self.stretches[0] and (self.ordered or self.context.optimizing):
+                    break
+                if stretch.sent is None or stretch.sent[1] is self.best:
+                    raise stretch.error
+                # One process would have had a tighter bound here, and might never have met the error.
+                stretch.piece, stretch.error = stretch.sent[0], None
+                self.tidy()
+                break
             if stretch.piece is None:
                 self.stretches.remove(stretch)
             elif self.ordered and self.context.wants_values:
@@ -148,6 +157,7 @@ class _Coordinator:
                 keep_ties=self.best is not None and stretch.piece.positions < self.best[1],
             )
             self.flight[self.pool.submit(task)], stretch.running = stretch, True
+            stretch.sent = stretch.piece, self.best
             self.tasks += 1
 
     def divide(self, ready: list[_Stretch], wanted: int) -> list[_Stretch]:
@@ -198,10 +208,12 @@ class _Coordinator:
         self.tidy()
 
     def agree(self, level: Level, digests: dict[int, bytes], piece: Piece) -> None:
-        if any(level.digests.setdefault(count, digest) != digest for count, digest in digests.items()):
+        if any(
+            conflict(key, level.digests.setdefault(key, digest), digest) for key, digest in digests.items()
+        ):
             raise ReplayError(
-                f"two workers saw different options at a choice on the path {piece.path}. The likely cause is "
-                "the order of a set, which differs between processes: give choice the set itself, or sort it",
+                f"two workers saw different options or locals at a choice on the path {piece.path}. "
+                "The likely cause is the order of a set: give choice the set itself, or sort it",
                 defined_at(self.call.function),
             )
 

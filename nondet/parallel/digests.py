@@ -3,10 +3,15 @@
 A position means nothing unless all workers put the same option there, and `list(some_set)` may not.
 """
 
+import hashlib
+import re
 from collections import deque
 from typing import Any
 
+from nondet.places import show
 from nondet.plain import ATOMS, no_parts, parts_of, sort_key
+
+WORDS = -1  # the key of `of_words` among a choice's digests
 
 
 def outline(value: Any, room: int = 6) -> str:
@@ -27,6 +32,33 @@ def outline(value: Any, room: int = 6) -> str:
     if isinstance(name := getattr(value, "__qualname__", None), str):
         return name
     try:
-        return f"{cls.__qualname__}{outline(object.__getstate__(value), min(room - 1, 3))}"
+        state = object.__getstate__(value)
     except TypeError:
-        return str(cls.__qualname__)
+        state = None
+    if state is None:  # a class written in C may show its state only in words
+        return re.sub(r"0x[0-9a-fA-F]+", "", show(value))
+    return f"{cls.__qualname__}{outline(state, min(room - 1, 3))}"
+
+
+def digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
+
+
+def of_words(stack: list[Any]) -> bytes:
+    """Digest the strings in a waiting program's locals, after a sign of this process's hash seed.
+
+    A loop over a set of strings can offer the same options in two processes, for different items.
+    """
+    words = []
+    for generator in stack[-2:]:
+        while (frame := getattr(generator, "gi_frame", None)) is not None:
+            for value in frame.f_locals.values():
+                parts = value[:16] if type(value) in (list, tuple) else [value]
+                words += [part for part in parts if type(part) is str]
+            generator = generator.gi_yieldfrom
+    return hash("seed").to_bytes(8, signed=True) + digest(repr(words))
+
+
+def conflict(key: int, one: bytes, other: bytes) -> bool:
+    """Under one hash seed, locals that differ are no fault of a set's order."""
+    return one != other if key != WORDS else one[:8] != other[:8] and one[8:] != other[8:]

@@ -43,8 +43,11 @@ class PrivatePool(Pool):
         import loky
 
         self.workers = workers or loky.cpu_count()
+        # With one hash seed, all workers go through a set in the same order.
+        seed = os.environ.get("PYTHONHASHSEED", "")
+        env = {"PYTHONHASHSEED": seed if seed.isdigit() else str(int.from_bytes(os.urandom(3)))}
         self._new: Callable[[], Executor] = lambda: loky.ProcessPoolExecutor(
-            self.workers, initializer=_attach, initargs=(os.getpid(),)
+            self.workers, initializer=_attach, initargs=(os.getpid(),), env=env
         )
         self.executor = self._new()
 

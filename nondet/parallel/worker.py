@@ -13,7 +13,7 @@ from nondet.engine.records import oldest_last
 from nondet.engine.replay import Replay
 from nondet.errors import UsageError
 from nondet.instructions import Call, current
-from nondet.parallel.digests import outline
+from nondet.parallel.digests import WORDS, digest, of_words, outline
 from nondet.parallel.pieces import Level, Piece
 from nondet.parallel.shipping import ShippedError, pack, unpack
 from nondet.places import Place
@@ -91,24 +91,25 @@ def _digests(call: Call, settings: Settings, piece: Piece, outcomes: list[Any]) 
     if not piece.levels:
         return []
     context, found = settings.context(), []
-    guide = _Guide(piece, context, outcomes)
+    guide, engine = _Guide(piece, context, outcomes), Replay(call, context)
 
     def hook(point: Open) -> None:
         guide(point)
         last = point.depth == len(piece.levels) - 1
         if type(options := point.options) is not Stream:
             text = repr(options) if type(options) is range else ",".join(map(outline, options))
-            found.append({0: hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()})
+            found.append({0: digest(text)})
         else:
             ends = {point.next, point.stop} - {ENDLESS} if last else {point.next + 1}
             found.append(_stream_digests(options, ends))
+        found[-1][WORDS] = of_words(engine.stack)
         if last:
             raise _Reached
 
     context.hook = hook
     outer, current.host = current.host, context
     try:
-        next(Replay(call, context).explore(root(), ENDLESS), None)
+        next(engine.explore(root(), ENDLESS), None)
     except _Reached:
         return found
     finally:
@@ -148,12 +149,26 @@ def run_task(task: Task) -> Result:
             _explore(task, result, solutions)
         finally:
             if solutions:
-                result.solutions = pack(solutions[-1:] if task.optimizing else solutions, "a solution")
+                _send(solutions[-1:] if task.optimizing else solutions, result)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         _loaded.packed, result.rest, result.error = None, None, ShippedError.of(error)
     return result
+
+
+def _send(solutions: list[Any], result: Result) -> None:
+    """Pack the solutions, or those before the first that cannot be pickled."""
+    try:
+        result.solutions = pack(solutions, "a solution")
+    except UsageError:
+        for count, solution in enumerate(solutions):
+            try:
+                pack(solution, "a solution")
+            except UsageError:
+                result.solutions = pack(solutions[:count], "a solution") if count else None
+                raise
+        raise
 
 
 def _explore(task: Task, result: Result, solutions: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """A kind of puzzle: go through its instances, and report on each."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -70,7 +71,7 @@ class Puzzle:
 
     def plan(self, instance: Instance, options: Namespace) -> Plan:
         program = nondet(self.program, compiled=(options.engine or self.engine) == "compiled")
-        pruned = self.just_one and instance.costed and wanted(options) == 1
+        pruned = self.just_one and wanted(options) == 1
         search = program(*instance.args, **({"just_one": True} if pruned else {}))
         by_cost = instance.costed and (pruned or not options.count)
         strategy = options.strategy or ("best-first" if by_cost else self.strategy)
@@ -162,7 +163,7 @@ class Puzzle:
 
 def _save_tree(search: Search[Any], result: Result, options: Namespace, report: Report) -> None:
     """Search as far again, this time watching. Trees after the first get a number in their name."""
-    tree = search.tree(min(result.stats.nodes, MAX_TREE))
+    tree = search.limit(seconds=math.inf).tree(min(result.stats.nodes, MAX_TREE))
     if options.tree == "-":
         print(tree, file=sys.stderr if options.json else sys.stdout)
         return
