@@ -1,6 +1,7 @@
 """`check` on two-phase commit, beside a breadth-first search of the same states by hand."""
 
-import tracemalloc
+import subprocess
+import sys
 from collections import deque
 
 from nondet import check, nondet
@@ -40,11 +41,14 @@ def checked(size, compiled=True):
 
 
 def peak_memory(size):
-    tracemalloc.start()
-    checked(size)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+    """Return by how many bytes a check grows a fresh process."""
+    code = (
+        "import psutil, tests.bench.checking as b; b.checked(3); me = psutil.Process(); "
+        "seen = [me.memory_info().rss]; "
+        f"b.check([b.start({size})], b.nondet(b.twophase, compiled=True), "
+        "[lambda state: hash(state) % 500 or not seen.append(me.memory_info().rss)]); print(max(seen) - seen[0])"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", code]))
 
 
 def main():

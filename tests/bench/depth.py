@@ -84,7 +84,7 @@ def main():
                 round(route(program(*case, True).best_first().first())["length"], 5) for case in cases
             ],
         },
-        rounds=1,
+        rounds=2,
     )
     header("A* on", "By hand, with heapq", "maze, compiled")
     row(title, f"{times['hand']:.2f} s", f"{times['maze'] / times['hand']:.1f}×")
