@@ -69,7 +69,7 @@ def main():
         versions = {"hand": lambda n=size: len(by_hand(n)), "compiled": lambda n=size: checked(n)}
         if size == 6:
             versions["replay"] = lambda: checked(6, compiled=False)
-        times = race(versions, rounds=3 if size == 6 else 1)
+        times = race(versions, rounds=2 if size == 6 else 1)
         ratios = [
             f"{times[name] / times['hand']:.1f}×" if name in times else "" for name in ("compiled", "replay")
         ]

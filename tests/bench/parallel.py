@@ -7,7 +7,7 @@ from puzzles.queens import queens
 from tests.bench import header, row
 
 
-@nondet
+@nondet(compiled=True)
 def lopsided(n):
     """All but a hundredth of the work lies under the first option."""
     first = yield choice(range(3))
@@ -21,7 +21,10 @@ def timed(search):
 
 def main():
     header("Count of", "Serial", "Two workers", "Coordinator's share", "Workers that it could feed")
-    for title, search in [("11 queens", queens(11)), ("a tree with 99% under one option", lopsided(11))]:
+    for title, search in [
+        ("12 queens", nondet(queens, compiled=True)(12)),
+        ("a tree with 99% under one option", lopsided(12)),
+    ]:
         (expected, serial, _), (count, wall, own) = timed(search), timed(search.parallel(2))
         assert count == expected
         row(
