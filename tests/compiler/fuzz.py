@@ -1,4 +1,4 @@
-"""Random program source, to compare the two engines. `python -m tests.fuzz 50000` runs that many."""
+"""Random program source, to compare the two engines. `python -m tests.compiler.fuzz 50000` runs that many."""
 
 import linecache
 import random

@@ -13,7 +13,7 @@ import pytest
 
 from nondet import CompileWarning, ReplayError, choice, choose, nondet, pick, record, require, visit
 from nondet.compiler import engine
-from tests import fuzz
+from tests.compiler import fuzz
 
 
 @pytest.mark.parametrize("first", range(0, 400, 50))

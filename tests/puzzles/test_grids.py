@@ -11,7 +11,7 @@ from puzzles.readers import kenken as kenkens
 from puzzles.readers import sudoku as sudokus
 from puzzles.readers.text import read_lines, split_lines
 from puzzles.sudoku import sudoku, usual_box_height
-from tests.rules import is_kenken, is_sudoku
+from tests.puzzles.rules import is_kenken, is_sudoku
 
 
 def made_up(side):

@@ -8,7 +8,7 @@ import pytest
 from puzzles.battleships import Board, battleships
 from puzzles.readers.battleships import EXAMPLE, read
 from puzzles.readers.text import read_lines
-from tests.rules import is_fleet
+from tests.puzzles.rules import is_fleet
 
 GENT = "..........|....c.t...|.lr...b...|....t.....|....m..t..|.lr.m..m..|....b..b..|c.........|.....c.c..|.lmr......"
 
