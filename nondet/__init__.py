@@ -13,14 +13,19 @@ from nondet.errors import (
     UsageError,
 )
 from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
+from nondet.observers.explain import Explanation, Step
+from nondet.observers.tree import Tree
+from nondet.observers.why import Cause, Why
 from nondet.program import nondet
 from nondet.run import Run, Solution, Stats
 from nondet.search import Search
 
 __all__ = [
+    "Cause",
     "CheckResult",
     "CompileWarning",
     "Deadlock",
+    "Explanation",
     "LimitReached",
     "NoSolution",
     "Nondet",
@@ -30,8 +35,11 @@ __all__ = [
     "Search",
     "Solution",
     "Stats",
+    "Step",
     "TooManySolutions",
+    "Tree",
     "UsageError",
+    "Why",
     "check",
     "choice",
     "choose",

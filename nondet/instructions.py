@@ -1,17 +1,16 @@
 """What a program yields, and the three calls that act without a yield."""
 
-import opcode
-import sys
 import threading
 import warnings
-from collections.abc import Callable, Generator, Hashable, Iterable
-from types import GeneratorType
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, NoReturn, ParamSpec, Protocol, TypeAlias
 
 from typing_extensions import TypeVar
 
+from nondet.cpython import called_by_yield_from
 from nondet.errors import Failure, UsageError, misuse
-from nondet.places import name_of, show
+from nondet.formatting import name_of, show
 
 T = TypeVar("T", default=Any)
 P = ParamSpec("P")
@@ -28,19 +27,22 @@ class Host(Protocol):
 
 
 class _Current(threading.local):
+    """The search that is running in each thread, if any."""
+
     host: Host | None = None
 
 
 current = _Current()
-_YIELD_FROM = opcode.opmap.get("GET_YIELD_FROM_ITER")
 
 
-def called_by_yield_from() -> bool | None:
-    """Tell whether `yield from` called the `__iter__` that calls this; None if Python won't say."""
-    if _YIELD_FROM is None:
-        return None
-    frame = sys._getframe(1).f_back
-    return frame is not None and frame.f_code.co_code[frame.f_lasti] == _YIELD_FROM
+@contextmanager
+def hosted_by(host: Host) -> Iterator[None]:
+    """Make a search the one that is running in this thread."""
+    outer, current.host = current.host, host
+    try:
+        yield
+    finally:
+        current.host = outer
 
 
 class Instruction(Generic[T]):
@@ -74,12 +76,18 @@ for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHER):
 
 
 class Choice(Instruction[T]):
-    # No __init__: one of these is made at every step of every run, and that call would double its cost.
+    """What `choice` returns.
+
+    It has no `__init__`: one is made at every step of every run, and that call would double its cost.
+    """
+
     __slots__ = ("options",)
     options: Any
 
 
 class Pick(Instruction[T]):
+    """What `pick` returns."""
+
     __slots__ = ("options",)
     options: Any
 
@@ -96,6 +104,12 @@ def choice(options: Iterable[T]) -> Instruction[T]:
     """`x = yield choice(options)` makes one branch for each option, in order; with none, it fails.
 
     An iterator is read one option at a time, and may be endless. A set must hold plain values.
+
+    >>> @nondet
+    ... def word():
+    ...     return (yield choice("bc")) + (yield choice(["at", "ow"]))
+    >>> word().all()
+    ['bat', 'bow', 'cat', 'cow']
     """
     global _last_tuple, _last_range
     if options is (instruction := _last_tuple).options:
@@ -113,7 +127,15 @@ def choice(options: Iterable[T]) -> Instruction[T]:
 
 
 def pick(items: list[T] | set[T]) -> Instruction[T]:
-    """`x = yield pick(items)` chooses from a list or set, and removes the item from it."""
+    """`x = yield pick(items)` chooses from a list or set, and removes the item from it.
+
+    >>> @nondet
+    ... def split():
+    ...     rest = [1, 2, 3]
+    ...     return (yield pick(rest)), rest
+    >>> split().all()
+    [(1, [2, 3]), (2, [1, 3]), (3, [1, 2])]
+    """
     global _last_pick
     if items is not (instruction := _last_pick).options:
         instruction = Pick()
@@ -123,7 +145,13 @@ def pick(items: list[T] | set[T]) -> Instruction[T]:
 
 
 def choose(options: Iterable[T]) -> T:
-    """`choice` for ordinary code that cannot yield, called while a program runs in this thread."""
+    """`choice` for ordinary code that cannot yield, called while a program runs in this thread.
+
+    >>> def flaky_server():
+    ...     return choose([200, 503])
+    >>> nondet(lambda: (flaky_server(), flaky_server()))().all()
+    [(200, 200), (200, 503), (503, 200), (503, 503)]
+    """
     host = current.host
     if host is None:
         raise _outside("choose")
@@ -139,7 +167,17 @@ def _outside(name: str) -> UsageError:
 
 
 class _Fail(Instruction[Any]):
-    """`yield fail` ends this branch. So does `fail(reason)`, from any function that the program calls."""
+    """`yield fail` ends this branch. So does `fail(reason)`, from any function that the program calls.
+
+    >>> @nondet
+    ... def odd():
+    ...     n = yield choice(range(4))
+    ...     if n % 2 == 0:
+    ...         yield fail
+    ...     return n
+    >>> odd().all()
+    [1, 3]
+    """
 
     __slots__ = ()
 
@@ -171,7 +209,18 @@ PROCEED = Proceed()
 
 
 def require(condition: object, reason: object = None) -> Proceed:
-    """End this branch unless the condition is true. It needs no `yield`, and allows one."""
+    """End this branch unless the condition is true. It needs no `yield`, and allows one.
+
+    The reason shows in `why`, `explain` and `tree`.
+
+    >>> @nondet
+    ... def odd():
+    ...     n = yield choice(range(4))
+    ...     require(n % 2 == 1, "even")
+    ...     return n
+    >>> odd().all()
+    [1, 3]
+    """
     if condition:
         return PROCEED
     host = current.host
@@ -197,6 +246,14 @@ class visit(Effect):
     """`yield visit(key)` fails if this iteration has reached an equal key at no greater cost.
 
     Equal keys must have equal futures. Yield the step's `cost` first.
+
+    >>> @nondet
+    ... def total():
+    ...     n = (yield choice([1, 2])) + (yield choice([1, 2]))
+    ...     yield visit(n)
+    ...     return n
+    >>> total().all()
+    [2, 3, 4]
     """
 
     __slots__ = ("key",)
@@ -207,7 +264,16 @@ class visit(Effect):
 
 
 class cost(Effect):
-    """`yield cost(amount, estimate)` adds to the branch's cost; `estimate` is a lower bound on the rest."""
+    """`yield cost(amount, estimate)` adds to the branch's cost; `estimate` is a lower bound on the rest.
+
+    >>> @nondet
+    ... def trip():
+    ...     way, price = yield choice([("train", 30), ("bus", 12)])
+    ...     yield cost(price)
+    ...     return way
+    >>> trip().best()
+    'bus'
+    """
 
     __slots__ = ("amount", "estimate")
 
@@ -220,7 +286,7 @@ class cost(Effect):
 
 def check_cost(amount: Any, estimate: Any) -> None:
     try:
-        if amount >= 0 and (estimate >= 0 or estimate < 0):  # NaN is neither
+        if amount >= 0 and (estimate >= 0 or estimate < 0):  # NaN fails both comparisons.
             return
     except (TypeError, ArithmeticError):
         pass
@@ -231,7 +297,14 @@ def check_cost(amount: Any, estimate: Any) -> None:
 
 
 class note(Instruction[None]):
-    """`yield note(text)` leaves a line for `explain` and for traces."""
+    """`yield note(text)` leaves a line for `explain` and for traces.
+
+    >>> @nondet
+    ... def greet():
+    ...     yield note("hello")
+    >>> [step.text for step in greet().explain(())]
+    ['hello']
+    """
 
     __slots__ = ("text",)
 
@@ -240,6 +313,8 @@ class note(Instruction[None]):
 
 
 class Record(Instruction[T]):
+    """What `record` returns."""
+
     __slots__ = ("args", "function", "kwargs")
 
     def __init__(self, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -247,7 +322,16 @@ class Record(Instruction[T]):
 
 
 def record(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Instruction[T]:
-    """`x = yield record(function, ...)` calls it once for this branch; replays get a copy of the outcome."""
+    """`x = yield record(function, ...)` calls it once for this branch; replays get a copy of the outcome.
+
+    >>> @nondet
+    ... def letter():
+    ...     yield record(print, "once")
+    ...     return (yield choice("ab"))
+    >>> letter().all()
+    once
+    ['a', 'b']
+    """
     if not callable(function):
         raise misuse(f"record needs a function, not {show(function)}: write record(f, x), not record(f(x))")
     return Record(function, args, kwargs)
@@ -261,13 +345,8 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    def _check_callable(self) -> None:
+    def __nondet_check_call__(self) -> None:
         """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
-
-
-def is_body(made: object) -> bool:
-    """Tell whether calling a program gave a generator to drive, rather than its result."""
-    return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
 
 
 def program_function(program: object) -> Any:
@@ -275,18 +354,6 @@ def program_function(program: object) -> Any:
     # Other decorators copy attributes, so a program is the one whose mark points back at itself.
     mark = getattr(program, "__dict__", {}).get("_nondet")
     return mark[1] if mark is not None and mark[0] is program else None
-
-
-def not_an_instruction(value: object) -> UsageError:
-    if value is None:
-        advice = "A bare yield is a switch point, and belongs in a thread of interleave()"
-    elif callable(value):
-        advice = f"Call it: yield {name_of(value)}(...)"
-    elif isinstance(value, list | tuple | set | range):
-        advice = "To branch on these, write yield choice(...); to give a solution, return it"
-    else:
-        advice = "To give a solution, return it"
-    return UsageError(f"the program yielded {show(value)}, which is not an instruction here. {advice}")
 
 
 def yield_from_search(call: Call) -> UsageError:

@@ -95,7 +95,7 @@ def agree(one: Any, other: Any) -> bool:
     try:
         if one is other or (type(one) is tuple and one == other):
             return True
-    except Exception:  # an array within, or very deep nesting: the keys decide
+    except Exception:  # It holds an array, or nests very deeply. The keys decide.
         pass
     if is_plain(one) != is_plain(other):
         return False

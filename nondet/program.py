@@ -7,16 +7,18 @@ from types import MethodType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from nondet.errors import misuse
+from nondet.formatting import show
 from nondet.instructions import Nondet, program_function
-from nondet.places import show
-from nondet.run import Settings
 from nondet.search import Search, make_search
+from nondet.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class _Decorator(Protocol):
+    """What `nondet(compiled=...)` returns."""
+
     @overload
     def __call__(self, function: Callable[P, Nondet[T]], /) -> Callable[P, Search[T]]: ...
     @overload
@@ -38,6 +40,14 @@ def nondet(function: Any = None, /, *, compiled: bool = False) -> Any:
 
     Calling the program gives a `Search`. With `compiled=True` a branch resumes at its choice
     instead of replaying. Decorating a program again gives the same program on the engine named.
+
+    >>> @nondet
+    ... def divisor(n):
+    ...     d = yield choice(range(1, n + 1))
+    ...     require(n % d == 0)
+    ...     return d
+    >>> divisor(10).all()
+    [1, 2, 5, 10]
     """
     if function is None:
         return functools.partial(nondet, compiled=compiled)

@@ -1,38 +1,48 @@
 """One iteration of a search."""
 
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from functools import partial
+from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import more_itertools
 
-from nondet import strategies
-from nondet.engine.arguments import watch
-from nondet.engine.base import ENDLESS, Engine
 from nondet.engine.context import Context
-from nondet.engine.follow import narrow
-from nondet.engine.options import close_all
-from nondet.engine.replay import Replay
-from nondet.errors import LimitReached, NondetError, ReplayError
+from nondet.engine.points import Leaf
+from nondet.errors import LimitReached, OutOfTime, ReplayError, locate
 from nondet.instructions import Call, current
-from nondet.places import caller, in_library
+from nondet.locations import caller
+from nondet.settings import Settings
 
 T_co = TypeVar("T_co", covariant=True)
 
 
 class Solution(NamedTuple, Generic[T_co]):
-    """A solution, with its cost and the path that `replay` takes to it."""
+    """A solution, with its cost and the path that `replay` takes to it.
+
+    >>> nondet(lambda: choose("ab"))().detailed().all()
+    [Solution(value='a', cost=0, path=(0,)), Solution(value='b', cost=0, path=(1,))]
+    """
 
     value: T_co
     cost: float
     path: tuple[int, ...]
 
 
+def detail(leaf: Leaf) -> Solution[Any]:
+    return Solution(leaf.value, leaf.cost, leaf.path())
+
+
 @dataclass(frozen=True)
 class Stats:
-    """What an iteration has done so far."""
+    """What an iteration has done so far.
+
+    >>> run = nondet(lambda: require(choose("abc") != "b"))().run()
+    >>> run.count()
+    2
+    >>> run.stats
+    Stats(nodes=3, failures=1, solutions=2, depth=1, replayed=0, seconds=...)
+    """
 
     nodes: int
     """Options tried."""
@@ -47,70 +57,57 @@ class Stats:
     """Time from the start of the iteration to its end, or to now."""
 
 
-class Settings(NamedTuple):
-    """How a search is to be run."""
-
-    engine: Callable[[Call, Context], Engine] = Replay
-    strategy: strategies.Strategy = strategies.dfs
-    seed: int | None = None  # of a shuffle
-    nodes: int | None = None
-    depth: int | None = None
-    seconds: float | None = None
-    quiet: bool = False
-    detailed: bool = False
-    parallel: tuple[int | None, Any, bool] | None = None  # workers, executor, ordered
-    progress: float | None = None  # the delay
-    prefix: tuple[int, ...] = ()  # that every path is to start with, under dfs
-
-    def context(self, cls: type[Context] = Context) -> Context:
-        context = cls()
-        if self.nodes is not None or self.seconds is not None:
-            context.max_depth = context.max_width = context.max_frontier = ENDLESS
-            context.max_nodes = ENDLESS if self.nodes is None else self.nodes
-        if self.depth is not None:
-            context.max_depth, context.depth_limited = self.depth, True
-        if self.seed is not None:
-            context.hook = strategies.shuffler(self.seed, context)
-        elif self.prefix:
-            context.hook = partial(narrow, path=self.prefix)
-        return context
-
-
 def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
-    """Give the solutions found in this process. The search is the thread's current one only meanwhile."""
-    context.arguments = watch(call)
-    if context.arguments is not None:
-        context.next_audit = 0
-    context.arm()
-    detailed, optimizing = settings.detailed, context.optimizing
+    """Give the solutions found in this process."""
+    context.watch_arguments(call)
+    leaves = settings.strategy(settings.engine(call, context), context)
+    try:
+        context.budget.start_clock(context.request_check)
+        yield from _solutions(leaves, settings.detailed, context)
+    except BaseException as error:
+        context.streams.close_parked(error)
+        raise
+    else:
+        context.streams.close_parked()
+    finally:
+        context.budget.stop_clock()
+
+
+def _solutions(leaves: Iterator[Leaf], detailed: bool, context: Context) -> Generator[Any, None, None]:
+    """Give the leaves as solutions. The search is its thread's current one except while the consumer runs."""
+    bound = context.bound
     outer, current.host = current.host, context
     try:
-        for value, point, index, ledger in settings.strategy(settings.engine(call, context), context):
+        for leaf in leaves:
             if not context.solutions:
                 context.audit()
             context.solutions += 1
-            if optimizing:
-                context.tighten(ledger[0], point)
+            if bound.optimizing:
+                bound.tighten(leaf)
             current.host = outer
             try:
-                yield Solution(value, ledger[0], point.path(index, ledger)) if detailed else value
+                yield detail(leaf) if detailed else leaf.value
             finally:
                 outer, current.host = current.host, context
+    except OutOfTime:
+        if not context.budget.abandoned:
+            raise  # It is meant for a search that this one is nested in.
+        # Nothing is known of what the engine had left, so it may hold a solution of any cost.
+        context.budget.exhaust()
+        context.budget.leave_out(0)
+        context.audit()
     except Exception as error:
-        if isinstance(error, NondetError) and (error._place is None or in_library(error._place.file)):
-            error._place = caller()
+        locate(error, caller())
         _blame_arguments(context, error)
         raise
     else:
         context.audit()
     finally:
         current.host = outer
-        if context.parked:
-            close_all(context.parked)
 
 
 def _blame_arguments(context: Context, error: Exception) -> None:
-    """A changed argument explains whatever went wrong after it."""
+    """Raise the error for a changed argument, if there is one, since it explains whatever went wrong later."""
     try:
         context.audit()
     except ReplayError as cause:
@@ -118,27 +115,59 @@ def _blame_arguments(context: Context, error: Exception) -> None:
             raise cause from error
 
 
+def limit_reached(settings: Settings, context: Context, advice: str) -> LimitReached:
+    """Return the error for an iteration that has left something out."""
+    budget = context.budget
+    if not budget.spent:
+        limit = f"depth={settings.depth}"
+    elif context.nodes >= budget.max_nodes and not budget.abandoned:
+        limit = f"nodes={settings.nodes}"
+    else:
+        limit = f"seconds={settings.seconds}"
+    activity = f"The time ran out while {budget.abandoned}. " if budget.abandoned else ""
+    return LimitReached(
+        f"limit({limit}) left part of the search out, after {context.nodes:,} nodes and "
+        f"{context.solutions:,} solutions. {activity}{advice}",
+        caller(),
+    )
+
+
 class Run(Generic[T_co]):
-    """An iterator of solutions. As a context manager, it ends the search on exit."""
+    """An iterator of solutions, as `Search.run` gives it. As a context manager, it ends the search on exit.
+
+    >>> with nondet(lambda: choose("abc"))().run() as run:
+    ...     next(run), next(run)
+    ('a', 'b')
+    """
 
     def __init__(self, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> None:
-        self._settings, self._context = settings, context
-        self._started = time.monotonic()
+        self._solutions, self._settings, self._context = solutions, settings, context
         self._ended: float | None = None
         self._exhausted = False
-        if settings.seconds is not None:
-            context.deadline = self._started + settings.seconds
-        self._solutions = solutions
 
     @property
     def complete(self) -> bool:
-        """Whether the search ran to its end and left nothing out."""
-        return self._exhausted and self._context.left_out is None
+        """Whether the search ran to its end and left nothing out.
+
+        >>> run = nondet(lambda: choose("abc"))().limit(nodes=2, quiet=True).run()
+        >>> list(run), run.complete
+        (['a', 'b'], False)
+        """
+        return self._exhausted and self._context.budget.left_out is None
 
     @property
     def stats(self) -> Stats:
-        c, seconds = self._context, (self._ended or time.monotonic()) - self._started
-        return Stats(max(c.nodes, 0), c.failures, c.solutions, c.depth, c.replayed, seconds)
+        """What the search has done so far.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> next(run), run.stats.nodes
+        ('a', 1)
+        """
+        context = self._context
+        seconds = (self._ended or monotonic()) - context.budget.started
+        return Stats(
+            context.nodes, context.failures, context.solutions, context.depth, context.replayed, seconds
+        )
 
     def __iter__(self) -> Self:
         return self
@@ -148,45 +177,43 @@ class Run(Generic[T_co]):
             for solution in self._solutions:
                 return solution  # type: ignore[no-any-return]
         except BaseException:
-            self._ended = time.monotonic()
+            self._ended = monotonic()
             raise
         if self._ended is None:
-            self._ended, self._exhausted = time.monotonic(), True
-            if self._context.left_out is not None and not self._settings.quiet:
-                raise self._limit_reached()
+            self._ended, self._exhausted = monotonic(), True
+            if not (self.complete or self._settings.quiet):
+                advice = "Raise the limit, or pass quiet=True to iterate over what it allows"
+                raise limit_reached(self._settings, self._context, advice)
         raise StopIteration
 
     def count(self) -> int:
-        """Run to the end, and return the number of solutions not yet taken. None is copied or sent."""
-        before, self._context.wants_values = self._context.solutions, False
+        """Run to the end, and return the number of solutions not yet taken. None is copied or sent.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> next(run), run.count()
+        ('a', 2)
+        """
+        before = self._context.solutions
+        self._context.discard_values()
         more_itertools.consume(self)
         return self._context.solutions - before
 
-    def _limit_reached(self) -> LimitReached:
-        settings, context = self._settings, self._context
-        if not context.spent:
-            limit = f"depth={settings.depth}"
-        elif settings.nodes is not None and context.nodes >= settings.nodes:
-            limit = f"nodes={settings.nodes}"
-        else:
-            limit = f"seconds={settings.seconds}"
-        return LimitReached(
-            f"limit({limit}) left part of the search out, after {context.nodes:,} nodes and "
-            f"{context.solutions:,} solutions. "
-            "Raise the limit, or pass quiet=True to iterate over what it allows",
-            caller(),
-        )
-
     def close(self) -> None:
-        """End the search now."""
-        self._ended = self._ended or time.monotonic()
+        """End the search now.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> run.close()
+        >>> list(run), run.complete
+        ([], False)
+        """
+        self._ended = self._ended or monotonic()
         self._solutions.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        early = self._ended is None
+        is_early = self._ended is None
         self.close()
-        if early and error is None:
+        if is_early and error is None:
             self._context.audit()

@@ -3,24 +3,29 @@
 import hashlib
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, NoReturn, TypeVar, overload
 
 import more_itertools
 
 from nondet import strategies
-from nondet.engine.base import ENDLESS, Observer, Open
+from nondet.cpython import called_by_yield_from
+from nondet.engine.bound import Bound
 from nondet.engine.context import Context
 from nondet.engine.follow import checked_path, follow
+from nondet.engine.interface import Observer
+from nondet.engine.points import ChoicePoint
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
-from nondet.instructions import Call, called_by_yield_from, current, yield_from_search
+from nondet.formatting import name_of, show
+from nondet.instructions import Call, current, yield_from_search
+from nondet.locations import caller
 from nondet.observers.explain import Explanation, explain
 from nondet.observers.progress import shown
 from nondet.observers.tree import Grower, Tree
 from nondet.observers.why import Tally, Why
-from nondet.places import caller, name_of, show
 from nondet.plain import is_plain, sort_key
-from nondet.run import Run, Settings, Solution, serial
+from nondet.run import Run, Solution, detail, limit_reached, serial
+from nondet.settings import Parallelism, Settings
 
 T_co = TypeVar("T_co", covariant=True)
 D = TypeVar("D")
@@ -29,11 +34,18 @@ _MISSING: Any = object()
 
 
 class _NoTruthValue(UsageError, TypeError):
-    pass
+    """A search was used as a condition. It is a `TypeError` too, as Python's own would be."""
 
 
 class Search(Call, Generic[T_co]):
-    """An immutable description of a search. Each iteration starts afresh."""
+    """An immutable description of a search. Each iteration starts afresh.
+
+    `function`, `args` and `kwargs` are the undecorated function and what it was given.
+
+    >>> letters = nondet(lambda word: choose(word))("abc")
+    >>> list(letters), letters.limit(nodes=2, quiet=True).all(), letters.args
+    (['a', 'b', 'c'], ['a', 'b'], ('abc',))
+    """
 
     __slots__ = ("_settings",)
     _settings: Settings
@@ -59,15 +71,18 @@ class Search(Call, Generic[T_co]):
         return Run(solutions, settings, context)
 
     def _observed(self, observer: Observer, **changes: Any) -> Run[Any]:
-        """An observer has to see every node, so it keeps the search in this process."""
+        """Start an iteration for an observer. It has to see every node, so the search stays in this process."""
         search = self._with(parallel=None, quiet=True, detailed=False, **changes)
         context = search._settings.context()
-        context.observer = observer
+        context.observers.append(observer)
         return search._start(context)
 
     def __repr__(self) -> str:
+        return f"<Search {self._title()}>"
+
+    def _title(self) -> str:
         arguments = [*map(show, self.args), *(f"{name}={show(value)}" for name, value in self.kwargs.items())]
-        return f"<Search {name_of(self.function)}({', '.join(arguments)})>"
+        return f"{name_of(self.function)}({', '.join(arguments)})"
 
     def __bool__(self) -> NoReturn:
         raise _NoTruthValue(
@@ -79,8 +94,8 @@ class Search(Call, Generic[T_co]):
             raise yield_from_search(self)
         return self._start(self._settings.context())
 
-    def _check_callable(self) -> None:
-        if self._settings[1:] != _DEFAULTS:
+    def __nondet_check_call__(self) -> None:
+        if self._settings.has_modifiers:
             raise UsageError(
                 "a program that is called shares its caller's strategy and limits, and cannot have its own. "
                 "To branch on the solutions of a separate search, write yield choice(search)"
@@ -89,25 +104,51 @@ class Search(Call, Generic[T_co]):
     # Orders and limits
 
     def dfs(self) -> "Search[T_co]":
-        """Depth first, the default: solutions in path order, in memory that grows with depth."""
+        """Depth first, the default: solutions in path order, in memory that grows with depth.
+
+        >>> words = nondet(lambda: choose("ab") + choose("cd") if choose([True, False]) else "e")()
+        >>> words.dfs().all()
+        ['ac', 'ad', 'bc', 'bd', 'e']
+        """
         return self._with(strategy=strategies.dfs, seed=None)
 
     def bfs(self) -> "Search[T_co]":
-        """Fewest choices first, ties in the order of their paths."""
+        """Fewest choices first, ties in the order of their paths.
+
+        >>> words = nondet(lambda: choose("ab") + choose("cd") if choose([True, False]) else "e")()
+        >>> words.bfs().all()
+        ['e', 'ac', 'ad', 'bc', 'bd']
+        """
         return self._with(strategy=strategies.bfs, seed=None)
 
     def fair(self) -> "Search[T_co]":
-        """Reach every solution in the end, even past endless options and endless branches."""
+        """Reach every solution in the end, even past endless options and endless branches.
+
+        >>> from itertools import count
+        >>> nondet(lambda: (choose(count()), choose(count())))().fair().take(4)
+        [(0, 0), (0, 1), (1, 0), (0, 2)]
+        """
         return self._with(strategy=strategies.fair, seed=None)
 
     def best_first(self) -> "Search[T_co]":
-        """Least cost plus estimate first (A*), ties deepest first. Solutions come cheapest first."""
+        """Least cost plus estimate first (A*), ties deepest first. Solutions come cheapest first.
+
+        >>> @nondet
+        ... def priced():
+        ...     yield cost(price := (yield choice([3, 1, 2])))
+        ...     return price
+        >>> priced().best_first().all()
+        [1, 2, 3]
+        """
         return self._with(strategy=strategies.best_first, seed=None)
 
     def shuffled(self, seed: object = None) -> "Search[T_co]":
         """`dfs` over shuffled options. The order depends only on the seed, any plain value, and the path.
 
         Without a seed one is drawn now, so that every iteration of this search has the same order.
+
+        >>> nondet(lambda: choose("abcd"))().shuffled(1).all()
+        ['c', 'a', 'b', 'd']
         """
         if not is_plain(seed):
             raise misuse(f"a seed is a number, a string or another plain value, not {show(seed)}")
@@ -119,11 +160,18 @@ class Search(Call, Generic[T_co]):
         nodes: int | None = None,
         depth: int | None = None,
         seconds: float | None = None,
-        quiet: bool = False,
+        quiet: bool | None = None,
     ) -> "Search[T_co]":
         """Give the solutions within the limits, then raise `LimitReached` if anything was left out.
 
-        `quiet` silences that for iteration, `all`, `take` and `count`. A limit that is not named stays.
+        `quiet` silences that for iteration, `all`, `take` and `count`. What is not named stays as it was.
+
+        >>> letters = nondet(lambda: choose("abc"))()
+        >>> letters.limit(nodes=2, quiet=True).all()
+        ['a', 'b']
+        >>> letters.limit(nodes=2).all()
+        Traceback (most recent call last):
+        nondet.errors.LimitReached: ...limit(nodes=2) left part of the search out...
         """
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise misuse(f"seconds must be a number, 0 or more, not {show(seconds)}")
@@ -132,11 +180,15 @@ class Search(Call, Generic[T_co]):
             nodes=old.nodes if nodes is None else _whole("nodes", nodes),
             depth=old.depth if depth is None else _whole("depth", depth),
             seconds=old.seconds if seconds is None else seconds,
-            quiet=quiet,
+            quiet=old.quiet if quiet is None else quiet,
         )
 
     def detailed(self) -> "Search[Solution[T_co]]":
-        """The same search, giving `Solution(value, cost, path)`."""
+        """The same search, giving `Solution(value, cost, path)`.
+
+        >>> nondet(lambda: choose("abc"))().detailed().first()
+        Solution(value='a', cost=0, path=(0,))
+        """
         return self._with(detailed=True)
 
     def parallel(
@@ -145,6 +197,9 @@ class Search(Call, Generic[T_co]):
         """The same solutions, found by other processes: a private pool, an `Executor` or a Dask `Client`.
 
         It serves `dfs` and `shuffled`, without `visit`. Limits on nodes and time become approximate.
+
+        >>> nondet(lambda: choose("abc"))().parallel(2).all()
+        ['a', 'b', 'c']
         """
         if workers is not None and not (isinstance(workers, int) and workers > 0):
             raise misuse(
@@ -154,55 +209,95 @@ class Search(Call, Generic[T_co]):
             raise misuse(
                 f"executor must be a concurrent.futures.Executor or a Dask Client, not {show(executor)}"
             )
-        return self._with(parallel=(workers, executor, ordered))
+        return self._with(parallel=Parallelism(workers, executor, ordered))
 
     def progress(self, delay: float = 0) -> "Search[T_co]":
         """The same search, showing nodes, solutions, rate and the share done, on stderr or in a notebook.
 
         With a `delay` in seconds, the display appears only after that, and is gone at the end.
+
+        >>> nondet(lambda: choose("abc"))().progress(delay=1).count()
+        3
         """
         if not (isinstance(delay, int | float) and delay >= 0):
             raise misuse(f"delay must be a number of seconds, not {show(delay)}")
         return self._with(progress=delay)
 
-    def _below(self, path: Iterable[int]) -> "Search[T_co]":
-        return self._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
-
-    def _same_engine(self, function: Any) -> "Search[Any]":
-        return make_search(function, (), {}, Settings(self._settings.engine))
-
     # Answers
 
     def run(self) -> Run[T_co]:
-        """Return the iterator that `iter` gives: a context manager with `complete` and `stats`."""
+        """Return the iterator that `iter` gives: a context manager with `complete` and `stats`.
+
+        >>> with nondet(lambda: choose("abc"))().run() as run:
+        ...     list(run), run.complete, run.stats.nodes
+        (['a', 'b', 'c'], True, 3)
+        """
         return iter(self)
 
     def all(self) -> list[T_co]:
+        """Return a list of all the solutions.
+
+        >>> nondet(lambda: choose("abc"))().all()
+        ['a', 'b', 'c']
+        """
         return list(self)
 
     def take(self, n: int) -> list[T_co]:
-        """Return the first `n` solutions, or all if there are fewer, and search no further."""
+        """Return the first `n` solutions, or all if there are fewer, and search no further.
+
+        >>> nondet(lambda: choose("abc"))().take(2)
+        ['a', 'b']
+        """
         with self.run() as run:
             return more_itertools.take(_whole("n", n), run)
 
     def count(self) -> int:
+        """Return the number of solutions, and keep none of them.
+
+        >>> nondet(lambda: choose("abc"))().count()
+        3
+        """
         return self._with(detailed=False).run().count()
 
     def exists(self) -> bool:
-        return bool(self._with(quiet=False).take(1))
+        """Tell whether there is a solution, and search no further than the first.
+
+        >>> nondet(lambda: choose([]))().exists()
+        False
+        """
+        return bool(self._settle(1))
+
+    def _settle(self, wanted: int) -> list[T_co]:
+        """Return the first solutions. There are fewer than wanted only if that is certain, `quiet` or not."""
+        context = self._settings.context()
+        with self._with(quiet=True)._start(context) as run:
+            found: list[T_co] = more_itertools.take(wanted, run)
+        if len(found) < wanted and not run.complete:
+            raise limit_reached(self._settings, context, "That does not settle the answer: raise the limit")
+        return found
 
     @overload
     def first(self) -> T_co: ...
     @overload
     def first(self, default: D) -> T_co | D: ...
     def first(self, default: Any = _MISSING) -> Any:
-        """Return the first solution. If there is none, return `default` or raise `NoSolution`."""
-        found = self._with(quiet=False).take(1)
+        """Return the first solution. If there is none, return `default` or raise `NoSolution`.
+
+        >>> nondet(lambda: choose("abc"))().first()
+        'a'
+        >>> nondet(lambda: choose([]))().first("none")
+        'none'
+        """
+        found = self._settle(1)
         return found[0] if found else self._none(default)
 
     def one(self) -> T_co:
-        """Return the only solution, or raise `NoSolution` or `TooManySolutions`."""
-        found: list[T_co] = self._with(quiet=False).take(2)
+        """Return the only solution, or raise `NoSolution` or `TooManySolutions`.
+
+        >>> nondet(lambda: choose("a"))().one()
+        'a'
+        """
+        found = self._settle(2)
         if len(found) > 1:
             raise TooManySolutions(
                 f"{self!r} has more than one solution: {show(found[0])}, {show(found[1])}. "
@@ -216,16 +311,28 @@ class Search(Call, Generic[T_co]):
     @overload
     def best(self, default: D) -> T_co | D: ...
     def best(self, default: Any = _MISSING) -> Any:
-        """Return the first solution of least cost, by branch and bound in the search's order."""
-        context = self._settings.context()
-        context.optimizing = True
+        """Return the first solution of least cost, by branch and bound in the search's order.
+
+        If a limit leaves out what may be cheaper, this raises `LimitReached`, whose `best` is the best so far.
+
+        >>> @nondet
+        ... def priced():
+        ...     yield cost(price := (yield choice([3, 1, 2])))
+        ...     return price
+        >>> priced().best()
+        1
+        """
+        context = self._settings.context(Bound(optimizing=True))
         found = _MISSING
         run = self._with(quiet=True)._start(context)
         try:
             for solution in run:
                 found = solution
-            if context.left_out is not None and not context.beaten(context.left_out):
-                raise run._limit_reached()
+            if not run.complete and not context.bound.beats(context.budget.left_out):
+                advice = (
+                    "Raise the limit, or catch this error: its .best is the best solution so far, or None"
+                )
+                raise limit_reached(self._settings, context, advice)
         except LimitReached as limit:
             limit.best = None if found is _MISSING else found
             raise
@@ -239,49 +346,64 @@ class Search(Call, Generic[T_co]):
     # Single branches
 
     def replay(self, path: Iterable[int]) -> T_co:
-        """Return the result of the one branch that `path` names, or raise `NoSolution` if it fails."""
-        found = follow(self, path)
+        """Return the result of the one branch that `path` names, or raise `NoSolution` if it fails.
+
+        >>> nondet(lambda: choose("abc"))().replay((2,))
+        'c'
+        """
+        found = follow(self, path, self._settings.budget().max_calls)
         if found is None:
             raise NoSolution(f"the branch {show(path)} fails. explain(path) shows where", caller())
-        if isinstance(found, Open):
+        if isinstance(found, ChoicePoint):
             raise ReplayError(
                 f"the path {show(path)} ends before the program does. explain(path) shows how far it goes",
                 caller(),
             )
-        value, point, index, ledger = found
-        result: Any = (
-            Solution(value, ledger[0], point.path(index, ledger)) if self._settings.detailed else value
-        )
+        result: Any = detail(found) if self._settings.detailed else found.value
         return result  # type: ignore[no-any-return]
 
     def explain(self, path: Iterable[int]) -> Explanation:
-        """Return the steps of the branch that `path` names, however it ends."""
-        return explain(self, path)
+        """Return the steps of the branch that `path` names, however it ends.
+
+        >>> nondet(lambda: choose("abc"))().explain((2,))
+        <...>:1: chose 'c'
+        returned 'c'
+        """
+        return explain(self, path, self._settings.budget().max_calls)
 
     # The whole search
 
     def why(self) -> Why:
-        """Run the search, within its limits, and return the lines and reasons that ended its branches."""
+        """Run the search, within its limits, and return the lines and reasons that ended its branches.
+
+        >>> nondet(lambda: require(choose("abc") == "a", "not a"))().why()
+        2 failed, 1 solved
+              2  <...>:1: not a  deepest (1,)
+        """
         run = self._observed(tally := Tally())
         solutions = run.count()
         return Why(tally.causes(), solutions, run.complete)
 
     def tree(self, max_nodes: int = 1000) -> Tree:
-        """Run the search for up to `max_nodes` nodes, and return what it explored. An exception ends it."""
-        nodes = min(
-            _whole("max_nodes", max_nodes), ENDLESS if self._settings.nodes is None else self._settings.nodes
-        )
-        grower = Grower(repr(self)[len("<Search ") : -1])
+        """Run the search for up to `max_nodes` nodes, and return what it explored. An exception ends it.
+
+        >>> nondet(lambda: choose("ab").upper())().tree()
+        <lambda>()
+        ├─ 'a' ✓ 'A'
+        └─ 'b' ✓ 'B'
+        2 nodes, 2 solved, 0 failed
+        """
+        nodes = _whole("max_nodes", max_nodes)
+        if self._settings.nodes is not None:
+            nodes = min(nodes, self._settings.nodes)
+        run = self._observed(grower := Grower(self._title()), nodes=nodes)
         try:
-            self._observed(grower, nodes=nodes).count()
+            run.count()
         except (UsageError, ReplayError):
             raise
         except Exception as error:
             grower.raised(error)
         return grower.tree()
-
-
-_DEFAULTS = Settings()[1:]
 
 
 def make_search(
@@ -290,6 +412,20 @@ def make_search(
     search: Search[Any] = Search()
     search.function, search.args, search.kwargs, search._settings = function, args, kwargs, settings
     return search
+
+
+def below(search: Search[T_co], path: Iterable[int]) -> Search[T_co]:
+    """Return the depth-first search of the branches that start with `path`."""
+    return search._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
+
+
+def batch(function: Callable[[], Any], like: Search[Any]) -> Search[Any]:
+    """Return a search, on the engine of `like`, of a program that stands for many separate searches.
+
+    They would share one table, so `visit` is a `UsageError` in it.
+    """
+    settings = Settings(like._settings.engine, visit_refusal="visit cannot be used in a batch of searches")
+    return make_search(function, (), {}, settings)
 
 
 def _whole(name: str, number: Any) -> int:

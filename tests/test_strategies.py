@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nondet import LimitReached, NoSolution, TooManySolutions, choice, cost, fail, nondet, require, visit
-from nondet.engine.context import Context
+from nondet.engine.budget import Budget
 from tests.trees import nodes, solutions, trees, walk
 
 generated = settings(max_examples=120, suppress_health_check=list(HealthCheck))
@@ -175,7 +175,7 @@ def test_time_limit(program, strategy):
 
 def test_guards(program, monkeypatch):
     for guard in ("max_depth", "max_width", "max_frontier"):
-        monkeypatch.setattr(Context, guard, 50)
+        monkeypatch.setattr(Budget, guard, 50)
 
     @program
     def among(make):

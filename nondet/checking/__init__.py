@@ -1,1 +1,1 @@
-"""Exploring every choice as verification. These are clients of the public API."""
+"""Exploring every choice as verification. These are programs and searches like any user's."""

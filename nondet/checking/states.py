@@ -10,11 +10,11 @@ from typing import Any, Generic, TypeVar
 
 from nondet.checking.traces import narrate
 from nondet.errors import UsageError, misuse
+from nondet.formatting import name_of, show
 from nondet.instructions import Nondet, choice, choose, require
 from nondet.observers.progress import Reading, display
-from nondet.places import name_of, show
 from nondet.program import nondet
-from nondet.search import Search
+from nondet.search import Search, batch
 
 S = TypeVar("S")
 Predicates = Mapping[str, Callable[[S], object]] | Iterable[Callable[[S], object]]
@@ -24,7 +24,12 @@ _INITIAL: Any = object()
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Generic[S]):
-    """What `check` found. It is true only if every state was visited and nothing was violated."""
+    """What `check` found. It is true only if every state was visited and nothing was violated.
+
+    >>> result = check([0], nondet(lambda n: (n + 1) % 4), invariants={"small": lambda n: n < 2})
+    >>> result.ok, result.violated, result.trace
+    (False, 'small', [0, 1, 2])
+    """
 
     complete: bool
     states: int
@@ -35,6 +40,11 @@ class CheckResult(Generic[S]):
 
     @property
     def ok(self) -> bool:
+        """Whether the check was complete and found nothing wrong.
+
+        >>> check([0], nondet(lambda n: n + 1), max_states=10).ok
+        False
+        """
         return self.complete and self.violated is None
 
     def __bool__(self) -> bool:
@@ -65,6 +75,12 @@ def check(
     Every state must meet the `invariants`, and some state each of `reachable`. If `final` is given, a
     state with no step must be final. States with an equal `key` count as one. `progress` is
     True for a live display, or the delay that `Search.progress` takes.
+
+    >>> @nondet
+    ... def step(hour):
+    ...     return (hour + (yield choice([1, 5]))) % 12
+    >>> check([0], step, invariants={"on the dial": lambda hour: hour < 12})
+    ok: 12 states, to depth 4
     """
     if max_states is not None and not (isinstance(max_states, int) and max_states > 0):
         raise misuse(f"max_states must be a whole number above 0, not {show(max_states)}")
@@ -95,13 +111,15 @@ def _initial(init: Any) -> Iterable[Any]:
         raise misuse(f"init must be a list of states, and {show(init)} may be one state: write [state]")
     if isinstance(init, set):
         try:
-            return nondet(lambda: choose(init))().all()  # in the same order in every process
+            return nondet(lambda: choose(init))().all()  # This order is the same in every process.
         except UsageError:
             pass
     return init
 
 
 class _Check:
+    """One run of `check`: the states found so far, and the rules to judge new ones by."""
+
     def __init__(
         self,
         step: Callable[[Any], Any],
@@ -113,15 +131,20 @@ class _Check:
     ) -> None:
         self.step, self.invariants, self.final, self.unmet = step, invariants, final, unmet
         self.key, self.max_states = key, max_states
-        self.parents: dict[Any, Any] = {}  # by key, the state from which each was first reached
-        self.at = _INITIAL  # the state that the model's code is working on
+        self.parents: dict[Any, Any] = {}
+        """By key, the state from which each state was first reached."""
+        self.at = _INITIAL
+        """The state that the model's code is working on."""
         self.at_once = key is None
+        """Whether a whole level can be expanded by one search."""
         self.depth = self.expanded = 0
 
     def reading(self) -> Reading:
         """The share is of the states found so far, so it runs ahead of the truth."""
         states = len(self.parents)
-        return f"{states:,} states, depth {self.depth}", states, self.expanded / states if states else None
+        return Reading(
+            f"{states:,} states, depth {self.depth}", states, self.expanded / states if states else None
+        )
 
     def successors(self, state: Any) -> Search[Any]:
         search = self.step(state)
@@ -172,7 +195,7 @@ class _Check:
     ) -> CheckResult[Any] | None:
         """Starting a search costs more than most steps do, so run one for a whole level.
 
-        If that could act otherwise than a search for each state, or anything goes wrong, clear `at_once`.
+        If anything goes wrong, or the step uses `visit`, clear `at_once`, so that each state gets its own.
         """
         step, parents, size = self.step, self.parents, len(level)
 
@@ -184,12 +207,11 @@ class _Check:
             return number, after
 
         self.at = level[0]
-        run = self.successors(level[0])._same_engine(new_states).run()
+        run = batch(new_states, like=self.successors(level[0])).run()
         while True:
             try:
                 number, after = next(run)
             except StopIteration:
-                self.at_once = not run._context.visited  # `visit` keys are meant for one step
                 return None
             except Exception:
                 self.at_once = False
@@ -199,41 +221,45 @@ class _Check:
 
     def admit(self, states: Iterable[Any], parent: Any, following: list[Any]) -> CheckResult[Any] | None:
         """Add and judge the states that are new. Return a result if that ends the check."""
-        parents, key = self.parents, self.key
         for state in states:
-            identity = state if key is None else key(state)
-            try:
-                if identity in parents:
-                    continue
-                hash(identity)  # `in` would let a set by
-            except TypeError as error:
-                raise misuse(
-                    f"{'a key' if key else 'a state'} must be hashable, and {show(identity)} is not. Use tuples "
-                    "for lists, frozensets for sets, and named tuples or frozen dataclasses for records"
-                ) from error
+            identity = state if self.key is None else self.key(state)
+            if self.is_known(identity):
+                continue
             if state is None and parent is not _INITIAL:
                 raise misuse("step returned None. Return a state, or `yield fail` where there is no step")
-            if len(parents) >= self.max_states:
+            if len(self.parents) >= self.max_states:
                 return self.result(False, None)
-            if not following and parent is not _INITIAL:
-                self.depth += 1
-            elif (
-                parent is _INITIAL
-                and type(identity).__eq__ is object.__eq__
-                and hasattr(identity, "__dict__")
-            ):
+            if parent is _INITIAL:
                 _check_comparable(identity)
-            parents[identity] = parent
+            elif not following:
+                self.depth += 1
+            self.parents[identity] = parent
             following.append(state)
             self.at = state
-            for name, holds in self.invariants.items():
-                if (verdict := holds(state)) is not True and not _is_true(verdict, name):
-                    return self.result(False, name, state)
-            if self.unmet:
-                self.unmet = {
-                    name: meets for name, meets in self.unmet.items() if not _is_true(meets(state), name)
-                }
+            if (violated := self.judge(state)) is not None:
+                return self.result(False, violated, state)
             self.at = parent
+        return None
+
+    def is_known(self, identity: Hashable) -> bool:
+        try:
+            hash(identity)  # `in` alone would let a set by.
+            return identity in self.parents
+        except TypeError as error:
+            raise misuse(
+                f"{'a key' if self.key else 'a state'} must be hashable, and {show(identity)} is not. Use tuples "
+                "for lists, frozensets for sets, and named tuples or frozen dataclasses for records"
+            ) from error
+
+    def judge(self, state: Any) -> str | None:
+        """Return the name of an invariant that a new state violates, and tick off the goals that it meets."""
+        for name, holds in self.invariants.items():
+            if (verdict := holds(state)) is not True and not _is_true(verdict, name):
+                return name
+        if self.unmet:
+            self.unmet = {
+                name: meets for name, meets in self.unmet.items() if not _is_true(meets(state), name)
+            }
         return None
 
     def trace(self, state: Any) -> list[Any]:
@@ -252,7 +278,8 @@ class _Check:
 
 
 def _check_comparable(state: object) -> None:
-    if not isinstance(state, enum.Enum | type) and not callable(state):
+    by_identity = type(state).__eq__ is object.__eq__ and hasattr(state, "__dict__")
+    if by_identity and not isinstance(state, enum.Enum | type) and not callable(state):
         raise misuse(
             f"no two {type(state).__name__} states are ever equal: make it a named tuple or frozen dataclass"
         )

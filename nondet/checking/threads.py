@@ -3,24 +3,44 @@
 import inspect
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import partial
 from types import GeneratorType
 from typing import Any, NamedTuple
 
+from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call, is_call
+from nondet.engine.cleanup import close_each, unwind
+from nondet.engine.semantics import NestedCall
 from nondet.errors import NondetError, UsageError, misuse
+from nondet.formatting import name_of, show
 from nondet.instructions import Nondet, choice, note, visit
-from nondet.places import Place, name_of, show, suspended_at
+from nondet.locations import Location, defined_at, suspended_at
 from nondet.search import Search
 
 
 class Deadlock(NondetError):
-    """Every thread that has not finished is waiting."""
+    """Every thread that has not finished is waiting.
+
+    >>> def stuck():
+    ...     yield wait(lambda: False)
+    >>> nondet(lambda: interleave(stuck()))().all()
+    Traceback (most recent call last):
+    nondet.checking.threads.Deadlock: ...no thread can go on: stuck waits at ...
+    """
 
 
 class wait:
     """In a thread, `yield wait(predicate)` is a switch point that blocks until `predicate()` is true.
 
     No other thread runs between a true predicate and this thread's next switch point.
+
+    >>> def put(box):
+    ...     yield
+    ...     box.append("mail")
+    >>> def get(box):
+    ...     yield wait(lambda: box)
+    ...     return box.pop()
+    >>> set(nondet(lambda: interleave(put(box := []), get(box)))())
+    {(None, 'mail')}
     """
 
     def __init__(self, predicate: Callable[[], object]) -> None:
@@ -30,11 +50,16 @@ class wait:
             )
         self._predicate, self._yielded = predicate, False
 
+    def _accept(self) -> Callable[[], object]:
+        """Return the predicate, for a scheduler that this has been yielded to."""
+        self._yielded = True
+        return self._predicate
+
     def __iter__(self) -> Nondet[None]:
         yield self
 
     def __repr__(self) -> str:
-        self._yielded = True  # an error is about to name it
+        self._yielded = True  # An error is about to name it, so a warning would only add noise.
         return "wait(...)"
 
     def __del__(self) -> None:
@@ -56,11 +81,15 @@ class _Turn(NamedTuple):
 
 
 class _Roster(tuple[str, ...]):
+    """The note that names the threads, with which an `interleave` starts."""
+
     def __str__(self) -> str:
         return f"threads: {', '.join(self)}"
 
 
 class _Threads(dict[str, "_Thread"]):
+    """The threads by name. It warns if it is dropped before they have started."""
+
     started = False
 
     def __del__(self) -> None:
@@ -69,12 +98,15 @@ class _Threads(dict[str, "_Thread"]):
 
 
 class _Thread:
+    """A stack of generators that runs a turn at a time."""
+
     def __init__(self, name: str, body: Any) -> None:
-        self.name, self.stack = name, [body if type(body) is GeneratorType else _calling(body)]
+        self.name = name
+        is_generator = type(body) is GeneratorType
+        self.stack = CallStack([body if is_generator else _calling(body)])
+        self.line: int = body.gi_code.co_firstlineno if is_generator else defined_at(body.function).line
         self.predicate: Callable[[], object] | None = None
-        self.line: int = (
-            body.gi_code if type(body) is GeneratorType else body.function.__code__
-        ).co_firstlineno
+        """What the thread waits for, if anything."""
         self.result: Any = None
 
     def is_runnable(self) -> bool:
@@ -82,66 +114,57 @@ class _Thread:
 
     def take_turn(self) -> Nondet[None]:
         """Run to the next switch point, and pass every other instruction on to the engine."""
-        driven, value, error = self.stack, None, None
-        while driven:
+        driven_stack = self.stack  # `suspended_at` looks for this name.
+        resumption: Resumption = GO_ON
+        while driven_stack:
             try:
-                instruction = driven[-1].send(value) if error is None else driven[-1].throw(error)
-            except StopIteration as returned:
-                driven.pop()
-                value, error = returned.value, None
-                continue
-            except Exception as raised:
-                driven.pop()
-                if not driven:
+                instruction = driven_stack.resume(resumption)
+            except BaseException as ending:
+                if (returned := driven_stack.leave(ending)) is None:
                     raise
-                error = raised
+                resumption = returned
                 continue
-            value = error = None
             if instruction is None or isinstance(instruction, wait):
-                self.predicate = None
-                if instruction is not None:
-                    self.predicate, instruction._yielded = instruction._predicate, True
+                self.predicate = None if instruction is None else instruction._accept()
                 break
-            self.refuse(instruction)
-            try:
-                if isinstance(instruction, Search):
-                    instruction._check_callable()
-                    instruction = value = instruction.function(*instruction.args, **instruction.kwargs)
-                    if type(instruction) is not GeneratorType:
-                        continue
-                if type(instruction) is GeneratorType:
-                    driven.append(instruction)
-                    value = None
-                else:
-                    value = yield instruction
-            except Exception as raised:
-                error = raised
-        self.result = value
-        start, self.line = self.line, self.place().line
+            resumption = yield from self.perform(instruction)
+        else:
+            assert isinstance(resumption, Send)
+            self.result = resumption.value
+        start, self.line = self.line, self.location().line
         yield note(_Turn(self.name, start, self.line))
+
+    def perform(self, instruction: object) -> Nondet[Resumption]:
+        """Make a call on this thread's own stack, or let the engine carry out any other instruction."""
+        self.refuse(instruction)
+        if is_call(instruction):
+            resumption = call(instruction)
+            callee = name_of(resumption.body) if isinstance(resumption, Enter) else self.name
+            yield NestedCall(len(self.stack), callee)
+            return resumption
+        try:
+            return Send((yield instruction))
+        except Exception as error:  # A recorded function has raised it.
+            return Throw(error)
 
     def refuse(self, instruction: object) -> None:
         if isinstance(instruction, visit):
             instruction.yielded = True
             raise UsageError(
-                "a thread cannot use visit, since its future depends on the others", self.place()
+                "a thread cannot use visit, since its future depends on the others", self.location()
             )
         if isinstance(instruction, note) and isinstance(instruction.text, _Roster):
             raise UsageError(
-                "a thread cannot call interleave: give all the threads to one call", self.place()
+                "a thread cannot call interleave: give all the threads to one call", self.location()
             )
 
-    def place(self) -> Place:
+    def location(self) -> Location:
         return suspended_at(self.stack)
 
-    def close_innermost(self) -> None:
-        place, generator = self.place(), self.stack.pop()
-        try:
-            generator.close()
-        except RuntimeError as error:
-            if "ignored GeneratorExit" not in str(error):
-                raise
-            raise UsageError(f"{self.name} yielded during its clean-up, which no thread may", place) from None
+    def close(self) -> None:
+        """Run the thread's clean-up. It sees `GeneratorExit`, as any generator that is closed does."""
+        message = f"{self.name} yielded during its clean-up, which no thread may"
+        unwind(self.stack, signal=GeneratorExit, yielded=partial(UsageError, message))
 
 
 def _calling(search: Search[Any]) -> Nondet[Any]:
@@ -153,6 +176,16 @@ def interleave(*threads: Any, preemptions: int | None = None) -> Nondet[tuple[An
 
     A thread may lose its turn only at a bare `yield` or a `wait`. `preemptions` bounds how often a thread
     that could go on loses it. If all the threads that are left wait, this raises `Deadlock`.
+
+    >>> def say(word, log):
+    ...     log.append(word)
+    ...     yield
+    >>> @nondet
+    ... def race():
+    ...     yield interleave(say("a", log := []), say("b", log))
+    ...     return "".join(log)
+    >>> sorted(set(race()))
+    ['ab', 'ba']
     """
     if preemptions is not None and not (isinstance(preemptions, int) and preemptions >= 0):
         raise misuse(f"preemptions must be a whole number, 0 or more, not {show(preemptions)}")
@@ -181,11 +214,9 @@ def _schedule(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, .
             name = yield choice([last] if spent == preemptions and last in runnable else runnable)
             spent += name != last and last in runnable
             yield from threads[last := name].take_turn()
-        if waiting := [f"{t.name} waits at {t.place()}" for t in threads.values() if t.stack]:
+        if waiting := [f"{t.name} waits at {t.location()}" for t in threads.values() if t.stack]:
             raise Deadlock("no thread can go on: " + "; ".join(waiting))
-    finally:
-        with ExitStack() as closing:  # every clean-up runs, and none hides another's error
-            for thread in threads.values():
-                for _ in thread.stack:
-                    closing.callback(thread.close_innermost)
+    except BaseException as error:
+        close_each([thread.close for thread in threads.values()], error)
+        raise
     return tuple(thread.result for thread in threads.values())

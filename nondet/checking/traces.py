@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from nondet.places import one_line
+from nondet.formatting import one_line
 from nondet.search import Search
 
 

@@ -1,6 +1,5 @@
 """Take a branch from one choice to the next: calls, returns, and instructions that were not compiled away."""
 
-import gc
 from functools import lru_cache, partial
 from inspect import CO_VARARGS, CO_VARKEYWORDS
 from itertools import compress
@@ -11,36 +10,36 @@ from nondet.compiler.link import Variant, template
 from nondet.compiler.names import level_of, quick_level
 from nondet.compiler.snapshot import Snapshots, are_atoms
 from nondet.compiler.syntax import Unresumable
-from nondet.engine.context import TOO_DEAR, VISITED, Context
+from nondet.cpython import function_of
+from nondet.engine.calls import Enter, Send, is_body
+from nondet.engine.cleanup import swallowed_failure
+from nondet.engine.context import Context
 from nondet.engine.options import remove
-from nondet.engine.stopping import swallowed_failure
-from nondet.errors import NondetError
+from nondet.engine.semantics import End, Reply, perform
+from nondet.errors import NondetError, UsageError, locate
 from nondet.instructions import (
     Call,
     Choice,
+    Instruction,
     Pick,
     Proceed,
     Record,
-    cost,
-    fail,
-    is_body,
-    not_an_instruction,
-    note,
     program_function,
-    visit,
     yield_from_search,
 )
-from nondet.places import Place, defined_at, in_library
+from nondet.locations import Location, defined_at, in_library
 from nondet.plain import ATOMS
 
 Result: TypeAlias = tuple[Any, Any, Any, Any, Any] | None
 """What a resume function returns: see `split`."""
-Frame: TypeAlias = "tuple[Any, Any, Frame, Roots] | None"
-"""A caller that waits: its resume function and state, its own caller, and what all of them watch."""
+Frame: TypeAlias = "tuple[Any, Any, Frame, Roots, int] | None"
+"""A caller that waits: its resume function and state, its own caller, what all of them watch, and their number."""
 Roots: TypeAlias = "tuple[list[Any], Roots] | None"
 
 
 class Interpreter:
+    """The part of the compiled engine that takes a branch through calls and instructions."""
+
     def __init__(self, call: Call, context: Context) -> None:
         self.call, self.context = call, context
         self._snapshots: Snapshots | None = None
@@ -60,7 +59,7 @@ class Interpreter:
         return self.enter(made, is_root=True) if is_body(made) else ("return", made, None, None, ())
 
     def enter(self, generator: Any, is_root: bool = False, called: Any = None) -> Result:
-        """Start the compiled form of a new generator, in its place.
+        """Start the compiled form of a new generator, in its location.
 
         `called` is the function and arguments that it came from, if any.
         """
@@ -70,20 +69,17 @@ class Interpreter:
         count = code.co_argcount + code.co_kwonlyargcount
         count += bool(code.co_flags & CO_VARARGS) + bool(code.co_flags & CO_VARKEYWORDS)
         arguments = [values[name] for name in code.co_varnames[:count]]
-        # Only the collector can tell which function made a generator, and so which cells it closes over.
-        for function in gc.get_referents(generator):
-            if type(function) is FunctionType and function.__code__ is code:
-                break
-        else:
+        if (function := function_of(generator)) is None:
             raise Unresumable("a generator's function cannot be found")
         generator.close()
         levels = tuple(map(self.level_of if is_root else quick_level, arguments))
-        found = template(function, Variant(self.context.observer is not None, is_root, levels))
+        found = template(function, Variant(bool(self.context.observers), is_root, levels))
         start = found.start(function)
         watched = self.context.arguments
         if watched is not None and any(map(watched.holds, compress(arguments, found.changes))):
             # It may change an argument and change it back, which only a look at every node would catch.
-            self._strict, self.context.next_audit, self.context.alarm = True, 0, 0
+            self._strict = True
+            self.context.request_audit()
         if called and count == code.co_argcount and function in (called[0], program_function(called[0])):
             if len(self._shortcuts) > 256:  # closures come and go
                 self._shortcuts.clear()
@@ -108,7 +104,7 @@ class Interpreter:
                 raise self.swallowed()
             how, given, resume, state, watch = result
             if resume is None and frame is not None:
-                resume, state, frame, _ = frame
+                resume, state, frame, _, _ = frame
                 result = resume(context, given, 0, state)
                 continue
             if resume is None or how is Choice or how is Pick:
@@ -122,7 +118,7 @@ class Interpreter:
                 if type(function) is FunctionType:
                     shortcut = self._shortcuts.get((function, _signature(arguments)))
                     if shortcut is not None and (shortcut[2] or how == "yield call"):
-                        frame = resume, state, frame, self.roots(watch, frame)
+                        frame = self.push(result, frame, function.__name__)
                         result = shortcut[0](context, *arguments, *shortcut[1])
                         continue
                     called = function, arguments
@@ -130,62 +126,62 @@ class Interpreter:
                     self.checked(partial(function, *arguments), resume, frame),
                     how.removesuffix(" call"),
                 )
-            kind, value = type(given), None
-            if kind is GeneratorType or isinstance(given, Call):
-                if kind is not GeneratorType:
-                    if how == "from":
-                        raise located(yield_from_search(given), self.place(resume, frame))
-                    self.checked(given._check_callable, resume, frame)
-                    value = given = given.function(*given.args, **given.kwargs)
-                if kind is GeneratorType or is_body(given):
-                    frame = resume, state, frame, self.roots(watch, frame)
-                    try:
-                        result = self.enter(given, called=called)
-                    except Unresumable as refusal:
-                        if refusal.place is not None and in_library(refusal.place.file):
-                            refusal.args, refusal.place = ("its threads are live generators",), None
-                        refusal.place = refusal.place or self.place(resume, frame)
-                        raise
-                    continue
-            elif kind is Choice:
+            if type(given) is Choice:
                 return (Choice, given.options, resume, state, watch), frame
-            elif kind is Pick:
+            if type(given) is Pick:
                 items = given.options
                 return (Pick, items, _finish_pick, (items, resume, state), (*watch, items)), frame
-            elif kind is Record:
-                outside = self._snapshots and self._snapshots.outside
-                before = outside.look() if outside else []
-                value, raised = self.checked(partial(context.record, given), resume, frame)
-                if outside and outside.has_changed(before):
-                    raise Unresumable(
-                        "a recorded function changes an object that it uses", self.place(resume, frame)
-                    )
-                if raised:
-                    raise value
-            elif kind is cost or kind is visit:
-                given.yielded = True
-                if kind is cost and not context.pay(given.amount, given.estimate):
-                    return self.failed(TOO_DEAR, resume, frame), None
-                if kind is visit and not self.checked(partial(context.visit, given.key), resume, frame):
-                    return self.failed(VISITED, resume, frame), None
-            elif given is fail:
-                return self.failed(None, resume, frame), None
-            elif kind is note:
-                if context.observer is not None:
-                    context.observer.noted(str(given.text), self.place(resume, frame))
-            elif how == "from" and kind is not Proceed:
-                raise Unresumable("yield from is given an iterable", self.place(resume, frame))
-            elif kind is not Proceed:
-                raise located(not_an_instruction(given), self.place(resume, frame))
-            result = resume(context, value, 0, state)
+            reply = self.perform(given, how, resume, frame)
+            if type(reply) is Send:
+                result = resume(context, reply.value, 0, state)
+            elif type(reply) is Enter:
+                caller, frame = frame, self.push(result, frame, reply.body.__name__)
+                try:
+                    result = self.enter(reply.body, called=called)
+                except Unresumable as refusal:
+                    if refusal.location is not None and in_library(refusal.location.file):
+                        refusal.args, refusal.location = ("its threads are live generators",), None
+                    refusal.location = refusal.location or self.location(resume, caller)
+                    raise
+            elif type(reply) is End:
+                return self.failed(reply.reason, resume, frame), None
+            else:  # No compiled yield lies within a `try`, so no caller can catch this.
+                raise reply.error  # type: ignore[union-attr]
         if context.halted is not None:
             raise self.swallowed()
         context.failures += 1
         return None, None
 
+    def perform(self, given: Any, how: str, resume: Any, frame: Frame) -> Reply:
+        """Carry out what was given to `yield` or `yield from`, other than a choice."""
+        location = self.location(resume, frame)
+        if how == "from" and isinstance(given, Call):
+            raise UsageError(yield_from_search(given).args[0], location)
+        if how == "from" and not isinstance(given, GeneratorType | Instruction | Proceed):
+            raise Unresumable("yield from is given an iterable", location)
+        if type(given) is GeneratorType and (given.gi_frame is None or given.gi_suspended):
+            raise Unresumable("a generator that has already run is called", location)
+        outside = self._snapshots.outside if self._snapshots and type(given) is Record else None
+        before = outside.look() if outside else []
+        reply: Reply = _on_line(*location)(partial(perform, given, self.context, lambda: location))
+        if outside and outside.has_changed(before):
+            raise Unresumable("a recorded function changes an object that it uses", location)
+        return reply
+
+    def push(self, result: Any, frame: Frame, callee: str) -> Frame:
+        """Return the frame of a caller that now waits, unless a limit forbids the call."""
+        _, _, resume, state, watch = result
+        depth = frame[4] + 1 if frame else 1
+        context = self.context
+        try:
+            context.budget.check_call(context.nodes, depth, callee)
+        except NondetError as error:
+            raise located(error, self.location(resume, frame)) from None
+        return resume, state, frame, self.roots(watch, frame), depth
+
     def checked(self, action: Any, resume: Any, frame: Frame) -> Any:
         """Do something on the program's behalf, so that errors and warnings point at the program's line."""
-        return _on_line(*self.place(resume, frame))(action)
+        return _on_line(*self.location(resume, frame))(action)
 
     def roots(self, watch: Any, frame: Frame) -> Roots:
         """Add what a caller watches to what its own callers do. Recursion adds nothing that it passes on."""
@@ -202,8 +198,8 @@ class Interpreter:
 
     def failed(self, reason: str | None, resume: Any, frame: Frame) -> Result:
         self.context.failures += 1
-        if self.context.observer is not None:
-            self.context.report_failure(reason, self.place(resume, frame))
+        if self.context.observers:
+            self.context.report_failure(reason, self.location(resume, frame))
         return None
 
     def swallowed(self) -> BaseException:
@@ -211,13 +207,13 @@ class Interpreter:
         assert halted is not None
         return halted if isinstance(halted, Unresumable) else swallowed_failure(halted)
 
-    def place(self, resume: Any, frame: Frame) -> Place:
+    def location(self, resume: Any, frame: Frame) -> Location:
         """Return the user's line at which a resume function, or else one of its callers, waits."""
-        while in_library((place := defined_at(resume)).file):
+        while in_library((location := defined_at(resume)).file):
             if frame is None:
                 return defined_at(self.call.function)
-            resume, _, frame, _ = frame
-        return place
+            resume, _, frame, _, _ = frame
+        return location
 
 
 def _signature(arguments: tuple[Any, ...]) -> object:
@@ -227,8 +223,8 @@ def _signature(arguments: tuple[Any, ...]) -> object:
     return len(arguments)
 
 
-def located(error: NondetError, place: Place) -> NondetError:
-    error._place = place
+def located(error: NondetError, location: Location) -> NondetError:
+    locate(error, location)
     return error
 
 

@@ -19,7 +19,7 @@ from nondet.compiler.syntax import Unresumable, load
 from nondet.compiler.uses import changed_parameters
 from nondet.engine.options import remove
 from nondet.instructions import Call, Choice, Pick
-from nondet.places import defined_at
+from nondet.locations import defined_at
 
 _RUNTIME = {
     "$Choice": Choice,
@@ -76,7 +76,7 @@ class Template:
     def start(self, function: FunctionType) -> Callable[..., Any]:
         """Return `$start`, with this function's globals and closure."""
         if self.refusal is not None:
-            raise Unresumable(self.refusal.args[0], self.refusal.place)
+            raise Unresumable(self.refusal.args[0], self.refusal.location)
         last, start = self._last
         if last is not function:
             cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))

@@ -433,6 +433,13 @@ class _Lowering:
     def suspend(self, node: ast.Yield | ast.YieldFrom, target: str | None) -> ast.expr:
         value = node.value or ast.Constant(None)
         if self.inline and self.effect(value):
+            if self.instruction(value)[0] in (
+                "note",
+                "require",
+            ):  # A time limit stops an endless loop of these.
+                self.emit(
+                    ast.Expr(ast.Call(ast.Attribute(load("$context"), "check_time", ast.Load()), [], []))
+                )
             return ast.Constant(None)
         statement = ast.copy_location(Suspend(), node)
         name, args = self.instruction(value)

@@ -11,7 +11,7 @@ from typing import Any
 from nondet import instructions
 from nondet.compiler import syntax
 from nondet.compiler.syntax import COMPREHENSIONS, FUNCTIONS, Unresumable
-from nondet.places import Place
+from nondet.locations import Location
 from nondet.plain import ATOMS
 
 CONSUMERS = frozenset("all any dict frozenset list max min set sorted sum tuple".split())
@@ -207,7 +207,7 @@ class Scope:
         )
 
     def refuse(self, node: Any, reason: str) -> Unresumable:
-        return Unresumable(reason, Place(self.function.__code__.co_filename, node.lineno))
+        return Unresumable(reason, Location(self.function.__code__.co_filename, node.lineno))
 
     def check(self, is_root: bool) -> None:
         """Refuse what would behave otherwise in resume functions."""

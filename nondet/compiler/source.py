@@ -13,7 +13,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from nondet.compiler.syntax import Unresumable
-from nondet.places import defined_at
+from nondet.locations import defined_at
 
 FUTURE = __future__.annotations.compiler_flag
 

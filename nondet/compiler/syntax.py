@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from nondet.errors import Failure
-from nondet.places import Place
+from nondet.locations import Location
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -17,9 +17,9 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 class Unresumable(Failure):
     """The search has to go on by replay. Like any `Failure`, this passes the program's handlers."""
 
-    def __init__(self, reason: str, place: Place | None = None) -> None:
+    def __init__(self, reason: str, location: Location | None = None) -> None:
         super().__init__(reason)
-        self.place = place
+        self.location = location
 
 
 class Suspend(ast.stmt):

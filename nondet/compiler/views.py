@@ -12,9 +12,9 @@ from itertools import chain, islice
 from typing import Any
 
 from nondet.compiler.syntax import Unresumable
-from nondet.engine.base import ENDLESS
 from nondet.engine.options import INDEXED, indexed
-from nondet.places import caller
+from nondet.engine.points import ENDLESS
+from nondet.locations import caller
 
 _OWN_WAYS = frozenset({"__iter__", "__len__", "__getitem__"})
 _DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))

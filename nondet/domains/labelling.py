@@ -18,8 +18,10 @@ class _State:
         domains._settle()
         self.model, self.shape, self.bits = model, shape, domains._bits
         self.variable = _most_constrained(model, self.bits)
-        if self.variable is None and model._network.dear:  # in case one reads a variable that it did not list
-            domains._queue.update(model._network.dear)
+        if (
+            self.variable is None and model._network.expensive
+        ):  # in case one reads a variable that it did not list
+            domains._queue.update(model._network.expensive)
             domains._settle()
         self.options = () if self.variable is None else domains[self.variable]
         self.floor = sum(min(domains[variable]) for variable in model._costs) if model._costs else None

@@ -135,7 +135,7 @@ class Model:
             raise UsageError(
                 f"a propagator is a function of the domains that does not yield, unlike {function!r}"
             )
-        self._post(function, self._check(variables), dear=True)
+        self._post(function, self._check(variables), expensive=True)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
         """Prepare values for a propagator that rules out many at a time."""
@@ -168,12 +168,12 @@ class Model:
         self.table([variable, stored], [(value, value) for value in variable._masks])
         return stored
 
-    def _post(self, propagator: Propagator, variables: list[Variable[Any]], dear: bool = False) -> None:
+    def _post(self, propagator: Propagator, variables: list[Variable[Any]], expensive: bool = False) -> None:
         network = self._network
         number = len(network.propagators)
         network.propagators.append(propagator)
-        if dear:
-            network.dear.add(number)
+        if expensive:
+            network.expensive.add(number)
         for variable in variables:
             if variable._is_attribute and len(variable._masks) <= 4:
                 for mask in variable._masks.values():

@@ -28,8 +28,12 @@ class Network:
         self.propagators: list[Propagator] = []
         self.on_change: list[list[int]] = []  # for each domain, the propagators that any change wakes
         self.on_loss: list[dict[int, list[int]]] = []  # and those that the loss of a whole mask wakes
-        self.dear: set[int] = set()  # users' propagators, which wait until the others have nothing to do
+        self.expensive: set[int] = set()  # users' propagators, which wait until the others have nothing to do
         self.sealed = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Paths that release 4530f53 pickled hold networks in which `expensive` has another name.
+        vars(self).update({"expensive" if name == "dear" else name: value for name, value in state.items()})
 
     def add_slot(self, initial: int, name: str) -> int:
         self.initial.append(initial)
@@ -157,7 +161,7 @@ class Domains:
 
     def _settle(self) -> None:
         """Run propagators until none has anything to add."""
-        queue, propagators, dear = self._queue, self._network.propagators, self._network.dear
+        queue, propagators, expensive = self._queue, self._network.propagators, self._network.expensive
         waiting: set[int] = set()
         while queue or waiting:
             if not queue:
@@ -166,7 +170,7 @@ class Domains:
                     if isinstance(propagators[number](self), bool):
                         raise UsageError("a propagator's result is not used: call require(condition) in it")
                 continue
-            if (number := queue.pop()) in dear:
+            if (number := queue.pop()) in expensive:
                 waiting.add(number)
                 continue
             # A built-in propagator returns SETTLED if its own changes cannot give it more to do.

@@ -1,6 +1,5 @@
 """Notice a program that changes the arguments of its search."""
 
-import gc
 import inspect
 import io
 import itertools
@@ -8,14 +7,27 @@ import operator
 from collections import deque
 from collections.abc import Iterator
 from types import GeneratorType
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
+from nondet.cpython import held_by
 from nondet.errors import ReplayError
+from nondet.formatting import name_of
 from nondet.instructions import Call
-from nondet.places import defined_at, name_of
+from nondet.locations import defined_at
 from nondet.plain import ATOMS, agree, parts_of
 
 _CONTAINERS = (list, dict, set, deque, bytearray)
+
+Slot: TypeAlias = int | str
+"""The position or the keyword of an argument."""
+
+
+class _Watched(NamedTuple):
+    """A container or iterator that an argument reaches, and its contents or position at the start."""
+
+    slot: Slot
+    value: Any
+    before: Any
 
 
 class Arguments:
@@ -23,16 +35,16 @@ class Arguments:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._copies: list[tuple[int | str, Any, list[Any]]] = []
-        self._positions: list[tuple[int | str, Any, object]] = []
+        self._copies: list[_Watched] = []
+        self._positions: list[_Watched] = []
         self._parts: set[int] = set()
         self.size = 0
-        given: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
+        given: list[tuple[Slot, Any]] = [*enumerate(call.args), *call.kwargs.items()]
         for slot, value in given:
             if not (slot == 0 and self._name(slot) == "self"):
                 self._watch(slot, value)
 
-    def _watch(self, slot: int | str, argument: Any) -> None:
+    def _watch(self, slot: Slot, argument: Any) -> None:
         pending, seen = [argument], self._parts
         while pending:
             value = pending.pop()
@@ -44,16 +56,20 @@ class Arguments:
                 pending += parts(value)
             elif isinstance(value, _CONTAINERS):
                 contents = _contents(value)
-                self._copies.append((slot, value, contents))
+                self._copies.append(_Watched(slot, value, contents))
                 self.size += 8 + len(contents)
                 pending += contents
             elif isinstance(value, Iterator) and not _is_output(value):
-                self._positions.append((slot, value, _position(value)))
+                self._positions.append(_Watched(slot, value, _position(value)))
                 self.size += 32
 
     def holds(self, value: object) -> bool:
         """Tell whether this is a container among the arguments, or a tuple there."""
         return id(value) in self._parts and isinstance(value, (tuple, *_CONTAINERS))
+
+    def nodes_between_checks(self, nodes: int) -> int:
+        """Checks come often at first, and then at intervals in proportion to what one costs."""
+        return max(self.size // 8, min(nodes, 256 + 4 * self.size)) if nodes > 1 else 1
 
     def check(self) -> None:
         for slot, container, before in self._copies:
@@ -75,7 +91,7 @@ class Arguments:
             if _position(iterator) != position:
                 raise self._error(slot, "it has advanced an iterator", "Pass list({}) instead")
 
-    def _error(self, slot: int | str, what: str, advice: str) -> ReplayError:
+    def _error(self, slot: Slot, what: str, advice: str) -> ReplayError:
         name, function = self._name(slot), self._call.function
         return ReplayError(
             f"{name_of(function)} did not leave its argument {name!r} as it found it: {what}, "
@@ -83,7 +99,7 @@ class Arguments:
             defined_at(function),
         )
 
-    def _name(self, slot: int | str) -> str:
+    def _name(self, slot: Slot) -> str:
         if isinstance(slot, str):
             return slot
         try:
@@ -131,7 +147,7 @@ def _position(value: Any, depth: int = 6) -> object:
     if isinstance(value, io.IOBase):
         try:
             return value.tell()
-        except (OSError, ValueError):  # as a text file does, once `next` has read from it
+        except (OSError, ValueError):  # A text file does this once `next` has read from it.
             return None
     if isinstance(value, itertools.count):
         return repr(value)
@@ -140,6 +156,6 @@ def _position(value: Any, depth: int = 6) -> object:
     if not isinstance(value, Iterator) or not depth:
         return len(value) if isinstance(value, _CONTAINERS) else None
     frame = value.gi_frame if isinstance(value, GeneratorType) else None
-    parts = vars(value).values() if hasattr(value, "__dict__") else gc.get_referents(value)
+    parts = vars(value).values() if hasattr(value, "__dict__") else held_by(value)
     inner = [_position(part, depth - 1) for part in parts]
     return operator.length_hint(value, -1), frame and frame.f_lasti, inner

@@ -1,123 +1,135 @@
-"""The state of one iteration that every engine shares: counters, budget, costs, visits and records."""
+"""The state of one iteration, which its engine and its strategy share."""
 
-import time
-import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Hashable
+from typing import Any
 
 from nondet.engine import records
-from nondet.engine.arguments import Arguments
-from nondet.engine.base import EMPTY, ENDLESS, Ledger, Observer, Open
-from nondet.errors import CompileWarning, Failure, ReplayError, UsageError
+from nondet.engine.arguments import Arguments, watch
+from nondet.engine.bound import Bound
+from nondet.engine.budget import UNLIMITED, Budget
+from nondet.engine.calls import Send, Throw
+from nondet.engine.interface import Hook, Monitor, Observer
+from nondet.engine.ledger import EMPTY, Cost, Ledger
+from nondet.engine.points import ChoicePoint, root
+from nondet.engine.semantics import Locator
+from nondet.engine.streams import Streams, refuse_to_choose
+from nondet.engine.visits import DepthAwareVisitTable, VisitTable
+from nondet.errors import Failure
 from nondet.instructions import Call, Record, check_cost
-from nondet.places import Place, name_of, show
-
-NO_OPTIONS = "no options"
-VISITED = "visited before"
-TOO_DEAR = "no cheaper than the best so far"
-
-
-def no_choosing(options: object) -> NoReturn:
-    raise UsageError(
-        "choose() was called within record() or while options were being read, where a replay "
-        "would not meet it. Choose first, and pass the value in"
-    )
+from nondet.locations import Location
 
 
 class Context:
-    # What most searches leave alone stands in the class, so that a small search starts quickly.
-    max_nodes = ENDLESS
-    max_depth = 1_000_000
-    depth_limited = False  # whether max_depth is the user's
-    max_width = 1_000_000
-    max_frontier = 5_000_000
-    deadline: float | None = None
-    max_stride = 16  # nodes between looks at the clock, at most
-    ticker: Callable[[Open], None] | None = None  # called at each look at the clock
-    frontier: Sequence[Any] | None = None  # a strategy's queue, for a display to look at
-    share: Callable[[], float | None] | None = None  # how much is done, where other processes do it
-    warn: Callable[[str, Place], None] | None = None  # takes a `CompileWarning` in place of the user
-    arguments: Arguments | None = None
-    optimizing = False
-    keep_ties = False
-    wants_values = True  # if not, an engine need not protect a solution's value from later branches
-    script: list[records.Outcome] | None = None  # outcomes that a path brought, the next one last
-    trusts_readings = True  # until reading an iterator of options is seen to have side effects
-    spent = False
-    left_out: Any = None  # if anything was left out, a lower bound on its cost
-    _stride = 1
-    _looked = 0.0
+    """The counters and the running branch, which engines assign, and an owner for each other concern.
 
-    def __init__(self) -> None:
-        self.nodes = -1  # starting the program takes the root's one option, which is no node
-        self.failures = self.solutions = self.depth = self.replayed = 0
-        self.alarm = 0  # engines call `admit` before a node once `nodes` has come to this
-        self.next_audit = ENDLESS
-        self.hook: Callable[[Open], None] | None = None  # may reorder or narrow a new choice
-        self.observer: Observer | None = None
-        self.bound: Any = None
-        self.visited: dict[Any, Any] = {}
-        self.streams: set[Any] = set()  # generators of options to close when this run ends,
-        self.parked: set[Any] = set()  # and when the search ends
-        # The branch that is running:
+    It is also the `Host` that `fail`, `require` and `choose` find, and the `Accounts` of instructions.
+    """
+
+    def __init__(
+        self,
+        budget: Budget,
+        bound: Bound | None = None,
+        visits: VisitTable | None = None,
+        script: list[records.Outcome] | None = None,
+        warn: Callable[[str, Location], None] | None = None,
+    ) -> None:
+        """`script` has the outcomes that a path brought for its records, the next one last.
+
+        `warn` takes the text of a `CompileWarning` in place of the user.
+        """
+        # The counters are flat, because an engine touches them at every node.
+        self.nodes = self.failures = self.solutions = self.depth = self.replayed = 0
+        self.next_check = 0
+        """Once `nodes` has come to this, an engine calls `admit` before it starts a node."""
+        self.next_audit = UNLIMITED
+        """Once `nodes` has come to this, an engine calls `audit` when no run has clean-up pending."""
+
+        # These describe the branch that is running.
         self.ledger = EMPTY
-        self.level = 0  # its number of choices
+        self.level = 0
+        """Its number of choices."""
         self.halted: Failure | None = None
-        self.chooser: Callable[[Any], Any] = no_choosing
-        self.ahead: Ledger | None = None  # how far an engine got in a node that it gave up
+        """The failure that has ended it, which the program must not swallow."""
+        self.chooser: Callable[[Any], Any] = refuse_to_choose
 
-    def arm(self) -> None:
-        """Set the alarm for the next node at which anything has to be looked at."""
-        if self.observer is not None:
-            self.alarm = 0
-        elif self.deadline is None and self.ticker is None:
-            self.alarm = min(self.max_nodes, self.next_audit)
-        else:
-            self.alarm = min(self.max_nodes, self.next_audit, self.nodes + self._stride)
+        self.budget = budget
+        self.bound = bound or Bound()
+        self.visits = visits or (DepthAwareVisitTable() if budget.limits_depth else VisitTable())
+        self.streams = Streams(self, budget)
+        self.arguments: Arguments | None = None
 
-    def admit(self, point: Open, index: int, value: object) -> bool:
-        """Tell whether the budget allows one more node."""
-        if self.deadline is not None or self.ticker is not None:
-            now = time.monotonic()
-            self._stride = min(2 * self._stride, self.max_stride) if now - self._looked < 0.001 else 1
-            self._looked = now
-            if self.deadline is not None and now >= self.deadline:
-                self.spent = True
-            if self.ticker is not None:
-                self.ticker(point)
-        if self.spent or self.nodes >= self.max_nodes:
-            self.spent = True
+        # Any number of each may be added before the search starts. They are called in order.
+        self.hooks: list[Hook] = []
+        self.monitors: list[Monitor] = []
+        self.observers: list[Observer] = []
+
+        self.wants_values = True
+        """If not, an engine need not protect a solution's value from later branches."""
+        self.share_done: Callable[[], float | None] | None = None
+        self.warn = warn
+        self._script = script
+
+    def new_pass(self) -> ChoicePoint:
+        """Return the root, for a pass over the tree that knows nothing of what earlier ones visited.
+
+        The counters, the budget and the bound carry over. What earlier passes left out no longer counts.
+        """
+        self.visits.clear()
+        self.streams.close_parked()
+        self.budget.forget_left_out()
+        return root()
+
+    def discard_values(self) -> None:
+        """Say that solutions are only counted from now on."""
+        self.wants_values = False
+
+    def measure_progress_by(self, share_done: Callable[[], float | None]) -> None:
+        """Say how much is done, where the position of the last node would not tell."""
+        self.share_done = share_done
+
+    # Checks: all that may happen before a node hides behind one comparison with `next_check`.
+
+    def request_check(self) -> None:
+        """Have the engine call `admit` before its next node. Any thread may ask."""
+        self.next_check = 0
+
+    def start_slice(self, nodes: int, seconds: float) -> None:
+        """Let the search go on for only so many more nodes and seconds."""
+        self.budget.start_slice(self.nodes + nodes, seconds, self.request_check)
+        self.request_check()
+
+    def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
+        """Tell whether the budget allows the node that takes this option."""
+        # This comes first, so that it cannot overwrite a request that the lines below have not yet seen.
+        self.next_check = 0 if self.observers else min(self.budget.next_check(self.nodes), self.next_audit)
+        for monitor in self.monitors:
+            monitor(point)
+        if not self.budget.allows(self.nodes):
+            self.request_check()
             return False
-        if self.observer is not None:
-            self.observer.enter(point, index, value)
-        self.arm()
+        for observer in self.observers:
+            observer.enter(point, index, value)
         return True
 
+    def watch_arguments(self, call: Call) -> None:
+        self.arguments = watch(call)
+        if self.arguments is not None:
+            self.request_audit()
+
+    def request_audit(self) -> None:
+        self.next_audit = self.next_check = 0
+
     def audit(self) -> None:
-        """Check the arguments: often at first, then at intervals in proportion to their size."""
+        """Raise a `ReplayError` if the program has changed its arguments."""
         if self.arguments is not None:
             self.arguments.check()
-            size = self.arguments.size
-            wait = max(size // 8, min(self.nodes, 256 + 4 * size))
-            self.next_audit = self.nodes + (wait if self.nodes > 1 else 1)
+            self.next_audit = self.nodes + self.arguments.nodes_between_checks(self.nodes)
 
-    def leave_out(self, floor: Any) -> None:
-        if self.left_out is None or floor < self.left_out:
-            self.left_out = floor
+    # The effects of instructions, as `Accounts` describes them.
 
-    def beaten(self, floor: Any) -> bool:
-        """Tell whether nothing that costs `floor` or more can improve on the best so far."""
-        return self.bound is not None and (floor > self.bound if self.keep_ties else floor >= self.bound)
-
-    def tighten(self, bound: Any, point: Open) -> None:
-        """Take a solution below `point` as the best so far, and close the choices that it beats."""
-        self.bound, self.keep_ties = bound, False
-        for above in point.lineage():
-            if self.beaten(above.floor()):
-                above.stop = above.next
-
-    def pay(self, amount: Any, estimate: Any = 0) -> bool:
-        """Carry out `cost`, and tell whether the branch goes on."""
+    def pay(self, amount: Cost, estimate: Cost = 0) -> bool:
+        if self.budget.overdue:
+            self.budget.check_time()
         try:
             usual = amount >= 0 and estimate >= 0
         except (TypeError, ArithmeticError):
@@ -125,71 +137,59 @@ class Context:
         if not usual:
             check_cost(amount, estimate)
             estimate = 0
-        total, _, steps, recorded = self.ledger
-        total = total + amount
-        self.ledger = (total, estimate, steps + 1, recorded)
-        return self.bound is None or not self.beaten(total + estimate)
+        ledger = self.ledger
+        total = ledger.cost + amount
+        self.ledger = Ledger(total, estimate, ledger.steps + 1, ledger.records)
+        return self.bound.cost is None or not self.bound.beats(total + estimate)
 
-    def visit(self, key: Any) -> bool:
-        """Carry out `visit`, and tell whether the branch goes on."""
-        total, estimate, steps, recorded = self.ledger
-        try:
-            before = self.visited.get(key)
-        except TypeError as error:
-            raise UsageError(
-                f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
-            ) from error
-        if self.depth_limited:
-            # A dearer route that is shorter may reach what the cheaper one cannot, so keep both.
-            routes = before or []
-            if any(paid <= total and level <= self.level for paid, level in routes):
-                return False
-            routes = [(paid, level) for paid, level in routes if paid < total or level < self.level]
-            self.visited[key] = [*routes, (total, self.level)]
-        elif before is not None and before <= total:
+    def visit(self, key: Hashable) -> bool:
+        if self.budget.overdue:
+            self.budget.check_time()
+        ledger = self.ledger
+        if not self.visits.admits(key, ledger.cost, self.level):
             return False
-        else:
-            self.visited[key] = total
-        self.ledger = (total, estimate, steps + 1, recorded)
+        self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records)
         return True
 
-    def record(self, instruction: Record[Any]) -> tuple[Any, bool]:
-        """Carry out `record`. Return a value, and whether the program is to raise it."""
-        if self.script:
-            outcome = self.script.pop()
-            value, _ = recall(outcome, instruction)
+    def record(self, instruction: Record[Any]) -> Send | Throw:
+        self.budget.check_time()
+        if self._script:
+            outcome = self._script.pop()
+            reply = records.recall(outcome, instruction)
         else:
-            chooser, self.chooser = self.chooser, no_choosing
+            chooser, self.chooser = self.chooser, refuse_to_choose
             try:
-                outcome, value = records.call(instruction)
+                outcome, reply = records.call(instruction)
             finally:
                 self.chooser = chooser
-        total, estimate, steps, recorded = self.ledger
-        self.ledger = (total, estimate, steps + 1, (outcome, recorded))
-        return value, outcome.raised
+        ledger = self.ledger
+        self.ledger = Ledger(
+            ledger.cost, ledger.estimate, ledger.steps + 1, records.added(outcome, ledger.records)
+        )
+        return reply
 
-    def report_failure(self, reason: object, place: Place) -> None:
-        assert self.observer is not None
-        self.observer.failed(None if reason is None else str(reason), place, self.ledger)
+    def note(self, text: object, locate: Locator) -> None:
+        self.budget.check_time()
+        for observer in self.observers:
+            observer.noted(str(text), locate())
 
+    def check_call(self, depth: int, callee: str) -> None:
+        self.budget.check_call(self.nodes, depth, callee)
 
-def recall(outcome: records.Outcome | None, instruction: Record[Any]) -> tuple[Any, bool]:
-    name = name_of(instruction.function)
-    if outcome is None or outcome.name != name:
-        raise differs("no record" if outcome is None else f"record({outcome.name})", f"record({name})")
-    return outcome.give()
+    def check_time(self) -> None:
+        if self.budget.overdue:
+            self.budget.check_time()
 
+    # Engines call these only if there are observers, since a location takes time to find.
 
-def warn_of_replay(call: Call, message: str, place: Place) -> None:
-    names = getattr(call.function, "__globals__", {})
-    registry = names.setdefault("__warningregistry__", {})
-    warnings.warn_explicit(message, CompileWarning, *place, names.get("__name__", ""), registry)
+    def report_choice(self, point: ChoicePoint, location: Location) -> None:
+        for observer in self.observers:
+            observer.opened(point, location)
 
+    def report_failure(self, reason: object, location: Location) -> None:
+        for observer in self.observers:
+            observer.failed(None if reason is None else str(reason), location, self.ledger)
 
-def differs(before: str, now: str) -> ReplayError:
-    return ReplayError(
-        f"the program did not repeat itself: with the same choices it first gave {before}, and now {now}. "
-        "Likely causes: a change to a global, to an attribute or to a default argument; an iterator made "
-        "outside the program; randomness, time or input; the order of a set. Build such state inside "
-        "the program, or get it with yield record(function)"
-    )
+    def report_solution(self, value: object) -> None:
+        for observer in self.observers:
+            observer.solved(value, self.ledger)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from nondet.engine.base import Leaf, Observer, Open, root
+from nondet.engine.budget import Budget
 from nondet.engine.context import Context
+from nondet.engine.interface import Observer
+from nondet.engine.points import ChoicePoint, Leaf
 from nondet.engine.replay import Replay
 from nondet.errors import ReplayError, misuse
-from nondet.instructions import Call, current
-from nondet.places import show
+from nondet.formatting import show
+from nondet.instructions import Call, hosted_by
 
 
 class Misfit(ReplayError):
@@ -27,29 +29,34 @@ def _misfit(path: tuple[int, ...], problem: str) -> Misfit:
     )
 
 
-def narrow(point: Open, path: tuple[int, ...]) -> None:
-    """Leave a choice only the option that the path takes, if the path goes that far."""
+def narrow(point: ChoicePoint, path: tuple[int, ...]) -> None:
+    """A hook that leaves a choice only the option that the path takes, if the path goes that far."""
     if point.depth < len(path):
         if (index := path[point.depth]) >= point.stop:
             raise _misfit(path, f"choice {point.depth + 1} has {point.stop} options, so no index {index}")
         point.next, point.stop = index, index + 1
 
 
-def follow(call: Call, path: Iterable[int], observer: Observer | None = None) -> Leaf | Open | None:
-    """Return the branch's solution, the choice at which the path runs out, or None if it fails."""
-    indices, context, last = checked_path(path), Context(), root()
+def follow(
+    call: Call, path: Iterable[int], max_calls: int, observer: Observer | None = None
+) -> Leaf | ChoicePoint | None:
+    """Return the branch's solution, the choice at which the path runs out, or None if it fails.
 
-    def hook(point: Open) -> None:
+    `max_calls` is the guard on recursion of the search that the path comes from.
+    """
+    indices = checked_path(path)
+    context = Context(Budget(calls=max_calls), script=list(getattr(path, "outcomes", ())))
+    last = start = context.new_pass()
+
+    def narrow_and_remember(point: ChoicePoint) -> None:
         nonlocal last
         narrow(last := point, indices)
 
-    context.hook, context.observer = hook, observer
-    context.script = list(getattr(path, "outcomes", ()))
-    outer, current.host = current.host, context
-    try:
-        found = next(Replay(call, context).explore(last, len(indices)), None)
-    finally:
-        current.host = outer
+    context.hooks.append(narrow_and_remember)
+    if observer is not None:
+        context.observers.append(observer)
+    with hosted_by(context):
+        found = next(Replay(call, context).explore(start, len(indices)), None)
     if context.nodes <= last.depth:
         raise _misfit(indices, f"choice {last.depth + 1} has no index {indices[last.depth]}")
     if context.nodes < len(indices):

@@ -1,29 +1,37 @@
-"""The outcomes of `record`, and paths that carry them."""
+"""The outcomes of `record`, and paths that carry them.
+
+Users pickle paths, so the module, the names and the fields of `Path` and `Outcome` must stay as they are.
+"""
 
 import copy
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.errors import UsageError
+from nondet.engine.calls import Send, Throw
+from nondet.errors import UsageError, not_repeated
+from nondet.formatting import name_of
 from nondet.instructions import Record
-from nondet.places import name_of
 from nondet.plain import is_plain
 
 
 class Outcome(NamedTuple):
+    """What one recorded call returned or raised."""
+
     name: str
-    value: Any  # a private copy, unless it is shared
+    value: Any
+    """A private copy, unless it is shared."""
     raised: bool
     shared: bool
+    """Whether the value is plain, so that all runs can have the same one."""
 
-    def give(self) -> tuple[Any, bool]:
-        """Return a value for one run, and whether to raise it."""
+    def give(self) -> Send | Throw:
+        """Return the outcome as one run gets it."""
         if self.raised:
-            return copy_error(self.value), True
-        return self.value if self.shared else copy.deepcopy(self.value), False
+            return Throw(copy_error(self.value))
+        return Send(self.value if self.shared else copy.deepcopy(self.value))
 
 
-Records: TypeAlias = "tuple[Outcome, Records] | None"
-"""A linked list, the latest first."""
+Records: TypeAlias = "tuple[Outcome, int, Records] | None"
+"""A linked list of outcomes, the latest first, each with its number. Only this file looks inside."""
 
 
 class Path(tuple[int, ...]):
@@ -32,10 +40,18 @@ class Path(tuple[int, ...]):
     outcomes: list[Outcome]
 
 
+def added(outcome: Outcome, records: Records) -> Records:
+    return outcome, count(records) + 1, records
+
+
+def count(records: Records) -> int:
+    return 0 if records is None else records[1]
+
+
 def oldest_last(records: Records) -> list[Outcome]:
     outcomes = []
     while records is not None:
-        outcome, records = records
+        outcome, _, records = records
         outcomes.append(outcome)
     return outcomes
 
@@ -48,13 +64,13 @@ def attach(indices: tuple[int, ...], records: Records) -> tuple[int, ...]:
     return path
 
 
-def call(instruction: Record[Any]) -> tuple[Outcome, Any]:
-    """Make the call. Return its outcome, and the value or exception for this first run."""
+def call(instruction: Record[Any]) -> tuple[Outcome, Send | Throw]:
+    """Make the call. Return its outcome, and what this first run gets."""
     name = name_of(instruction.function)
     try:
         value = instruction.function(*instruction.args, **instruction.kwargs)
     except Exception as error:
-        return Outcome(name, copy_error(error), True, False), error
+        return Outcome(name, copy_error(error), True, False), Throw(error)
     try:
         kept = value if is_plain(value) else copy.deepcopy(value)
     except Exception as error:
@@ -63,7 +79,15 @@ def call(instruction: Record[Any]) -> tuple[Outcome, Any]:
             "Return data from it, such as a list in place of an iterator or a file"
         ) from error
     outcome = Outcome(name, kept, False, kept is value)
-    return outcome, outcome.give()[0]
+    return outcome, outcome.give()
+
+
+def recall(outcome: Outcome | None, instruction: Record[Any]) -> Send | Throw:
+    """Return what a later run gets in place of the call, after checking that it asks for the same one."""
+    name = name_of(instruction.function)
+    if outcome is None or outcome.name != name:
+        raise not_repeated("no record" if outcome is None else f"record({outcome.name})", f"record({name})")
+    return outcome.give()
 
 
 def copy_error(error: BaseException) -> BaseException:

@@ -1,78 +1,84 @@
 """The replay engine: reach a node by running the program afresh with the choices that lead to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from inspect import isgeneratorfunction
-from types import GeneratorType
 from typing import Any, TypeAlias
 
+from nondet.cpython import guarded_offsets
 from nondet.engine import reread
-from nondet.engine.base import EMPTY, Leaf, Open, annotate
-from nondet.engine.context import NO_OPTIONS, TOO_DEAR, VISITED, Context, differs, recall
-from nondet.engine.options import END, INDEXED, Stream, close_all, indexed, iterate, open_choice, remove
-from nondet.engine.records import Outcome, oldest_last
-from nondet.engine.stopping import guarded_offsets, has_cleanup, is_failure, stop, swallowed_failure
-from nondet.errors import Failure, NondetError, UsageError
-from nondet.instructions import (
-    Call,
-    Choice,
-    Instruction,
-    Pick,
-    Proceed,
-    Record,
-    cost,
-    fail,
-    is_body,
-    not_an_instruction,
-    note,
-    returned_instruction,
-    visit,
-)
-from nondet.places import NOWHERE, Place, caller, defined_at, raised_at, show, suspended_at
+from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, is_body
+from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
+from nondet.engine.context import Context
+from nondet.engine.ledger import EMPTY, Ledger
+from nondet.engine.options import INDEXED, indexed, iterate, open_choice, remove
+from nondet.engine.points import ChoicePoint, Leaf, annotate
+from nondet.engine.repetition import Repetition
+from nondet.engine.semantics import NO_OPTIONS, Accounts, End, perform
+from nondet.engine.streams import END
+from nondet.errors import Failure, OutOfTime, ReplayError, locate, not_repeated
+from nondet.formatting import show
+from nondet.instructions import Call, Choice, Instruction, Pick, fail, returned_instruction
+from nondet.locations import NOWHERE, Location, caller, defined_at, raised_at, suspended_at
 from nondet.plain import ATOMS
 
-Step: TypeAlias = tuple[Any, Any, int, Any, Any]
-"""A choice to repeat: its kind (None for an iterator), options, index, value and `Open`."""
+_Step: TypeAlias = tuple[type | None, Sequence[Any], int, Any, Any]
+"""A choice to repeat: its kind, its options, the index and value taken, and its `ChoicePoint`.
 
-_FRONTIER: Step = (None, (), 0, None, None)
+The kind is None for an iterator, which no shortcut may match. This is a bare tuple because the inner loop
+unpacks one for each repeated choice, and it does not leave this file.
+"""
+
+_NO_STEP: _Step = (None, (), 0, None, None)
 _STOP: Any = object()
+"""In place of an option or a result, this says that the run goes no further."""
+_MAX_LATE_CHOICES = 10_000
 
 
-def _step_to(point: Open) -> Step:
+def _step_to(point: ChoicePoint) -> _Step:
     parent = point.parent
-    kind = None if type(parent.options) is Stream else parent.kind
-    return kind, parent.options, point.index, point.value, parent
+    return parent.kind if parent.stream is None else None, parent.options, point.index, point.value, parent
 
 
 class Replay:
-    """A run repeats `trail`, takes a new option of `point`, and descends by first options from there."""
+    """An engine that runs the program once for each leaf of the tree.
 
-    def __init__(self, call: Call, context: Context) -> None:
-        self.call, self.context = call, context
-        self.begin = partial(call.function, *call.args, **call.kwargs)
-        self.yields = isgeneratorfunction(call.function)
-        self.max_depth = 0
-        self.point: Open
-        self.trail: list[Step] = []
-        self.quiet_code: object = None  # code known to have no clean-up
-        # The run that is live:
-        self.steps: Iterator[Step]
-        self.stack: list[Any] = []
-        self.taken: tuple[int, Any] | None = None  # the index and value at `point`, once past it
-        self.owed = 0  # how many `cost`, `visit` and `record` steps to come are already in the ledger
-        self.paid: Any = 0
-        self.outcomes: list[Outcome] | None = None
-        self.cut: Open | None = None
-        self.halt: Failure | None = None  # how `choose` stopped the run
-        self.error: BaseException | None = None
-        self.choosing = False  # whether `choose` is at work
-        self.late: tuple[Failure | None, int] = None, 0  # how often it was called after this failure
+    A run repeats the `trail` of choices above `point`, takes the next option of `point`, and descends by
+    first options from there, moving `point` down with it.
+    """
 
-    def explore(self, start: Open, max_depth: int) -> Iterator[Leaf | Open]:
-        context, point = self.context, start
-        self.max_depth = max_depth
-        self.trail = trail = [_step_to(step) for step in start.lineage()[1:]]
-        context.chooser = self.choose
+    def __init__(self, call: Call, context: Context, head_start: Ledger | None = None) -> None:
+        """`head_start` is the ledger with which another engine gave up the first node that this one does."""
+        self._call, self._context, self._head_start = call, context, head_start
+        self._start_program = partial(call.function, *call.args, **call.kwargs)
+        self._is_generator = isgeneratorfunction(call.function)
+        self._code_without_cleanup: object = None
+        self._max_depth = 0
+        self._point: ChoicePoint
+        self._trail: list[_Step] = []
+
+        # These describe the run that is live.
+        self._steps: Iterator[_Step]
+        self._stack = CallStack()
+        self._repetition = Repetition(context, self._differs)
+        self._index: int | None = None
+        """The index of the option that the run has taken at `point`, or None until it gets there."""
+        self._value: Any = None
+        self._cut: ChoicePoint | None = None
+        """The choice at `max_depth` that has stopped the run."""
+
+        # `choose` cannot suspend the program, so it stops a run by raising a failure of its own.
+        self._is_choosing = False
+        self._choose_failure: Failure | None = None
+        self._choose_error: BaseException | None = None
+        self._late_failure: Failure | None = None
+        self._late_choices = 0
+
+    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
+        context, point, budget = self._context, start, self._context.budget
+        self._max_depth = max_depth
+        self._trail = trail = [_step_to(step) for step in start.lineage()[1:]]
+        context.chooser = self._choose
         while True:
             while point.next >= point.stop:
                 if point is start:
@@ -82,72 +88,82 @@ class Replay:
                     trail.pop()
             if context.nodes >= context.next_audit:
                 context.audit()
-            self.point = point
-            found = self.run()
-            point = self.point
+            self._point = point
+            found = self._run(point)
+            point = self._point
             if found is not None:
                 yield found
-            elif context.spent:
+            elif budget.spent:
                 yield from point.remaining(start)
                 return
 
-    def run(self) -> Leaf | Open | None:
+    def live_generators(self) -> Sequence[Any]:
+        """Return the call stack of the live run, for a hook that looks at the program's locals."""
+        return self._stack
+
+    # One run
+
+    def _run(self, point: ChoicePoint) -> Leaf | ChoicePoint | None:
         """Run the program once, and leave nothing of the run live."""
-        context, point, stack = self.context, self.point, self.stack
-        ledger = context.ledger = context.ahead or point.ledger
-        self.steps = iter(self.trail)
-        self.owed, self.paid = ledger[2], 0
-        self.taken = self.cut = self.outcomes = context.halted = context.ahead = None
-        if point.depth < 0:
-            self.taken, point.next, context.nodes = (0, None), 1, 0
-        else:
+        context, stack = self._context, self._stack
+        ledger = context.ledger = self._head_start or point.ledger
+        self._steps = iter(self._trail)
+        self._index = self._cut = self._head_start = context.halted = None
+        if ledger is not EMPTY or self._repetition.steps_left:
+            self._repetition.begin(ledger, point.is_root)
+        if point.depth >= 0:
             context.replayed += point.depth
+        else:
+            self._index, point.next, context.level = 0, 1, 0
         try:
-            try:
-                result = self.begin()
-                if self.yields or is_body(result):
-                    stack.append(result)
-                    result = self.drive(result)
-            except (Failure, BaseExceptionGroup) as signal:
-                if not is_failure(signal):
-                    raise
-                result = self.unwound(signal)
-            if result is not _STOP:
-                return self.finish(result)
-            if not stack:
-                pass
-            elif stack[-1].gi_code is self.quiet_code and len(stack) == 1 and stack[0].gi_yieldfrom is None:
+            result = self._execute()
+            found = self._cut if result is _STOP else self._finish(result)
+            # Most runs stop in one generator with no `try` or `with`, which need only be dropped.
+            if (
+                len(stack) == 1
+                and stack[0].gi_code is self._code_without_cleanup
+                and stack[0].gi_yieldfrom is None
+            ):
                 stack.pop()
-            else:
-                if not guarded_offsets(stack[0].gi_code):
-                    self.quiet_code = stack[0].gi_code
-                self.stop()
-            return self.cut
+            elif stack:
+                self._stop()
         except BaseException as error:
-            if isinstance(error, NondetError) and error._place is None:
-                places = raised_at(error.__traceback__), suspended_at(stack), defined_at(self.call.function)
-                error._place = next((place for place in places if place is not NOWHERE), NOWHERE)
-            annotate(error, self.point, self.taken)
-            self.stop(error)
+            self._abort(error)
             raise
-        finally:
-            if context.streams:
-                close_all(context.streams)
+        if context.streams.of_run:
+            context.streams.close_run()
+        return found
 
-    def stop(self, earlier: BaseException | None = None) -> None:
-        self.context.halted = Failure(None)
-        stop(self.stack, earlier)
+    def _execute(self) -> Any:
+        """Return the program's result, or _STOP."""
+        try:
+            result = self._start_program()
+            if self._is_generator or is_body(result):
+                self._stack.append(result)
+                return self._drive(result.send)
+            return result
+        except (Failure, BaseExceptionGroup) as signal:
+            if not is_failure(signal):
+                raise
+            return self._unwound(signal)
 
-    def drive(self, generator: Any) -> Any:
+    def _drive(self, send: Any) -> Any:
         """Run the stack of generators to the program's result, or to _STOP."""
-        context, stack, steps = self.context, self.stack, self.steps
-        send, value = generator.send, None
+        context, stack, steps = self._context, self._stack, self._steps
+        value: Any = None
+        resumption: Resumption | None = None
         while True:
             try:
-                instruction = send(value)
+                if resumption is None:
+                    instruction = send(value)
+                else:
+                    instruction = stack.resume(resumption)
+                    send, resumption = stack[-1].send, None
                 kind = type(instruction)
                 if kind is Choice or kind is Pick:
-                    # Nearly all of a search's time goes here, on choices that are as they were before.
+                    # Nearly all of a search's time goes into this loop, which repeats choices that are
+                    # plainly as they were. It ends at another instruction, at a choice that needs a closer
+                    # look, or at the end of the trail, which leaves `point` None.
                     for expected, seen, index, old, point in steps:  # noqa: B007
                         options = instruction.options
                         if options is seen and kind is expected:
@@ -168,239 +184,233 @@ class Replay:
                             break
                     else:
                         options, point = instruction.options, None
-            except StopIteration as returned:
-                stack.pop()
-                if not stack:
-                    return returned.value
-                send, value = stack[-1].send, returned.value
-                continue
             except Failure as failure:
+                if context.observers or self._index is None or self._choose_failure is not None:
+                    stack.leave(failure)
+                    raise
                 stack.pop()
-                if context.observer is not None or self.taken is None or self.halt is not None:
-                    return self.unwound(failure)
                 context.failures += 1
                 context.halted = None
                 return _STOP
-            except BaseException as error:
-                if len(stack) == 1 or stack[-1].gi_frame is not None or is_failure(error):
+            except BaseException as ending:
+                if (resumption := stack.leave(ending)) is None:
                     raise
-                stack.pop()
-                send, value = _thrower(stack[-1]), error
+                if not stack:
+                    return resumption.value  # type: ignore[union-attr]
                 continue
 
             if context.halted is not None:
-                raise self.error or swallowed_failure(context.halted)
+                raise self._swallowed(context.halted)
             if kind is Choice or kind is Pick:
-                if point is None:
-                    value = self.advance(kind, options)
-                    if value is _STOP:
-                        return _STOP
-                    index = self.taken[0]  # type: ignore[index]
+                if point is not None:
+                    value = reread.known_option(point, kind, options, index, old, context.streams)
+                elif (value := self._advance(kind, options)) is _STOP:
+                    return _STOP
                 else:
-                    value = reread.known_option(point, kind, options, index, old, context)
+                    index = self._index  # type: ignore[assignment]
                 if kind is Pick and type(options) is list:
                     del options[index]
                 elif kind is Pick:
                     remove(options, index, value)
-            elif instruction is fail:
-                if context.observer is not None or self.taken is None:
-                    return self.failed(None)
+            elif instruction is fail and not context.observers and self._index is not None:
                 context.failures += 1
                 return _STOP
-            else:
-                send, value = self.obey(instruction)
-                if value is _STOP:
-                    return _STOP
+            elif (resumption := self._perform(instruction)) is GO_ON:
+                value = resumption = None
+            elif resumption is None:
+                return _STOP
 
-    def obey(self, instruction: Any) -> tuple[Any, Any]:
-        """Carry out an instruction that does not branch. Return how to go on, and with what."""
-        context, stack, kind = self.context, self.stack, type(instruction)
-        value, raised = None, False
-        if kind is cost or kind is visit or kind is Record:
-            if kind is not Record:
-                instruction.yielded = True
-            if self.owed:
-                self.owed -= 1
-                if kind is cost:
-                    self.paid += instruction.amount
-                elif kind is Record:
-                    if self.outcomes is None:
-                        self.outcomes = oldest_last(context.ledger[3])
-                    value, raised = recall(self.outcomes.pop() if self.outcomes else None, instruction)
-            elif self.taken is None:
-                raise self.differs(repr(instruction))
-            elif kind is Record:
-                value, raised = context.record(instruction)
-            elif kind is cost:
-                if not context.pay(instruction.amount, instruction.estimate):
-                    value = self.failed(TOO_DEAR)
-            elif not context.visit(instruction.key):
-                value = self.failed(VISITED)
-        elif kind is note:
-            if context.observer is not None and self.taken is not None:
-                context.observer.noted(str(instruction.text), self.place())
-        elif isinstance(instruction, Call):
-            instruction._check_callable()
-            try:
-                value = instruction.function(*instruction.args, **instruction.kwargs)
-            except BaseException as error:
-                if is_failure(error):
-                    raise
-                value, raised = error, True
-            if is_body(value):
-                stack.append(value)
-                value = None
-        elif kind is GeneratorType:
-            if instruction.gi_frame is None or instruction.gi_suspended:
-                raise UsageError("this generator has already run: call its function again for a new one")
-            stack.append(instruction)
-        elif kind is not Proceed:
-            raise not_an_instruction(instruction)
-        return _thrower(stack[-1]) if raised else stack[-1].send, value
+    def _perform(self, instruction: object) -> Resumption | None:
+        """Carry out an instruction that does not branch. Return how the run goes on, if it does."""
+        repetition = self._repetition
+        accounts: Accounts = repetition if self._index is None or repetition.steps_left else self._context
+        reply = perform(instruction, accounts, self._location)
+        if type(reply) is Enter:
+            accounts.check_call(len(self._stack), reply.body.__name__)
+        elif type(reply) is End:
+            self._fail(reply.reason)
+            return None
+        return reply  # type: ignore[return-value]
 
-    def advance(self, kind: type, given: Any) -> Any:
+    # New nodes
+
+    def _advance(self, kind: type, given: Any) -> Any:
         """Take an option that no run has taken, of `point` or of a new choice. Return it, or _STOP."""
-        context, point = self.context, self.point
-        if self.taken is None:
-            seen = point.options
+        context, point = self._context, self._point
+        if self._index is None:
+            if context.ledger is not EMPTY:
+                self._repetition.arrive(point.ledger)
             index = point.next if point.order is None else point.order[point.next]
-            if context.ledger is not EMPTY and (
-                self.owed != context.ledger[2] - point.ledger[2] or self.paid != point.ledger[0]
-            ):
-                raise differs(
-                    f"{point.ledger[2]} cost, visit and record steps costing {point.ledger[0]}",
-                    f"{context.ledger[2] - self.owed} costing {self.paid}",
-                )
-            if given is seen and kind is point.kind:
-                value = seen[index]
-            elif type(seen) is not Stream:
-                value = reread.next_option(point, kind, given, index, context)
-            elif reread.wants_parking(point, index) and not self.choosing and not has_cleanup(self.stack):
-                reread.park(point, given)
+            if given is point.options and kind is point.kind:
+                value = given[index]
+            elif point.stream is None:
+                value = reread.next_option(point, kind, given, index, context.streams)
+            elif (value := self._next_streamed(kind, given, index)) is _STOP:
                 return _STOP
-            else:
-                value = reread.next_streamed(point, kind, given, index)
+        elif self._descend(kind, given, self._index):
+            point = self._point
+            index = point.next if point.order is None else point.order[point.next]
+            if point.stream is None:
+                value = point.options[index]
+            elif (value := self._unless_end(point.stream.seek(index))) is _STOP:
+                return _STOP
         else:
-            index, value = self.taken
-            child = open_choice(kind, given, point, index, value, context)
-            if child is None:
-                return self.failed(NO_OPTIONS)
-            seen = child.options
-            if context.observer is not None:
-                context.observer.opened(child, self.place())
-            if child.depth >= self.max_depth:
-                self.cut = child
-                return _STOP
-            if context.hook is not None:
-                context.hook(child)
-            if child.depth:
-                known = None if type(point.options) is Stream else point.kind
-                self.trail.append((known, point.options, child.index, child.value, point))
-            self.point = point = child
-            self.taken = None
-            index = point.next if point.order is None else point.order[point.next]
-            if type(seen) is not Stream:
-                value = seen[index]
-            elif seen is point.options:
-                value = seen.seek(index)
-            else:  # the hook read to the end, which may have spoilt this run's earlier options
-                return _STOP
-
-        if value is END:
-            point.stop = point.next
-            point.options.close()
             return _STOP
-        if context.nodes >= context.alarm and not context.admit(point, index, value):
+
+        if context.nodes >= context.next_check and not context.admit(point, index, value):
             return _STOP
         context.nodes += 1
         point.next += 1
         context.level = level = point.depth + 1
         if level > context.depth:
             context.depth = level
-        self.taken = index, value
+        self._index, self._value = index, value
         return value
 
-    def choose(self, given: Any) -> Any:
+    def _descend(self, kind: type, given: Any, index: int) -> bool:
+        """Open the choice below option `index` of `point`, and tell whether this run goes on into it."""
+        context, parent = self._context, self._point
+        point = open_choice(kind, given, parent, index, self._value, context)
+        if point is None:
+            self._fail(NO_OPTIONS.reason)
+            return False
+        if context.observers:
+            context.report_choice(point, self._location())
+        if point.depth >= self._max_depth:
+            self._cut = point
+            return False
+        stream = point.stream
+        for hook in context.hooks:
+            hook(point)
+        if point.depth:
+            known = parent.kind if parent.stream is None else None
+            self._trail.append((known, parent.options, index, self._value, parent))
+        self._point, self._index = point, None
+        # A hook that has read the stream to its end may have spoilt the earlier options of this run.
+        return point.stream is stream and point.next < point.stop
+
+    def _next_streamed(self, kind: type, given: Any, index: int) -> Any:
+        point, stream = self._point, self._point.stream
+        assert stream is not None
+        if reread.wants_parking(stream, index) and not self._is_choosing and not has_cleanup(self._stack):
+            point.stream = reread.parked(stream, given)
+            return _STOP
+        return self._unless_end(reread.next_streamed(point, stream, kind, given, index))
+
+    def _unless_end(self, value: Any) -> Any:
+        """Return an option of the stream at `point`. If it has run out, close the point and return _STOP."""
+        if value is not END:
+            return value
+        point = self._point
+        assert point.stream is not None
+        point.stop = point.next
+        point.stream.close()
+        return _STOP
+
+    # `choose`
+
+    def _choose(self, given: Any) -> Any:
         """Make a choice from within a call. What goes wrong travels as a `Failure`, past user handlers."""
-        context = self.context
+        context = self._context
         if context.halted is not None:
-            return self.choose_late(given, context.halted)
-        expected, seen, index, old, point = next(self.steps, _FRONTIER)
+            return self._choose_late(given, context.halted)
+        expected, seen, index, old, point = next(self._steps, _NO_STEP)
         if expected is Choice and type(given) in INDEXED and len(given) == len(seen) and given[index] is old:
             return old
-        self.choosing = True
+        self._is_choosing = True
         try:
             if point is not None:
-                return reread.known_option(point, Choice, given, index, old, context)
-            if (value := self.advance(Choice, given)) is not _STOP:
+                return reread.known_option(point, Choice, given, index, old, context.streams)
+            if (value := self._advance(Choice, given)) is not _STOP:
                 return value
-        except Exception as error:
-            if isinstance(error, NondetError) and error._place is None:
-                error._place = caller()
-            self.error = error
+        except (Exception, OutOfTime) as error:
+            locate(error, caller())
+            self._choose_error = error
         finally:
-            self.choosing = False
-        context.halted = self.halt = Failure(None)
-        raise self.halt
+            self._is_choosing = False
+        context.halted = self._choose_failure = Failure(None)
+        raise self._choose_failure
 
-    def choose_late(self, given: Any, halted: Failure) -> Any:
-        """Give clean-up code a first option, so that it can finish. The branch is over anyway."""
-        self.late = halted, self.late[1] + 1 if self.late[0] is halted else 1
-        if self.late[1] < 10_000:
+    def _choose_late(self, given: Any, halted: Failure) -> Any:
+        """Give clean-up code a first option, so that it can finish. The branch is over anyway.
+
+        Code that goes on choosing is no clean-up, but a loop that has swallowed the failure.
+        """
+        self._late_choices = self._late_choices + 1 if self._late_failure is halted else 1
+        self._late_failure = halted
+        if self._late_choices < _MAX_LATE_CHOICES:
             for value in indexed(given) or iterate(given):
                 return value
-            raise halted
-        self.error = self.error or swallowed_failure(halted)
+        else:
+            self._choose_error = self._swallowed(halted)
         raise halted
 
-    def unwound(self, signal: BaseException) -> Any:
-        """Account for a run that a `Failure` has ended."""
-        context = self.context
-        if self.error is not None:
-            raise self.error from self.error.__cause__
-        failure = context.halted or signal
-        if failure is self.halt:
-            pass
-        elif context.observer is None and self.taken is not None:
-            context.failures += 1
-        else:
-            self.failed(failure.args[0], raised_at(failure.__traceback__))
-        failure.__traceback__ = None  # it holds frames that hold it
-        return _STOP
+    # The ways in which a run ends
 
-    def failed(self, reason: object, place: Place = NOWHERE) -> Any:
-        context = self.context
-        if self.taken is None:
-            raise self.differs("a failure")
-        context.failures += 1
-        if context.observer is not None:
-            context.report_failure(reason, self.place() if place is NOWHERE else place)
-        return _STOP
-
-    def finish(self, result: Any) -> Leaf:
-        context = self.context
+    def _finish(self, result: Any) -> Leaf:
+        context = self._context
         if context.halted is not None:
-            raise self.error or swallowed_failure(context.halted)
-        if self.taken is None:
-            raise self.differs(f"an early end, returning {show(result)}")
+            raise self._swallowed(context.halted)
+        if self._index is None:
+            raise self._differs(f"an early end, returning {show(result)}")
         if isinstance(result, Instruction):
             raise returned_instruction(result)
-        if context.observer is not None:
-            context.observer.solved(result, context.ledger)
-        return result, self.point, self.taken[0], context.ledger
+        if context.observers:
+            context.report_solution(result)
+        return Leaf(result, self._point, self._index, context.ledger)
 
-    def differs(self, now: str) -> NondetError:
-        point = next(self.steps, _FRONTIER)[4] or self.point
-        error = differs(reread.describe(point.kind, point.options), now)
-        if (halted := self.context.halted) is not None:
-            error._place = raised_at(halted.__traceback__)
+    def _fail(self, reason: object, location: Location = NOWHERE) -> None:
+        context = self._context
+        if self._index is None:
+            raise self._differs("a failure")
+        context.failures += 1
+        if context.observers:
+            context.report_failure(reason, self._location() if location is NOWHERE else location)
+
+    def _unwound(self, signal: BaseException) -> Any:
+        """Account for a run that a `Failure` has ended, and return _STOP."""
+        context = self._context
+        if self._choose_error is not None:
+            raise_after(None, self._choose_error)
+        failure = context.halted or signal
+        if failure is not self._choose_failure:
+            wants_location = context.observers and self._index is not None
+            self._fail(failure.args[0], raised_at(failure.__traceback__) if wants_location else NOWHERE)
+        failure.__traceback__ = None  # The traceback holds frames that hold the failure.
+        return _STOP
+
+    def _stop(self, earlier: BaseException | None = None) -> None:
+        """Run the clean-up of the generators that are still live."""
+        if self._stack and not guarded_offsets(code := self._stack[0].gi_code):
+            self._code_without_cleanup = code
+        self._context.halted = Failure(None)
+        unwind(self._stack, earlier)
+
+    def _abort(self, error: BaseException) -> None:
+        """Say where an error came from, and clean up after it. The clean-up may raise another."""
+        if self._choose_error is not None:
+            chained(self._choose_error, error)
+        locate(
+            error, raised_at(error.__traceback__), suspended_at(self._stack), defined_at(self._call.function)
+        )
+        annotate(error, self._point, self._index, self._value)
+        try:
+            self._stop(error)
+        except BaseException as later:
+            self._context.streams.close_run(later)
+            raise
+        self._context.streams.close_run(error)
+
+    def _swallowed(self, halted: Failure) -> BaseException:
+        return self._choose_error or swallowed_failure(halted)
+
+    def _differs(self, now: str) -> ReplayError:
+        """Return the error for a run that gave `now` where an earlier one made a choice."""
+        *_, point = next(self._steps, _NO_STEP)
+        error = not_repeated(reread.describe(point or self._point), now)
+        if (halted := self._context.halted) is not None:
+            locate(error, raised_at(halted.__traceback__))
         return error
 
-    def place(self) -> Place:
-        return caller() if self.choosing else suspended_at(self.stack)
-
-
-def _thrower(generator: Any) -> Any:
-    """Return a stand-in for `send` that throws its first value."""
-    pending = [generator.throw]
-    return lambda value: (pending.pop() if pending else generator.send)(value)
+    def _location(self) -> Location:
+        return caller() if self._is_choosing else suspended_at(self._stack)

@@ -3,14 +3,24 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from nondet.engine.base import Ledger, Observer, Open
 from nondet.engine.follow import Misfit, checked_path, follow
+from nondet.engine.interface import Observer
+from nondet.engine.ledger import Ledger
+from nondet.engine.points import ChoicePoint
+from nondet.formatting import one_line, show
 from nondet.instructions import Call
+from nondet.locations import NOWHERE, Location, raised_at
 from nondet.observers.rows import Rows
-from nondet.places import NOWHERE, Place, one_line, raised_at, show
 
 
 class Step(NamedTuple):
+    """A row of an `Explanation`: a choice that a branch made, or a note that it left.
+
+    >>> [step] = nondet(lambda: choose("ab"))().explain((1,))
+    >>> step.kind, step.line, step.value, step.text
+    ('choice', 1, 'b', "'b'")
+    """
+
     kind: Literal["choice", "note"]
     file: str
     line: int
@@ -19,11 +29,16 @@ class Step(NamedTuple):
     """The value as it looked at the time."""
 
     def __str__(self) -> str:
-        return f"{Place(self.file, self.line)}: {'chose ' * (self.kind == 'choice')}{one_line(self.text)}"
+        return f"{Location(self.file, self.line)}: {'chose ' * (self.kind == 'choice')}{one_line(self.text)}"
 
 
 class Explanation(Rows[Step]):
-    """A branch's choices and notes, in order. `outcome` says how it ended."""
+    """A branch's choices and notes, in order. `outcome` says how it ended.
+
+    >>> explanation = nondet(lambda: choose("ab") * choose([1, 2]))().explain((0, 1))
+    >>> [step.value for step in explanation], explanation.outcome
+    (['a', 2], "returned 'aa'")
+    """
 
     def __init__(self, steps: list[Step], outcome: str) -> None:
         super().__init__(steps)
@@ -34,35 +49,37 @@ class Explanation(Rows[Step]):
 
 
 class _Recorder(Observer):
+    """Collects the steps of the one branch that it is shown."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.place = NOWHERE
+        self.location = NOWHERE
         self.outcome = ""
 
-    def enter(self, point: Open, index: int, value: object) -> None:
-        self.steps.append(Step("choice", *self.place, value, show(value)))
+    def enter(self, point: ChoicePoint, index: int, value: object) -> None:
+        self.steps.append(Step("choice", *self.location, value, show(value)))
 
-    def noted(self, text: str, place: Place) -> None:
-        self.steps.append(Step("note", *place, text, text))
+    def noted(self, text: str, location: Location) -> None:
+        self.steps.append(Step("note", *location, text, text))
 
-    def opened(self, point: Open, place: Place) -> None:
-        self.place, self.outcome = place, f"{place}: the path ends at this choice"
+    def opened(self, point: ChoicePoint, location: Location) -> None:
+        self.location, self.outcome = location, f"{location}: the path ends at this choice"
 
-    def failed(self, reason: str | None, place: Place, ledger: Ledger) -> None:
-        self.outcome = f"{place}: failed" + (f": {reason}" if reason else "")
+    def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
+        self.outcome = f"{location}: failed" + (f": {reason}" if reason else "")
 
     def solved(self, value: object, ledger: Ledger) -> None:
-        self.outcome = f"returned {show(value)}" + (f" at cost {ledger[0]}" if ledger[0] else "")
+        self.outcome = f"returned {show(value)}" + (f" at cost {ledger.cost}" if ledger.cost else "")
 
 
-def explain(call: Call, path: Iterable[int]) -> Explanation:
+def explain(call: Call, path: Iterable[int], max_calls: int) -> Explanation:
     recorder = _Recorder()
     indices = checked_path(path)
     try:
-        follow(call, indices, recorder)
+        follow(call, indices, max_calls, recorder)
     except Misfit:
         raise
     except Exception as error:
-        place = raised_at(error.__traceback__)
-        recorder.outcome = f"{place}: " * (place != NOWHERE) + f"raised {type(error).__name__}: {error}"
+        location = raised_at(error.__traceback__)
+        recorder.outcome = f"{location}: " * (location != NOWHERE) + f"raised {type(error).__name__}: {error}"
     return Explanation(recorder.steps, recorder.outcome)

@@ -2,55 +2,68 @@
 
 import os
 from html import escape
-from importlib.resources import files
-from string import Template
 
-from nondet.observers.tree import MARKS, Node
-from nondet.places import NOWHERE, show_path
+from nondet.formatting import show_path
+from nondet.locations import NOWHERE
+from nondet.observers.nodes import MARKS, Node
 
 _OPEN_ROWS = 150
-_DEEPEST = 60  # browsers limit how deep elements nest, so deeper parts go on in sections below
+_DEEPEST = 60
+"""Browsers limit how deep elements nest, so deeper parts go on in sections below."""
 _WORDS = {"solution": "solution", "failure": "failed", "error": "raised", "cut": "cut off"}
 
 
 def page(root: Node, summary: str) -> str:
-    order = [root]
-    for node in order:
-        order += node.children
-    solved: dict[Node, int] = {}
-    for node in reversed(order):
-        solved[node] = (node.kind == "solution") + sum(solved[child] for child in node.children)
-    unfolded, rows = {root}, len(root.children)
-    for node in order[1:]:
-        if (rows := rows + len(node.children)) <= _OPEN_ROWS:
-            unfolded.add(node)
+    # These take a noticeable time to import, and most programs never need them.
+    from importlib.resources import files
+    from string import Template
 
-    parts: list[str] = []
-    sections: list[tuple[Node, tuple[int, ...]]] = [(root, ())]
+    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return template.substitute(title=escape(root.value), summary=escape(summary), tree=_Markup(root).text())
 
-    def add(node: Node, path: tuple[int, ...], room: int, top: bool = False) -> None:
-        classes = f"{node.kind}{' fruitful' * (solved[node] > 0)}"
-        step = "" if top or node.kind == "cut" else f' data-index="{node.index}"'
-        row = _row(node, path, solved[node])
+
+class _Markup:
+    """Writes a tree as nested elements, with the rows nearest to the root unfolded."""
+
+    def __init__(self, root: Node) -> None:
+        top_down = [root]
+        for node in top_down:
+            top_down += node.children
+        self._solutions: dict[Node, int] = {}
+        for node in reversed(top_down):
+            below = sum(self._solutions[child] for child in node.children)
+            self._solutions[node] = (node.kind == "solution") + below
+        self._unfolded, rows = {root}, len(root.children)
+        for node in top_down[1:]:
+            if (rows := rows + len(node.children)) <= _OPEN_ROWS:
+                self._unfolded.add(node)
+        self._parts: list[str] = []
+        self._sections: list[tuple[Node, tuple[int, ...]]] = [(root, ())]
+
+    def text(self) -> str:
+        for number, (node, path) in enumerate(self._sections, 1):  # Writing a section may add more.
+            self._parts.append(f'<section id="part{number}" data-path="{",".join(map(str, path))}">')
+            self._add(node, path, _DEEPEST, is_top=True)
+            self._parts.append("</section>")
+        return "\n".join(self._parts)
+
+    def _add(self, node: Node, path: tuple[int, ...], room: int, is_top: bool = False) -> None:
+        parts, solutions = self._parts, self._solutions[node]
+        classes = f"{node.kind}{' fruitful' * (solutions > 0)}"
+        step = "" if is_top or node.kind == "cut" else f' data-index="{node.index}"'
+        row = _row(node, path, solutions)
         if not node.children:
             parts.append(f'<div class="row {classes}"{step}>{row}</div>')
         elif not room:
-            sections.append((node, path))
-            link = f'<a href="#part{len(sections)}">goes on below</a>'
+            self._sections.append((node, path))
+            link = f'<a href="#part{len(self._sections)}">goes on below</a>'
             parts.append(f'<div class="row {classes}"{step}>{row}{link}</div>')
         else:
-            opened = " open" * (top or node in unfolded)
+            opened = " open" * (is_top or node in self._unfolded)
             parts.append(f'<details class="{classes}"{step}{opened}><summary class="row">{row}</summary>')
             for child in node.children:
-                add(child, (*path, child.index), room - 1)
+                self._add(child, (*path, child.index), room - 1)
             parts.append("</details>")
-
-    for number, (node, path) in enumerate(sections, 1):
-        parts.append(f'<section id="part{number}" data-path="{",".join(map(str, path))}">')
-        add(node, path, _DEEPEST, top=True)
-        parts.append("</section>")
-    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.substitute(title=escape(root.value), summary=escape(summary), tree="\n".join(parts))
 
 
 def _row(node: Node, path: tuple[int, ...], solutions: int) -> str:
@@ -60,8 +73,8 @@ def _row(node: Node, path: tuple[int, ...], solutions: int) -> str:
     if node.children and solutions:
         spans.append(("below", f"{solutions:,} ✓ below"))
     chosen, ended = (
-        "" if place == NOWHERE else f"{os.path.basename(place.file)}:{place.line}"
-        for place in (node.chosen_at, node.ended_at)
+        "" if location == NOWHERE else f"{os.path.basename(location.file)}:{location.line}"
+        for location in (node.chosen_at, node.ended_at)
     )
     if chosen and node.chosen_at.file == node.ended_at.file:
         ended = str(node.ended_at.line)

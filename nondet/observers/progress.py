@@ -1,80 +1,63 @@
-"""A live line that says how a search is going. A thread draws it, so the search only leaves its position."""
+"""A live line that says how a search is going. A thread draws it, so the search itself does not slow down."""
 
 import contextvars
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from nondet.engine.base import Open
 from nondet.engine.context import Context
-from nondet.engine.options import Stream
+from nondet.engine.points import ChoicePoint
+from nondet.engine.shares import share_before
 
-Reading = tuple[str, int, float | None]
-"""What has been done in words, the count whose rate to show, and the share done if it can be estimated."""
 
-_SAMPLES = 64
+class Reading(NamedTuple):
+    """How a search stands at one moment."""
+
+    words: str
+    """What has been done."""
+    done: int
+    """The count whose rate to show."""
+    share: float | None
+    """How much of the whole that is, if it can be estimated."""
+
+
+class _Gauge:
+    """Takes readings of a search from another thread. As a monitor, it learns where the search is."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._point: ChoicePoint | None = None
+        self.is_finished = False
+
+    def __call__(self, point: ChoicePoint) -> None:
+        self._point = point
+
+    def read(self) -> Reading:
+        context = self._context
+        context.request_check()  # The position that this brings serves the next reading.
+        words = f"{context.nodes:,} nodes, {context.solutions:,} solutions"
+        return Reading(words, context.nodes, self._share())
+
+    def _share(self) -> float | None:
+        context = self._context
+        if self.is_finished and context.budget.left_out is None:
+            return 1.0
+        if context.share_done is not None:
+            return context.share_done()
+        return None if self._point is None else share_before(self._point)
 
 
 def shown(
     solutions: Generator[Any, None, None], context: Context, delay: float
 ) -> Generator[Any, None, None]:
     """Give a search's solutions, with the display up from the first request to the last."""
-    position: list[Open | None] = [None]
-    context.ticker = lambda point: position.__setitem__(0, point)
-
-    def read() -> Reading:
-        if finished and context.left_out is None:
-            share: float | None = 1.0
-        elif context.share is not None:
-            share = context.share()
-        elif context.frontier is not None:
-            share = _share_of_queue(context.frontier)
-        else:
-            share = position[0] and _share_of_descent(position[0])  # type: ignore[assignment]
-        nodes = max(context.nodes, 0)
-        return f"{nodes:,} nodes, {context.solutions:,} solutions", nodes, share
-
-    finished = False
-    with display(read, delay):
+    context.monitors.append(gauge := _Gauge(context))
+    with display(gauge.read, delay):
         yield from solutions
-        finished = True
-
-
-def _weights(point: Open) -> Iterator[tuple[Open, float | None]]:
-    """Give the choices down to this one, with the share of the tree below one option of each."""
-    weight = 1.0
-    for above in point.lineage():
-        if type(above.options) is Stream:
-            yield above, None if weight > 0.01 else 0.0
-            return
-        yield above, (weight := weight / len(above.options))
-
-
-def _share_of_descent(point: Open) -> float | None:
-    done = 0.0
-    for above, weight in _weights(point):
-        if weight is None:
-            return None
-        done += weight * max(above.next - 1, 0)
-    return done
-
-
-def _share_of_queue(queue: Sequence[Any]) -> float | None:
-    size, left = len(queue), []
-    try:
-        for item in [queue[i] for i in range(0, size, size // _SAMPLES + 1)]:
-            point = item[-1] if type(item) is tuple else item
-            if isinstance(point, Open) and point.depth >= 0:
-                *_, (_, weight) = _weights(point)
-                if weight is None:
-                    return None
-                left.append(weight and weight * (len(point.options) - point.next))
-    except IndexError:  # the queue shrank meanwhile
-        return None
-    return max(1 - size * sum(left) / len(left), 0) if left else None
+        gauge.is_finished = True
 
 
 def describe(reading: Reading, seconds: float) -> str:
@@ -104,7 +87,7 @@ def display(read: Callable[[], Reading], delay: float = 0) -> Iterator[None]:
         with _screen(transient=delay > 0) as update:
             while True:
                 is_last, reading = ended.is_set(), read()
-                update(describe(reading, time.monotonic() - started), reading[2])
+                update(describe(reading, time.monotonic() - started), reading.share)
                 if is_last:
                     return
                 ended.wait(0.2)
@@ -128,7 +111,7 @@ def _screen(transient: bool) -> Iterator[Callable[[str, float | None], None]]:
     from rich.text import Text
 
     console = Console(stderr=True)
-    if console.is_jupyter:  # rich's live display would need ipywidgets there
+    if console.is_jupyter:  # The live display of rich would need ipywidgets there.
         notebook = sys.modules["IPython.display"]
         handle = notebook.display(notebook.Pretty(""), display_id=True)
         yield lambda text, share: handle.update(notebook.Pretty(text))

@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 
 class Rows(Sequence[T]):
+    """A read-only list, for reports to inherit from."""
+
     def __init__(self, rows: list[T]) -> None:
         self._rows = rows
 

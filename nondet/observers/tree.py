@@ -4,53 +4,58 @@ import html
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
-from nondet.engine.base import Ledger, Observer, Open
-from nondet.engine.options import END, Stream
-from nondet.places import NOWHERE, Place, one_line, raised_at, show
+from nondet.engine.interface import Observer
+from nondet.engine.ledger import Ledger
+from nondet.engine.points import ChoicePoint
+from nondet.formatting import show
+from nondet.locations import Location, raised_at
+from nondet.observers.nodes import Node
+from nondet.observers.page import page
 
-MARKS = {"choice": "", "solution": "✓", "failure": "✗", "error": "!", "cut": "…"}
+__all__ = ["Grower", "Node", "Tree"]  # Trees that release 4530f53 pickled look for `Node` here.
+
 _DEEPEST_INDENT = 40
 
 
-@dataclass(eq=False, slots=True)
-class Node:
-    """An option that was tried, and how far it led. A cut stands for options that were not."""
+class _Row(NamedTuple):
+    """A node as a walk from the top down meets it."""
 
-    value: str
-    index: int = 0
-    kind: Literal["choice", "solution", "failure", "error", "cut"] = "choice"
-    outcome: str = ""
-    chosen_at: Place = NOWHERE
-    ended_at: Place = NOWHERE
-    notes: list[str] = field(default_factory=list)
-    children: list["Node"] = field(default_factory=list)
+    node: Node
+    depth: int
+    is_last_child: bool
 
-    def __str__(self) -> str:
-        parts = [self.value, *(f"[{note}]" for note in self.notes), MARKS[self.kind], self.outcome]
-        if self.kind in ("failure", "error") and self.ended_at != NOWHERE:
-            parts.append(f"(line {self.ended_at.line})")
-        return one_line(" ".join(filter(None, parts)))
+
+class _Choice(NamedTuple):
+    """The node that reached a choice, and the line of that choice."""
+
+    node: Node
+    location: Location
 
 
 class Tree:
-    """What a search explored. It prints as text, shows in a notebook, and saves as a page."""
+    """What a search explored. It prints as text, shows in a notebook, and saves as a page.
+
+    `nodes` is the number of options tried, and `complete` tells whether that was all of them.
+
+    >>> tree = nondet(lambda: choose("abc"))().tree(max_nodes=2)
+    >>> tree.nodes, tree.complete
+    (2, False)
+    """
 
     def __init__(self, root: Node) -> None:
         self._root = root
-        self._counts = Counter(node.kind for node, _, _ in self._walk())
+        self._counts = Counter(row.node.kind for row in self._walk())
         self.nodes = self._counts.total() - self._counts["cut"] - 1
         self.complete = not (self._counts["cut"] or self._counts["error"])
 
-    def _walk(self) -> Iterator[tuple[Node, int, bool]]:
-        """Give each node from the top down, with its depth and whether it is its parent's last."""
-        pending = [(self._root, 0, True)]
+    def _walk(self) -> Iterator[_Row]:
+        pending = [_Row(self._root, 0, True)]
         while pending:
-            yield (entry := pending.pop())
-            children = entry[0].children
-            pending += [(child, entry[1] + 1, child is children[-1]) for child in reversed(children)]
+            yield (row := pending.pop())
+            children = row.node.children
+            pending += [_Row(child, row.depth + 1, child is children[-1]) for child in reversed(children)]
 
     def _summary(self) -> str:
         counts = self._counts
@@ -70,8 +75,6 @@ class Tree:
         return "\n".join([*lines, self._summary()])
 
     def _page(self) -> str:
-        from nondet.observers.page import page
-
         return page(self._root, self._summary())
 
     def _repr_html_(self) -> str:
@@ -81,36 +84,44 @@ class Tree:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML page that needs nothing else; or text, if the name ends in `.txt`."""
+        """Write one HTML page that needs nothing else; or text, if the name ends in `.txt`.
+
+        >>> nondet(lambda: choose("ab"))().tree().save("tree.txt")
+        >>> import pathlib
+        >>> pathlib.Path("tree.txt").read_text("utf-8").splitlines()[-1]
+        '2 nodes, 2 solved, 0 failed'
+        """
         text = f"{self}\n" if os.fspath(path).endswith(".txt") else self._page()
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
             file.write(text)
 
 
 class Grower(Observer):
+    """Builds a `Tree` of the nodes that it is shown."""
+
     def __init__(self, title: str) -> None:
         self.root = self.node = Node(title)
-        self.choices: dict[Open, tuple[Node, Place]] = {}
+        self.choices: dict[ChoicePoint, _Choice] = {}
 
-    def enter(self, point: Open, index: int, value: object) -> None:
-        parent, place = self.choices[point]
+    def enter(self, point: ChoicePoint, index: int, value: object) -> None:
+        parent, location = self.choices[point]
         if parent.children and parent.children[-1].index == index:
             parent.children.pop()
-        parent.children.append(node := Node(show(value), index, chosen_at=place))
+        parent.children.append(node := Node(show(value), index, chosen_at=location))
         self.node = node
 
-    def noted(self, text: str, place: Place) -> None:
+    def noted(self, text: str, location: Location) -> None:
         self.node.notes.append(text)
 
-    def opened(self, point: Open, place: Place) -> None:
-        self.choices[point] = self.node, place
+    def opened(self, point: ChoicePoint, location: Location) -> None:
+        self.choices[point] = _Choice(self.node, location)
 
-    def failed(self, reason: str | None, place: Place, ledger: Ledger) -> None:
-        self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", place
+    def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
+        self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
 
     def solved(self, value: object, ledger: Ledger) -> None:
         self.node.kind = "solution"
-        self.node.outcome = show(value) + (f" at cost {ledger[0]}" if ledger[0] else "")
+        self.node.outcome = show(value) + (f" at cost {ledger.cost}" if ledger.cost else "")
 
     def raised(self, error: Exception) -> None:
         node = self.node
@@ -120,12 +131,11 @@ class Grower(Observer):
         node.ended_at = raised_at(error.__traceback__)
 
     def tree(self) -> Tree:
-        for point, (node, place) in self.choices.items():
-            if type(point.options) is Stream:
-                left = "" if point.options.value is END else "further options"
-            else:
-                count = len(point.options) - point.next
-                left = f"{count:,} option{'s' * (count > 1)}" if count else ""
-            if left:
-                node.children.append(Node("", kind="cut", outcome=f"{left} not tried", chosen_at=place))
+        """Mark what was not tried, and return the tree."""
+        for point, (node, location) in self.choices.items():
+            if (count := point.untried()) != 0:
+                options = "further options" if count is None else f"{count:,} option{'s' * (count > 1)}"
+                node.children.append(Node("", kind="cut", outcome=f"{options} not tried", chosen_at=location))
+        if self.node.kind == "choice" and not self.node.children:
+            self.node.children.append(Node("", kind="cut", outcome="the time ran out here"))
         return Tree(self.root)

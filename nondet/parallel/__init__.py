@@ -1,6 +1,8 @@
 """One search on many processes.
 
-`pieces` describes unexplored work as plain data, and `worker` explores one piece for a short time.
-`coordinator` hands pieces out and puts the results in order, through an executor from `pools`.
-`shipping` pickles what travels, and `digests` shows that two processes saw the same options.
+- `pieces` describes unexplored work as plain data, and `tasks` the messages that carry it.
+- `worker` explores one piece for a short time. `guide` leads it down to that piece.
+- `coordinator` hands pieces out, and `agenda` puts their results in order.
+- `pools` says where tasks run: in `processes` of our own, on the caller's executor, or on a `dask` cluster.
+- `job`, `shipping` and `exceptions` pickle what travels, and `digests` shows that two processes saw the same options.
 """

@@ -6,15 +6,21 @@ A position means nothing unless all workers put the same option there, and `list
 import hashlib
 import re
 from collections import deque
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
-from nondet.places import show
+from nondet.formatting import show
 from nondet.plain import ATOMS, no_parts, parts_of, sort_key
 
-WORDS = -1  # the key of `of_words` among a choice's digests
+Digests: TypeAlias = dict[int, bytes]
+"""A choice's digests: at ALL that of its options, at n that of an iterator's first n, and at WORDS `of_words`."""
+
+ALL = 0
+WORDS = -1
 
 
 def outline(value: Any, room: int = 6) -> str:
+    """Describe a value, to `room` levels of nesting, in words that do not depend on the process."""
     cls: Any = type(value)
     if cls in ATOMS:
         return hex(value) if cls is int else repr(value)
@@ -29,22 +35,26 @@ def outline(value: Any, room: int = 6) -> str:
         return "{" + ",".join(sorted(outline(item, room) for item in value.items())) + "}"
     if parts is not None or isinstance(value, list | deque):
         return "(" + ",".join([outline(part, room - 1) for part in (parts or iter)(value)]) + ")"
+    return _outline_object(value, room)
+
+
+def _outline_object(value: object, room: int) -> str:
     if isinstance(name := getattr(value, "__qualname__", None), str):
         return name
     try:
         state = object.__getstate__(value)
     except TypeError:
         state = None
-    if state is None:  # a class written in C may show its state only in words
+    if state is None:  # A class written in C may show its state only in words.
         return re.sub(r"0x[0-9a-fA-F]+", "", show(value))
-    return f"{cls.__qualname__}{outline(state, min(room - 1, 3))}"
+    return f"{type(value).__qualname__}{outline(state, min(room - 1, 3))}"
 
 
 def digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
 
 
-def of_words(stack: list[Any]) -> bytes:
+def of_words(stack: Sequence[Any]) -> bytes:
     """Digest the strings in a waiting program's locals, after a sign of this process's hash seed.
 
     A loop over a set of strings can offer the same options in two processes, for different items.
@@ -60,5 +70,8 @@ def of_words(stack: list[Any]) -> bytes:
 
 
 def conflict(key: int, one: bytes, other: bytes) -> bool:
-    """Under one hash seed, locals that differ are no fault of a set's order."""
+    """Tell whether two digests show that the workers disagree.
+
+    Locals that differ count only between processes with different hash seeds, where a set may be the cause.
+    """
     return one != other if key != WORDS else one[:8] != other[:8] and one[8:] != other[8:]

@@ -1,26 +1,30 @@
 """Unexplored work, as plain data."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from nondet.engine.base import ENDLESS
+from nondet.engine.ledger import Cost
+from nondet.engine.points import ENDLESS
+from nondet.engine.shares import NEGLIGIBLE
+from nondet.parallel.digests import Digests
 
 
 @dataclass(frozen=True, slots=True)
 class Level:
-    """One choice on a piece's path, with the positions `next` to `stop` that the piece covers.
-
-    All pieces with this choice share `digests`: of an iterator's first n options, or at 0 of them all.
-    """
+    """One choice on a piece's path, with the positions from `next` up to `stop` that the piece covers."""
 
     next: int
     stop: int
-    size: int  # ENDLESS for an iterator
-    index: int  # of the option at `next`, which a shuffle makes differ
-    floor: Any
-    records: int  # how many were made before the choice
-    digests: dict[int, bytes] = field(default_factory=dict)
-    seen: bool = True  # whether a worker has got as far as `next`; an iterator may end before that
+    size: int
+    """The number of options, or `ENDLESS` for an iterator."""
+    index: int
+    """The index of the option at `next`, which a shuffle makes differ, or -1 if it is not known."""
+    floor: Cost
+    records: int
+    """How many records were made before the choice."""
+    digests: Digests = field(default_factory=dict)
+    """What workers have seen of the options. In the coordinator, all pieces with this choice share it."""
+    seen: bool = True
+    """Whether a worker has got as far as `next`. An iterator may end before that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +35,12 @@ class Piece:
     """
 
     levels: tuple[Level, ...] = ()
-    recorded: bytes | None = None  # the call again, pickled along with the outcomes that refer to it
+    recorded: bytes | None = None
+    """If records were made on the way, the job again, pickled along with their outcomes."""
 
     @property
     def positions(self) -> tuple[int, ...]:
+        """Where the piece starts. Pieces and solutions come in the order of their positions."""
         return tuple(level.next for level in self.levels)
 
     @property
@@ -69,7 +75,7 @@ class Piece:
         total, weight = 0.0, 1.0
         for level in self.levels:
             if level.size == ENDLESS:
-                return None if weight > 0.01 else total
+                return None if weight > NEGLIGIBLE else total
             weight /= level.size
             total += weight * (level.stop - level.next - 1)
         return total + weight

@@ -1,121 +1,151 @@
-"""Pickle programs, solutions and exceptions, with errors that say what could not travel."""
+"""Pickle what passes between processes, with errors that say what could not travel.
 
+A class or function that no other process can import, such as one in `__main__`, travels by value. Those
+are the job's *definitions*. On the way back each is named by its number, so the caller gets its own
+again, and not a copy.
+"""
+
+import functools
 import io
 import linecache
 import marshal
+import os
 import pickle
 import sys
-import traceback
-from functools import reduce
+import typing
+from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary, WeakSet
 
 import cloudpickle
 
-from nondet.errors import NondetError, UsageError
+from nondet.errors import UsageError
 from nondet.instructions import program_function
 
+Definitions: TypeAlias = Sequence[Any]
+Sources: TypeAlias = dict[str, list[str]]
+"""The lines of each file whose functions travel by value. The compiler and tracebacks need them."""
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
+_CachedFunction: Any = type(functools.cache(abs))
+
+_home_process: WeakKeyDictionary[type, int] = WeakKeyDictionary()
+"""For each class that was sent by value from where it was defined, that process's id. A fork has another."""
+_copies: WeakSet[type] = WeakSet()
+"""The classes that have arrived in this process by value."""
+
+
+def _fill_class(cls: type, filling: tuple[Callable[[type, Any], object], Any]) -> None:
+    """Give a class that has arrived by value its attributes, unless it is this process's original.
+
+    cloudpickle recognises a class that comes home, and would replace its methods with copies that see
+    copies of the globals. That also happens on the way out, if an executor's workers are threads.
+    """
+    if _home_process.get(cls) != os.getpid():
+        _copies.add(cls)
+        set_state, state = filling
+        set_state(cls, state)
+
+
+def _definition(number: int) -> Any:
+    """Stand in a pickle for one of the job's definitions. `Unpickler` puts the real look-up in its place."""
+    raise pickle.UnpicklingError(f"definition {number} has no meaning apart from its job")
+
+
+def _cached(function: Callable[..., Any], maxsize: int | None, typed: bool) -> Any:
+    return functools.lru_cache(maxsize, typed)(function)
+
+
+def _under_own_name(value: Any) -> Any:
+    """Return what another process would find under this function's name, or None."""
+    module_name = getattr(value, "__module__", None)
+    found: Any = None if module_name in (None, "__main__") else sys.modules.get(str(module_name))
+    for name in getattr(value, "__qualname__", "?").split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles by value what has to, but names the `known` definitions by their numbers."""
+
+    def __init__(self, file: io.BytesIO, known: Definitions = ()) -> None:
         super().__init__(file)
-        self.sources: dict[str, list[str]] = {}
+        self._numbers = {id(definition): number for number, definition in enumerate(known)}
+        self.definitions: list[Any] = []
+        self.sources: Sources = {}
 
     def reducer_override(self, value: Any) -> Any:
-        if (
-            type(value) is CodeType
-        ):  # cloudpickle may drop the file's name, which tracebacks and the compiler need
+        if id(value) in self._numbers:
+            return _definition, (self._numbers[id(value)],)
+        if type(value) is CodeType:  # cloudpickle may drop the name of the file.
             return marshal.loads, (marshal.dumps(value),)
-        if type(value) is not FunctionType:
-            return super().reducer_override(value)
-        # A program's own function has lost its name to the program. Pickling it by value would copy its globals.
-        if value.__module__ != "__main__":
-            module: Any = sys.modules.get(value.__module__)
-            named = reduce(
-                lambda owner, name: getattr(owner, name, None), value.__qualname__.split("."), module
-            )
-            if program_function(named) is value:
-                return program_function, (named,)
-        reduced = super().reducer_override(value)
-        if reduced is not NotImplemented:  # it goes by value, and the compiler will want its source
-            self.sources[value.__code__.co_filename] = linecache.getlines(value.__code__.co_filename)
+        if type(value) is functools.cached_property:  # Before Python 3.12 it holds a lock.
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if type(value) is FunctionType and program_function(named := _under_own_name(value)) is value:
+            # A program has taken over its function's name. By value, that would copy the module's globals.
+            return program_function, (named,)
+        reduced = self._by_value(value)
+        if reduced is not NotImplemented:
+            self.definitions.append(value)
         return reduced
 
+    def _by_value(self, value: Any) -> Any:
+        """Return how to rebuild a definition that cannot be imported, and NotImplemented for all else."""
+        kind: Any = type(value)
+        if kind is _CachedFunction and _under_own_name(value) is not value:
+            parameters = value.cache_parameters()
+            attributes = {name: part for name, part in vars(value).items() if name != "cache_parameters"}
+            return _cached, (value.__wrapped__, parameters["maxsize"], parameters["typed"]), attributes
+        if kind is typing.NewType and _under_own_name(value) is not value:
+            return typing.NewType, (value.__name__, value.__supertype__), vars(value)
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented:
+            return reduced
+        if kind is FunctionType:
+            self.sources[value.__code__.co_filename] = linecache.getlines(value.__code__.co_filename)
+        elif isinstance(value, type) and len(reduced) == 6:
+            make, arguments, state, items, entries, set_state = reduced
+            if value not in _copies:
+                _home_process[value] = os.getpid()
+            return make, arguments, (set_state, state), items, entries, _fill_class
+        return reduced
 
-def pack(value: object, what: str, with_sources: bool = False) -> bytes:
-    pickler = _Pickler(file := io.BytesIO())
-    try:
-        pickler.dump(value)
-    except Exception as error:
-        raise UsageError(
-            f"{what} cannot be pickled, and so cannot pass between processes: {error}"
-        ) from error
-    return pickle.dumps((pickler.sources if with_sources else {}, file.getvalue()))
-
-
-def unpack(packed: bytes, what: str) -> Any:
-    sources, data = pickle.loads(packed)
-    for name, lines in sources.items():
-        if lines and linecache.getlines(name) != lines:
-            linecache.cache[name] = sum(map(len, lines)), None, lines, name
-    try:
-        return pickle.loads(data)
-    except Exception as error:
-        raise UsageError(
-            f"{what} cannot be unpickled ({type(error).__name__}: {error}). "
-            "Every process needs the same Python and the same modules"
-        ) from error
-
-
-class RemoteTraceback(Exception):
-    """Where in a worker an exception was raised."""
-
-
-class ShippedError(NamedTuple):
-    """An exception in a form that always arrives."""
-
-    whole: bytes | None
-    cls: bytes | None
-    name: str
-    message: str
-    notes: list[str]
-    traceback: str
-
-    @staticmethod
-    def of(error: BaseException) -> "ShippedError":
-        def packed(value: object) -> bytes | None:
-            try:
-                return pack(value, "")
-            except UsageError:
-                return None
-
-        text = "".join(traceback.format_exception(error))
-        notes = list(getattr(error, "__notes__", ()))
-        return ShippedError(
-            packed(error), packed(type(error)), type(error).__name__, _words(error), notes, text
-        )
-
-    def rebuilt(self) -> BaseException:
-        """Return the exception; failing that, one of its class with its message; failing that, a stand-in."""
-        error: BaseException = NondetError(f"a worker raised {self.name}: {self.message}")
-        for packed in (self.whole, self.cls):
-            try:
-                made = unpack(packed or b"", "")
-                if isinstance(made, type):
-                    made = made.__new__(made)  # type: ignore[call-overload]
-                    made.args = (self.message,)
-                if _words(made) == self.message:
-                    error = made
-                    break
-            except Exception:
-                continue
-        error.__notes__ = self.notes
-        error.__cause__ = RemoteTraceback(f"in a worker:\n\n{self.traceback}")
-        return error
+    def dump_or_explain(self, value: object, what: str) -> None:
+        try:
+            self.dump(value)
+        except Exception as error:
+            raise UsageError(
+                f"{what} cannot be pickled, and so cannot pass between processes: {error}"
+            ) from error
 
 
-def _words(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return "(no message)"
+class Unpickler(pickle.Unpickler):
+    """Reads what a `Pickler` wrote, given this process's side of the definitions that that one knew."""
+
+    def __init__(self, packed: bytes, known: Definitions = ()) -> None:
+        super().__init__(io.BytesIO(packed))
+        self._known = known
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, _definition.__name__):
+            return self._known.__getitem__
+        return super().find_class(module, name)
+
+    def load_or_explain(self, what: str) -> Any:
+        try:
+            return self.load()
+        except Exception as error:
+            raise UsageError(
+                f"{what} cannot be unpickled ({type(error).__name__}: {error}). "
+                "Every process needs the same Python and the same modules"
+            ) from error
+
+
+def pack(value: object, what: str, known: Definitions = ()) -> bytes:
+    """Pickle a value. `what` names it in an error."""
+    Pickler(file := io.BytesIO(), known).dump_or_explain(value, what)
+    return file.getvalue()
+
+
+def unpack(packed: bytes, what: str, known: Definitions = ()) -> Any:
+    return Unpickler(packed, known).load_or_explain(what)

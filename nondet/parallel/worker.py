@@ -1,245 +1,180 @@
 """Explore one piece for a short time, and say what remains. A task has no effect but its result."""
 
-import hashlib
+import copy
+import sys
 import threading
-import time
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import suppress
+from time import monotonic
+from typing import Any
 
-from nondet.engine.base import ENDLESS, Open, root
-from nondet.engine.context import Context, differs
-from nondet.engine.options import END, Stream
-from nondet.engine.records import oldest_last
-from nondet.engine.replay import Replay
+from nondet.engine import records
+from nondet.engine.context import Context
+from nondet.engine.interface import Engine
+from nondet.engine.points import ChoicePoint, Leaf
 from nondet.errors import UsageError
-from nondet.instructions import Call, current
-from nondet.parallel.digests import WORDS, digest, of_words, outline
+from nondet.locations import Location
+from nondet.parallel.exceptions import ShippedError
+from nondet.parallel.guide import Guide, digests_along
+from nondet.parallel.job import Job
 from nondet.parallel.pieces import Level, Piece
-from nondet.parallel.shipping import ShippedError, pack, unpack
-from nondet.places import Place
-from nondet.run import Settings, Stats, serial
+from nondet.parallel.shipping import Definitions, pack
+from nondet.parallel.tasks import FallbackWarning, Rank, Result, Task
+from nondet.run import Stats, serial
 from nondet.strategies import leave_out
 
-
-class Task(NamedTuple):
-    job: bytes  # the function, its arguments and the settings
-    piece: Piece
-    seconds: float
-    nodes: int
-    solutions: int
-    wants_values: bool
-    optimizing: bool
-    bound: Any
-    keep_ties: bool
+_WORK_PER_SETUP = 4
+"""A task explores for at least this many times as long as it took to get to its piece."""
 
 
-@dataclass
-class Result:
-    stats: Stats = field(default_factory=lambda: Stats(0, 0, 0, 0, 0, 0.0))
-    solutions: bytes | None = None
-    best: tuple[Any, tuple[int, ...]] | None = (
-        None  # when optimizing, the cost and positions of the one solution
-    )
-    digests: list[dict[int, bytes]] = field(default_factory=list)  # of the levels that the task was given
-    rest: Piece | None = None
-    same_levels: int = 0  # how many of the rest's levels are choices that the task was given
-    left_out: Any = None
-    warning: tuple[str, Place] | None = None
-    error: ShippedError | None = None
+class _LastJob(threading.local):
+    """The job that this thread unpickled last. A search sends the same one many times."""
+
+    packed: bytes | None = None
+    job: Job
+
+    def load(self, task: Task) -> Job:
+        packed = task.job if isinstance(task.job, bytes) else task.job()
+        if packed != self.packed:
+            self.job, self.packed = Job.unpack(packed), packed
+        recorded = task.piece.recorded
+        return self.job if recorded is None else self.job.unpack_with_records(recorded)
+
+    def forget(self) -> None:
+        """After an error, the program may have left its arguments in any state."""
+        self.packed = None
 
 
-class _WorkerContext(Context):
-    def visit(self, key: Any) -> bool:
-        raise UsageError("visit needs one table for the whole search, so it cannot be used with parallel()")
+_last_job = _LastJob()
 
 
-class _Guide:
-    """A hook that takes the first descent down a piece's levels."""
-
-    def __init__(self, piece: Piece, context: Context, outcomes: list[Any]) -> None:
-        self.levels, self.shuffle = piece.levels, context.hook
-        self.points: list[Open] = []
-        self.context = context
-        context.hook = self
-        context.script = outcomes[len(outcomes) - piece.levels[-1].records :] if piece.levels else None
-
-    def __call__(self, point: Open) -> None:
-        if self.shuffle is not None:
-            self.shuffle(point)
-        if point.depth < len(self.levels) and (point.depth == 0 or self.is_repeating(point.parent, 1)):
-            level = self.levels[point.depth]
-            if point.stop != level.size:
-                raise differs(
-                    *(f"{n} options" if n < ENDLESS else "an iterator" for n in (level.size, point.stop))
-                )
-            point.next, point.stop = level.next, level.stop
-            self.points[point.depth :] = [point]
-
-    def is_repeating(self, point: Open, started: int = 0) -> bool:
-        """Tell whether a choice is on the option that leads to the piece's next level."""
-        depth = point.depth
-        guided = 0 <= depth < min(len(self.points), len(self.levels) - 1) and self.points[depth] is point
-        return guided and point.next - started == self.levels[depth].next
-
-
-class _Reached(Exception):
-    pass
-
-
-def _digests(call: Call, settings: Settings, piece: Piece, outcomes: list[Any]) -> list[dict[int, bytes]]:
-    """Replay a piece's path, to see its options before the program has changed them."""
-    if not piece.levels:
-        return []
-    context, found = settings.context(), []
-    guide, engine = _Guide(piece, context, outcomes), Replay(call, context)
-
-    def hook(point: Open) -> None:
-        guide(point)
-        last = point.depth == len(piece.levels) - 1
-        if type(options := point.options) is not Stream:
-            text = repr(options) if type(options) is range else ",".join(map(outline, options))
-            found.append({0: digest(text)})
-        else:
-            ends = {point.next, point.stop} - {ENDLESS} if last else {point.next + 1}
-            found.append(_stream_digests(options, ends))
-        found[-1][WORDS] = of_words(engine.stack)
-        if last:
-            raise _Reached
-
-    context.hook = hook
-    outer, current.host = current.host, context
+def run_task(task: Task) -> bytes:
+    """Return a pickled `Result`. An executor's own pickler could overwrite a class of the caller's."""
+    started, result = monotonic(), Result()
+    definitions: Definitions = ()
     try:
-        next(engine.explore(root(), ENDLESS), None)
-    except _Reached:
-        return found
-    finally:
-        current.host = outer
-    raise differs(f"a choice on the path {piece.path}", "an early end")
-
-
-def _stream_digests(stream: Stream, ends: set[int]) -> dict[int, bytes]:
-    running, digests = hashlib.blake2b(digest_size=16), {}
-    for index in range(max(ends)):
-        try:
-            if (value := stream.seek(index)) is END:
-                break
-        except Exception:  # the search itself will meet it, in its turn
-            break
-        running.update(f"{outline(value)},".encode(errors="replace"))
-        if index + 1 in ends:
-            digests[index + 1] = running.digest()
-    return digests
-
-
-_loaded = threading.local()
-
-
-def _load(packed: bytes) -> tuple[Call, Settings, list[Any]]:
-    if getattr(_loaded, "packed", None) != packed:
-        _loaded.job, _loaded.packed = unpack(packed, "the program, or an argument,"), packed
-    call = Call()
-    call.function, call.args, call.kwargs, settings, outcomes = _loaded.job
-    return call, settings, outcomes
-
-
-def run_task(task: Task) -> Result:
-    result, solutions = Result(), []  # type: ignore[var-annotated]
-    try:
-        try:
-            _explore(task, result, solutions)
-        finally:
-            if solutions:
-                _send(solutions[-1:] if task.optimizing else solutions, result)
+        job = _last_job.load(task)
+        definitions = job.definitions
+        with job.environment.applied():
+            _Exploration(task, job, result, started).run()
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        _loaded.packed, result.rest, result.error = None, None, ShippedError.of(error)
-    return result
+        _last_job.forget()
+        result.rest, result.error = None, ShippedError.of(error, definitions)
+    flush_output()
+    return pack(result, "a cost", definitions)
 
 
-def _send(solutions: list[Any], result: Result) -> None:
-    """Pack the solutions, or those before the first that cannot be pickled."""
-    try:
-        result.solutions = pack(solutions, "a solution")
-    except UsageError:
-        for count, solution in enumerate(solutions):
-            try:
-                pack(solution, "a solution")
-            except UsageError:
-                result.solutions = pack(solutions[:count], "a solution") if count else None
-                raise
-        raise
+def flush_output() -> None:
+    """What a worker has printed into a pipe or a file would be lost when the worker is killed."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, OSError, ValueError):  # A stream may be None, broken or closed.
+            stream.flush()
 
 
-def _explore(task: Task, result: Result, solutions: list[Any]) -> None:
-    started, piece = time.monotonic(), task.piece
-    call, settings, outcomes = _load(piece.recorded or task.job)
-    result.digests = _digests(call, settings, piece, outcomes)
-    context = settings.context(_WorkerContext)
-    guide = _Guide(piece, context, outcomes)
-    context.wants_values, context.optimizing = task.wants_values, task.optimizing
-    context.bound, context.keep_ties = task.bound, task.keep_ties
-    context.warn = lambda *warning: setattr(result, "warning", warning)
-    repeated = 0
+class _Exploration:
+    """One task, as it fills in its result."""
 
-    def start_budget(point: Open) -> None:
-        """The budget starts at the first new node, and outweighs the way there."""
-        nonlocal repeated
-        repeated, now = context.nodes, time.monotonic()
-        if not guide.is_repeating(point):
-            context.deadline = now + max(task.seconds, 4 * (now - started))
-            context.max_nodes = min(context.nodes + task.nodes, ENDLESS)
-            context.ticker, context.max_stride, context.script = None, 64, None
-            context.hook = guide.shuffle
+    def __init__(self, task: Task, job: Job, result: Result, started: float) -> None:
+        self._task, self._job, self._result, self._started = task, job, result, started
+        self._guide = Guide(task.piece, job.outcomes)
+        self._context = job.settings.context(copy.copy(task.bound), self._guide.script, self._keep_warning)
+        self._context.hooks.append(self._guide)
+        self._context.monitors.append(self._start_slice_at_new_node)
+        if not task.wants_values:
+            self._context.discard_values()
+        self._solutions: list[Any] = []
+        self._repeated: int | None = None
+        """The nodes on the way down to the piece, which earlier tasks have counted. None until it is reached."""
+        self._stopped_at: ChoicePoint | None = None
 
-    context.ticker, context.max_stride = start_budget, 1
-    remaining: list[Open] = []
+    def run(self) -> None:
+        task, job, context = self._task, self._job, self._context
+        self._result.digests = digests_along(job, task.piece, job.outcomes)
+        try:
+            for solution in serial(job.call(), job.settings._replace(strategy=self._descend), context):
+                if task.wants_values:
+                    self._solutions.append(solution)
+                    if len(self._solutions) >= task.solutions:
+                        context.budget.exhaust()
+                        context.request_check()
+        finally:
+            self._result.stats, self._result.left_out = self._stats(), context.budget.left_out
+            self._pack_solutions(self._solutions[-1:] if context.bound.optimizing else self._solutions)
+        if self._stopped_at is not None:
+            self._describe_rest(self._stopped_at.lineage())
 
-    def descend(engine: Any, context: Context) -> Any:
-        for found in engine.explore(root(), context.max_depth):
-            if not isinstance(found, Open):
-                if task.optimizing:
-                    result.best = found[3][0], tuple(point.next - 1 for point in found[1].lineage())
+    def _descend(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        """A strategy like `dfs`, for which what the budget leaves over is not lost, but the next task."""
+        for found in engine.explore(context.new_pass(), context.budget.max_depth):
+            if isinstance(found, Leaf):
+                if context.bound.optimizing:
+                    positions = tuple(point.next - 1 for point in found.point.lineage())
+                    self._result.rank = Rank(found.cost, positions)
                 yield found
-            elif context.spent:
-                remaining.append(found)
-            else:
-                leave_out(found, context)
+            elif not context.budget.spent:
+                leave_out(found, context.budget)
+            elif self._stopped_at is None:
+                self._stopped_at = found  # All the other choices that remain are above this one.
 
-    try:
-        for solution in serial(call, settings._replace(strategy=descend), context):
-            if task.wants_values:
-                solutions.append(solution)
-                if len(solutions) >= task.solutions:
-                    context.spent, context.alarm = True, 0
-    finally:
-        nodes = max(context.nodes, 0) - (repeated if context.ticker is None else max(context.nodes, 0))
-        replayed = context.replayed + repeated
-        seconds = time.monotonic() - started
-        result.stats = Stats(nodes, context.failures, context.solutions, context.depth, replayed, seconds)
-        result.left_out = context.left_out
-    if remaining:
-        points = remaining[0].lineage()
-        result.same_levels = sum(old is new for old, new in zip(guide.points, points, strict=False))
-        result.rest = _rest(call, settings, points)
+    def _start_slice_at_new_node(self, point: ChoicePoint) -> None:
+        """A monitor. The way down does not count against the task's budget, or a deep piece would never move."""
+        context = self._context
+        if self._repeated is not None:
+            return
+        if self._guide.leads_down(point, point.next):
+            context.request_check()
+            return
+        self._repeated = context.nodes
+        self._guide.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
+        seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
+        context.start_slice(self._task.nodes, seconds)
 
+    def _keep_warning(self, message: str, location: Location) -> None:
+        self._result.warning = FallbackWarning(message, location)
 
-def _rest(call: Call, settings: Settings, points: list[Open]) -> Piece:
-    outcomes = oldest_last(points[-1].ledger[3])
-    numbers, link = {}, points[-1].ledger[3]
-    for number in range(len(outcomes), 0, -1):
-        assert link is not None
-        numbers[id(link)], link = number, link[1]
-    levels = []
-    for point in points:
-        position = point.next - (point is not points[-1])
-        size = ENDLESS if type(point.options) is Stream else len(point.options)
-        index = position if point.order is None else point.order[position]
-        levels.append(
-            Level(position, point.stop, size, index, point.floor(), numbers.get(id(point.ledger[3]), 0))
+    def _stats(self) -> Stats:
+        context = self._context
+        repeated = context.nodes if self._repeated is None else self._repeated
+        nodes, replayed = context.nodes - repeated, context.replayed + repeated
+        return Stats(
+            nodes, context.failures, context.solutions, context.depth, replayed, monotonic() - self._started
         )
-    job = call.function, call.args, call.kwargs, settings, outcomes
-    piece = Piece(tuple(levels), pack(job, "a recorded result", with_sources=True) if outcomes else None)
-    for level, digests in zip(levels, _digests(call, settings, piece, outcomes), strict=True):
-        level.digests.update(digests)
-    return piece
+
+    def _pack_solutions(self, solutions: list[Any]) -> None:
+        """Put the solutions into the result, or those before the first that cannot be pickled."""
+        known = self._job.definitions
+        try:
+            self._result.solutions = pack(solutions, "a solution", known) if solutions else None
+        except UsageError:
+            for count, solution in enumerate(solutions):
+                try:
+                    pack(solution, "a solution", known)
+                except UsageError:
+                    self._pack_solutions(solutions[:count])
+                    raise
+            raise
+
+    def _describe_rest(self, points: list[ChoicePoint]) -> None:
+        """Put into the result the piece that is left of a descent through these choices."""
+        job, result = self._job, self._result
+        outcomes = records.oldest_last(points[-1].ledger.records)
+        levels = tuple(_level(point, is_last=point is points[-1]) for point in points)
+        result.rest = Piece(levels, job.pack_with_records(outcomes) if outcomes else None)
+        result.same_levels = sum(old is new for old, new in zip(self._guide.points, points, strict=False))
+        for level, digests in zip(levels, digests_along(job, result.rest, outcomes), strict=True):
+            level.digests.update(digests)
+
+
+def _level(point: ChoicePoint, is_last: bool) -> Level:
+    position = point.next if is_last else point.next - 1  # Above the last level, an option is under way.
+    ledger = point.ledger
+    return Level(
+        position,
+        point.stop,
+        point.size,
+        point.index_at(position),
+        ledger.floor,
+        records.count(ledger.records),
+    )

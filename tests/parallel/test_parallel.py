@@ -32,7 +32,7 @@ from nondet import (
     require,
     visit,
 )
-from nondet.parallel import coordinator
+from nondet.parallel import agenda
 from puzzles.battleships import battleships
 from puzzles.queens import queens
 from puzzles.readers import battleships as boards
@@ -108,8 +108,8 @@ def numbers():
 
 
 def workers_left():
-    """Count this process's loky workers, which is all its children but the resource trackers."""
-    return sum("popen_loky" in " ".join(child.cmdline()) for child in psutil.Process().children())
+    """Count this process's children, those that have ended and were never waited for too."""
+    return len(psutil.Process().children())
 
 
 def test_it_is_lazy_and_stops_its_workers():
@@ -129,7 +129,7 @@ def test_it_is_lazy_and_stops_its_workers():
 
 
 def test_buffers_are_bounded(monkeypatch):
-    monkeypatch.setattr(coordinator, "MAX_BUFFERED", 10)
+    monkeypatch.setattr(agenda, "MAX_BUFFERED", 10)
 
     @nondet
     def barren_then_rich():

@@ -1,0 +1,107 @@
+"""What the library needs of CPython's bytecode, collector and C API, any of which a new version may change.
+
+`tests/test_cpython.py` tries each function, so a new version of Python shows here first what it broke.
+"""
+
+import dis
+import gc
+import sys
+from collections.abc import Generator, Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+
+def _calling_instruction() -> bytes:
+    """Return the opcode and argument of the instruction that called the caller's caller."""
+    frame = sys._getframe(2).f_back
+    return b"" if frame is None else frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+
+
+def _learn_yield_from() -> bytes | None:
+    """Return the instruction by which `yield from` calls `__iter__`, or None if `for` uses the same one.
+
+    Python 3.14 has an opcode for it, and 3.15 gives the opcode of `for` another argument.
+    """
+    seen = []
+
+    def look() -> None:
+        seen.append(_calling_instruction())
+
+    class Probe:
+        """An empty iterable that notes how it is asked for its iterator."""
+
+        def __iter__(self) -> Iterator[None]:
+            look()
+            return iter(())
+
+    def use_both() -> Iterator[None]:
+        yield from Probe()
+        for item in Probe():
+            yield item, item  # type: ignore[misc]
+
+    list(use_both())
+    by_yield_from, by_for = seen
+    return None if by_yield_from == by_for else by_yield_from
+
+
+_YIELD_FROM = _learn_yield_from()
+
+
+def called_by_yield_from() -> bool | None:
+    """Tell whether `yield from` called the `__iter__` that calls this, or None if Python does not show it."""
+    return None if _YIELD_FROM is None else _calling_instruction() == _YIELD_FROM
+
+
+@lru_cache(maxsize=1024)
+def guarded_offsets(code: CodeType) -> frozenset[int]:
+    """Return the offsets of the instructions that lie within a `try` or `with` in the source."""
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    handlers = {offset: entry.target for entry in entries for offset in range(entry.start, entry.end, 2)}
+
+    def is_guarded(offset: int) -> bool:
+        # From Python 3.12 every generator, and every `yield from`, has a handler of Python's own.
+        if offset not in handlers:
+            return False
+        name = dis.opname[code.co_code[handlers[offset]]]
+        return is_guarded(handlers[offset]) if name == "CLEANUP_THROW" else name != "CALL_INTRINSIC_1"
+
+    return frozenset(filter(is_guarded, handlers))
+
+
+@lru_cache(maxsize=256)
+def binds_outer_name(code: CodeType) -> bool:
+    """Tell whether this is a generator expression with a `:=` in it."""
+    stores = [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"]
+    return code.co_name == "<genexpr>" and any(name in code.co_freevars for name in stores)
+
+
+def held_by(value: object) -> list[Any]:
+    """Return what an object refers to directly: a generator's locals, say, or what a `map` reads from."""
+    return gc.get_referents(value)
+
+
+def function_of(generator: Generator[Any, Any, Any]) -> FunctionType | None:
+    """Return the function that made a generator, and so knows the cells that it closes over."""
+    code = generator.gi_code  # type: ignore[attr-defined]
+    for part in held_by(generator):
+        if type(part) is FunctionType and part.__code__ is code:
+            return part
+    return None
+
+
+def raise_in_thread(thread_id: int, kind: type[BaseException]) -> None:
+    """Make another thread raise an exception as soon as it next runs Python code, as Ctrl-C does."""
+    try:
+        import ctypes
+    except ImportError:  # Python can be built without it.
+        return
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(kind))
+
+
+def interpreter_flags() -> list[str]:
+    """Return the options, such as `-O` and `-W error`, that start another Python like this one."""
+    import subprocess
+
+    flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    return flags

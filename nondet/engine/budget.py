@@ -1,0 +1,141 @@
+"""How far one iteration may go: the user's limits, and the guards that apply where there are none."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from nondet.engine.ledger import Cost
+from nondet.engine.watchdog import Watchdog
+from nondet.errors import LimitReached, OutOfTime
+
+UNLIMITED = sys.maxsize
+_CLOCK_STRIDE = 4096
+"""Nodes between looks at the clock while a watchdog keeps time. They matter only if it is lost in a fork."""
+_NOTABLE_RECURSION = 1000
+"""Nested calls without a choice, from which on a search that runs out of time blames the recursion."""
+
+
+class Budget:
+    """The limits of one iteration, and what they have left out."""
+
+    # The guards stop a search that would otherwise fill the memory.
+    max_depth = 1_000_000
+    max_width = 1_000_000
+    max_frontier = 5_000_000
+    max_calls = 1_000_000
+
+    def __init__(
+        self, nodes: int | None = None, depth: int | None = None, seconds: float | None = None, calls: int = 0
+    ) -> None:
+        """`calls` raises the guard on recursion, as `depth` does."""
+        self.started = monotonic()
+        self.max_nodes = UNLIMITED if nodes is None else nodes
+        self.limits_depth = depth is not None
+        self.deadline = None if seconds is None else self.started + seconds
+        self.spent = False
+        """Whether no further node may start."""
+        self.overdue = False
+        """Whether the node that is running has to be given up too."""
+        self.left_out: Cost | None = None
+        """If anything was left out, a lower bound on its cost."""
+        self.abandoned: str | None = None
+        """What the program was doing, if a node was given up."""
+        if nodes is not None or seconds is not None:
+            self.max_depth = self.max_width = self.max_frontier = UNLIMITED
+        if depth is not None:
+            self.max_depth = depth
+        if depth or calls:
+            self.max_calls = max(self.max_calls, depth or 0, calls)
+        self._watchdog: Watchdog | None = None
+        self._recursion_node, self._recursion_base = -1, 0
+
+    def start_clock(self, request_check: Callable[[], None]) -> None:
+        """Have `request_check` called at the deadline. Without threads, every node looks at the clock."""
+        if self.deadline is not None and self._watchdog is None:
+            with suppress(RuntimeError):
+                self._watchdog = Watchdog(self.deadline, request_check, self._become_overdue)
+
+    def start_slice(self, max_nodes: int, seconds: float, request_check: Callable[[], None]) -> None:
+        """Limit the rest of an iteration that had no limits on nodes and time, without giving up any node.
+
+        The guards stay as they are, since a slice is only a part of the user's search.
+        """
+        self.max_nodes, self.deadline = min(max_nodes, UNLIMITED), monotonic() + seconds
+        with suppress(RuntimeError):
+            self._watchdog = Watchdog(self.deadline, request_check)
+
+    def stop_clock(self) -> None:
+        watchdog, self._watchdog = self._watchdog, None
+        if watchdog is not None:
+            watchdog.cancel()
+
+    def _become_overdue(self) -> None:
+        self.overdue = True
+
+    def next_check(self, nodes: int) -> int:
+        """Return the count of nodes at which `allows` has to be asked again."""
+        if self.spent:
+            return 0
+        if self.deadline is None:
+            return self.max_nodes
+        return 0 if self._watchdog is None else min(self.max_nodes, nodes + _CLOCK_STRIDE)
+
+    def allows(self, nodes: int) -> bool:
+        """Tell whether another node may start after this many."""
+        if nodes >= self.max_nodes or (self.deadline is not None and monotonic() >= self.deadline):
+            self.spent = True
+        return not self.spent
+
+    def seconds_left(self) -> float | None:
+        return None if self.deadline is None else max(self.deadline - monotonic(), 0)
+
+    def exhaust(self) -> None:
+        self.spent = True
+
+    def leave_out(self, floor: Cost) -> None:
+        """Account for a part of the tree that is not explored, in which nothing costs less than `floor`."""
+        if self.left_out is None or floor < self.left_out:
+            self.left_out = floor
+
+    def forget_left_out(self) -> None:
+        self.left_out = None
+
+    def check_time(self, activity: str = "the program went on without reaching a choice") -> None:
+        """Give up the running node if the time is overdue."""
+        if self.overdue:
+            self.abandoned = self.abandoned or activity
+            raise OutOfTime
+
+    def read_in_time(self, read: Callable[[], None]) -> None:
+        """Read from an iterator of options, which may never give another, for as long as the time allows."""
+        if self._watchdog is None or not self._watchdog.interrupts:
+            read()
+            return
+        activity = "an iterator of options was being read"
+
+        def read_unless_overdue() -> None:
+            self.check_time(activity)
+            read()
+
+        try:
+            self._watchdog.interruptibly(read_unless_overdue)
+        except OutOfTime:
+            self.check_time(activity)
+            raise  # It is meant for a search that this one is nested in.
+        self.check_time(activity)  # The iterator may have swallowed the exception, and given something else.
+
+    def check_call(self, nodes: int, depth: int, callee: str) -> None:
+        """Stop a recursion that reaches no choice. The call is `depth` deep, and comes after `nodes` nodes."""
+        if nodes != self._recursion_node or depth < self._recursion_base:
+            self._recursion_node, self._recursion_base = nodes, depth
+        nested = depth - self._recursion_base
+        if nested >= self.max_calls:
+            raise LimitReached(
+                f"a recursion through {callee} is over {self.max_calls:,} calls deep without a choice, so it "
+                "may never end. Make a choice before the recursive call. A limit(depth=...) above that "
+                "number raises this guard"
+            )
+        if self.overdue and nested >= _NOTABLE_RECURSION:
+            self.check_time(f"a recursion through {callee} was {nested:,} calls deep without a choice")
+        self.check_time()

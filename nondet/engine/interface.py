@@ -1,0 +1,53 @@
+"""The engine interface, and the three ways to attach to an engine: hooks, monitors and observers."""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeAlias
+
+from nondet.engine.ledger import Ledger
+from nondet.engine.points import ChoicePoint, Leaf
+from nondet.locations import Location
+
+
+class Engine(Protocol):
+    """Something that runs a program's branches, and keeps its counts in a `Context`."""
+
+    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
+        """Try what is left of `start`, depth first, giving solutions and whatever is not explored.
+
+        What is not explored is each choice with `max_depth` choices before it and, once the context's
+        budget is spent, all that remains. No run has clean-up pending while this is suspended.
+        """
+
+
+Hook: TypeAlias = Callable[[ChoicePoint], None]
+"""Reorders or narrows a new choice point, before the engine descends into it.
+
+It is not called for one that `explore` gives back at `max_depth`. If an engine does a node over again, the
+hook gets that node's choice point anew.
+"""
+
+Monitor: TypeAlias = Callable[[ChoicePoint], None]
+"""Learns where the search is at each check, which comes before a node. `Context.request_check` asks for one."""
+
+
+class Observer:
+    """Sees each node: `enter`, then any `noted`, then one of the other three.
+
+    The start of the program comes first, with no `enter`. An `enter` may be repeated before
+    its outcome, and then starts that node over.
+    """
+
+    def enter(self, point: ChoicePoint, index: int, value: object) -> None:
+        pass
+
+    def noted(self, text: str, location: Location) -> None:
+        pass
+
+    def opened(self, point: ChoicePoint, location: Location) -> None:
+        pass
+
+    def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
+        pass
+
+    def solved(self, value: object, ledger: Ledger) -> None:
+        pass

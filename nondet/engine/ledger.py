@@ -1,0 +1,31 @@
+"""What a branch has run up on its way."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from nondet.engine.records import Records
+
+Cost: TypeAlias = Any
+"""Any number that adds and compares: an int, a float, a `Fraction` or a `Decimal`."""
+
+
+@dataclass(slots=True, eq=False)
+class Ledger:
+    """The sum of a branch's `cost`, `visit` and `record` steps.
+
+    Branches share ledgers, so none is ever changed. It is not frozen, because that makes it slower to build.
+    """
+
+    cost: Cost
+    estimate: Cost
+    steps: int
+    """How many such steps there have been, so that a replay knows how many to skip."""
+    records: Records
+
+    @property
+    def floor(self) -> Cost:
+        """A lower bound on the cost of any solution that the branch leads to."""
+        return self.cost + self.estimate
+
+
+EMPTY = Ledger(0, 0, 0, None)

@@ -1,0 +1,121 @@
+"""Options that come from an iterator, and are read only as far as the search needs them."""
+
+from collections.abc import Iterator
+from itertools import islice
+from types import GeneratorType
+from typing import Any, NoReturn
+
+from nondet.cpython import binds_outer_name, held_by
+from nondet.engine.budget import Budget
+from nondet.engine.cleanup import close_each
+from nondet.errors import Failure, UsageError
+from nondet.instructions import Host
+
+END: Any = object()
+"""Stands for the option after an iterator's last."""
+
+
+def refuse_to_choose(options: object) -> NoReturn:
+    raise UsageError(
+        "choose() was called within record() or while options were being read, where a replay "
+        "would not meet it. Choose first, and pass the value in"
+    )
+
+
+class Streams:
+    """The generators of options that one iteration has open, and whether reading them is harmless."""
+
+    __slots__ = ("budget", "host", "of_run", "parked", "trusted")
+
+    def __init__(self, host: Host, budget: Budget) -> None:
+        self.host, self.budget = host, budget
+        self.of_run: dict[Stream, None] = {}
+        """Those to close when the current run ends, the oldest first."""
+        self.parked: dict[Stream, None] = {}
+        """Those to close when the pass ends."""
+        self.trusted = True
+        """True until reading an iterator is seen to have side effects."""
+
+    def close_run(self, earlier: BaseException | None = None) -> None:
+        close_each([stream.close for stream in self.of_run], earlier)
+
+    def close_parked(self, earlier: BaseException | None = None) -> None:
+        if self.parked:
+            close_each([stream.close for stream in self.parked], earlier)
+
+
+class Stream:
+    """An iterator of options, with the last one that was read from it."""
+
+    __slots__ = ("head", "index", "is_parked", "iterator", "owner", "value")
+
+    def __init__(self, iterator: Iterator[Any], owner: Streams) -> None:
+        self.iterator, self.owner = iterator, owner
+        self.index, self.value = -1, END
+        self.head: list[Any] = []
+        """The first few options, which the replay engine compares with each later run's."""
+        self.is_parked = False
+        if isinstance(iterator, GeneratorType):
+            owner.of_run[self] = None
+
+    def begin(self) -> bool:
+        """Read the first option, and tell whether there is one.
+
+        An option can be remembered in place of a reading only if readings do nothing else. So watch
+        for a generator that changes its arguments, as one that makes and unmakes moves does.
+        """
+        if not isinstance(generator := self.iterator, GeneratorType):
+            return self.seek(0) is not END
+        given = [part for part in held_by(generator) if type(part) in (list, dict, set)]
+        before = list(map(_outline, given))
+        self.seek(0)
+        if before != list(map(_outline, given)) or binds_outer_name(generator.gi_code):
+            self.owner.trusted = False
+        return self.value is not END
+
+    def seek(self, index: int) -> Any:
+        """Return the option at an index no lower than the last, or END."""
+        if index > self.index:
+            found = self.read(islice(self.iterator, index - self.index - 1, None), 1)
+            self.index, self.value = index, found[0] if found else END
+        return self.value
+
+    def read(self, iterator: Iterator[Any], count: int) -> list[Any]:
+        """Return up to `count` items of this stream's iterator, or of a slice of it."""
+        host, budget = self.owner.host, self.owner.budget
+        values: list[Any] = []
+        chooser, host.chooser = host.chooser, refuse_to_choose
+        try:
+            if budget.deadline is None:
+                values += islice(iterator, count)
+            else:
+                budget.read_in_time(lambda: values.extend(islice(iterator, count)))
+        except Failure:  # Every later option lies behind the same failure, so the options end here.
+            host.halted = None
+        finally:
+            host.chooser = chooser
+        return values
+
+    def park(self) -> None:
+        """Let the iterator outlive the run that made it."""
+        self.is_parked = True
+        if self in self.owner.of_run:
+            del self.owner.of_run[self]
+            self.owner.parked[self] = None
+
+    def close(self) -> None:
+        """Run the clean-up of a generator now, not whenever it is collected."""
+        if isinstance(self.iterator, GeneratorType):
+            self.owner.of_run.pop(self, None)
+            self.owner.parked.pop(self, None)
+            self.iterator.close()
+
+    def abandon(self) -> None:
+        """Stop relying on a parked iterator, because the state that it reads is no longer kept."""
+        self.is_parked = False
+        self.close()
+
+
+def _outline(container: Any) -> object:
+    """Return something that changes if the container does, at a cost that does not grow with its size."""
+    return list(map(id, held_by(container))) if len(container) <= 256 else len(container)

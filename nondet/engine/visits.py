@@ -1,0 +1,68 @@
+"""The tables behind `visit`. Each tells whether a branch that reaches a key is worth going on with."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from nondet.engine.ledger import Cost
+from nondet.errors import UsageError
+from nondet.formatting import show
+
+
+class VisitTable:
+    """The least cost at which each key has been reached."""
+
+    def __init__(self) -> None:
+        self._reached: dict[Hashable, Any] = {}
+
+    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+        """Tell whether this is a better way to the key than all before it, and remember it if so."""
+        try:
+            before = self._reached.get(key)
+        except TypeError as error:
+            raise _unhashable(key) from error
+        if before is not None and before <= cost:
+            return False
+        self._reached[key] = cost
+        return True
+
+    def clear(self) -> None:
+        self._reached.clear()
+
+
+class _Route(NamedTuple):
+    """A way by which a key was reached."""
+
+    cost: Cost
+    depth: int
+
+
+class DepthAwareVisitTable(VisitTable):
+    """The table under a depth limit, where a short and expensive route may reach what a cheap one cannot."""
+
+    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+        try:
+            routes: list[_Route] = self._reached.get(key, [])
+        except TypeError as error:
+            raise _unhashable(key) from error
+        if any(route.cost <= cost and route.depth <= depth for route in routes):
+            return False
+        unbeaten = [route for route in routes if route.cost < cost or route.depth < depth]
+        self._reached[key] = [*unbeaten, _Route(cost, depth)]
+        return True
+
+
+class NoVisitTable(VisitTable):
+    """Stands in where `visit` would give wrong answers, and says why."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__()
+        self._reason = reason
+
+    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+        raise UsageError(self._reason)
+
+
+def _unhashable(key: object) -> UsageError:
+    return UsageError(
+        f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
+    )

@@ -1,0 +1,71 @@
+"""Find the line of the user's code that a message should name."""
+
+import os
+import sys
+from collections.abc import Sequence
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple
+
+_LIBRARY = os.path.dirname(__file__) + os.sep
+
+
+class Location(NamedTuple):
+    """A line of a source file. It prints as `file:line`, relative to the working directory."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
+
+
+NOWHERE = Location("<unknown>", 0)
+
+
+def in_library(file: str) -> bool:
+    return file.startswith(_LIBRARY)
+
+
+def caller() -> Location:
+    """Return the innermost running line that is not the library's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        is_our_helper = str(frame.f_globals.get("__name__")).startswith("more_itertools")
+        if not (is_our_helper or in_library(frame.f_code.co_filename)):
+            return Location(frame.f_code.co_filename, frame.f_lineno)
+        frame = frame.f_back
+    return NOWHERE
+
+
+def suspended_at(stack: Sequence[Any]) -> Location:
+    """Return the innermost line of the user's at which a stack of generators waits.
+
+    A generator of the library that drives the user's generators itself, as `interleave` does, keeps
+    them in a local called `driven_stack`, so that they are found too.
+    """
+    for generator in reversed(stack):
+        location = NOWHERE
+        while (frame := getattr(generator, "gi_frame", None)) is not None:
+            if not in_library(frame.f_code.co_filename):
+                location = Location(frame.f_code.co_filename, frame.f_lineno)
+            elif (inner := suspended_at(frame.f_locals.get("driven_stack", ()))) is not NOWHERE:
+                return inner
+            generator = generator.gi_yieldfrom
+        if location is not NOWHERE:
+            return location
+    return NOWHERE
+
+
+def raised_at(traceback: TracebackType | None) -> Location:
+    """Return the innermost line of the user's in a traceback."""
+    location = NOWHERE
+    while traceback is not None:
+        if not in_library(file := traceback.tb_frame.f_code.co_filename):
+            location = Location(file, traceback.tb_lineno)
+        traceback = traceback.tb_next
+    return location
+
+
+def defined_at(function: object) -> Location:
+    code = getattr(function, "__code__", None)
+    return NOWHERE if code is None else Location(code.co_filename, code.co_firstlineno)

@@ -1,0 +1,95 @@
+"""Lead an engine down the path of a piece."""
+
+import hashlib
+
+from nondet.engine.points import ENDLESS, ChoicePoint
+from nondet.engine.records import Outcome
+from nondet.engine.replay import Replay
+from nondet.engine.streams import END, Stream
+from nondet.errors import not_repeated
+from nondet.instructions import hosted_by
+from nondet.parallel.digests import ALL, WORDS, Digests, digest, of_words, outline
+from nondet.parallel.job import Job
+from nondet.parallel.pieces import Piece
+
+
+class Guide:
+    """A hook that narrows the choices of the first descent to the positions that a piece covers."""
+
+    def __init__(self, piece: Piece, outcomes: list[Outcome]) -> None:
+        self._levels = piece.levels
+        self.points: list[ChoicePoint] = []
+        """The choice point of each level that the descent has reached."""
+        self.script = outcomes[len(outcomes) - piece.levels[-1].records :] if piece.levels else []
+        """The outcomes of the records on the way down."""
+
+    def __call__(self, point: ChoicePoint) -> None:
+        if point.depth >= len(self._levels):
+            return
+        # The parent has started its option, so its `next` has moved on by one.
+        if point.depth == 0 or self.leads_down(point.parent, point.parent.next - 1):
+            level = self._levels[point.depth]
+            if point.stop != level.size:
+                raise not_repeated(_count(level.size), _count(point.stop))
+            point.next, point.stop = level.next, level.stop
+            self.points[point.depth :] = [point]
+
+    def leads_down(self, point: ChoicePoint, position: int) -> bool:
+        """Tell whether this position of a choice is the way to the piece's next level, and so no new node."""
+        depth = point.depth
+        is_guided = 0 <= depth < min(len(self.points), len(self._levels) - 1) and self.points[depth] is point
+        return is_guided and position == self._levels[depth].next
+
+
+def _count(size: int) -> str:
+    return f"{size} options" if size < ENDLESS else "an iterator"
+
+
+class _Arrived(Exception):
+    """Stops a replay at the last level of its piece."""
+
+
+def digests_along(job: Job, piece: Piece, outcomes: list[Outcome]) -> list[Digests]:
+    """Replay a piece's path, and digest the options of each level before the program can change them."""
+    if not piece.levels:
+        return []
+    guide, found = Guide(piece, outcomes), []
+    context = job.settings.context(script=guide.script)
+    engine = Replay(job.call(), context)
+
+    def digest_choice(point: ChoicePoint) -> None:
+        is_last = point.depth == len(piece.levels) - 1
+        found.append(_option_digests(point, is_last) | {WORDS: of_words(engine.live_generators())})
+        if is_last:
+            raise _Arrived
+
+    context.hooks.extend([guide, digest_choice])
+    try:
+        with hosted_by(context):
+            next(engine.explore(context.new_pass(), ENDLESS), None)
+    except _Arrived:
+        return found
+    raise not_repeated(f"a choice on the path {piece.path}", "an early end")
+
+
+def _option_digests(point: ChoicePoint, is_last: bool) -> Digests:
+    if point.stream is not None:
+        counts = {point.next, point.stop} - {ENDLESS} if is_last else {point.next + 1}
+        return _stream_digests(point.stream, counts)
+    options = point.options
+    return {ALL: digest(repr(options) if type(options) is range else ",".join(map(outline, options)))}
+
+
+def _stream_digests(stream: Stream, counts: set[int]) -> Digests:
+    """Digest the first n options, for each n in `counts` that the stream reaches."""
+    running, digests = hashlib.blake2b(digest_size=16), {}
+    for index in range(max(counts)):
+        try:
+            if (value := stream.seek(index)) is END:
+                break
+        except Exception:  # The search itself will meet this error, in its turn.
+            break
+        running.update(f"{outline(value)},".encode(errors="replace"))
+        if index + 1 in counts:
+            digests[index + 1] = running.digest()
+    return digests

@@ -1,0 +1,73 @@
+"""How a search is to be run: all that its modifiers have said."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from nondet import strategies
+from nondet.engine.bound import Bound
+from nondet.engine.budget import Budget
+from nondet.engine.context import Context
+from nondet.engine.follow import narrow
+from nondet.engine.interface import Engine
+from nondet.engine.records import Outcome
+from nondet.engine.replay import Replay
+from nondet.engine.visits import NoVisitTable
+from nondet.instructions import Call
+from nondet.locations import Location
+from nondet.shuffle import shuffler
+
+
+class Parallelism(NamedTuple):
+    """The arguments of `Search.parallel`."""
+
+    workers: int | None
+    executor: Any
+    ordered: bool
+
+
+class Settings(NamedTuple):
+    """The engine and the modifiers of a search. A recorded search is pickled, so new fields go last."""
+
+    engine: Callable[[Call, Context], Engine] = Replay
+    strategy: strategies.Strategy = strategies.dfs
+    seed: int | None = None
+    """The seed of a shuffle."""
+    nodes: int | None = None
+    depth: int | None = None
+    seconds: float | None = None
+    quiet: bool = False
+    detailed: bool = False
+    parallel: Parallelism | None = None
+    progress: float | None = None
+    """The delay before the display appears."""
+    prefix: tuple[int, ...] = ()
+    """What every path is to start with, under `dfs`."""
+    visit_refusal: str | None = None
+    """Why the program may not use `visit`, if it may not."""
+
+    @property
+    def has_modifiers(self) -> bool:
+        return self[1:] != _UNMODIFIED
+
+    def budget(self) -> Budget:
+        """Return the limits of an iteration that starts now."""
+        return Budget(self.nodes, self.depth, self.seconds)
+
+    def context(
+        self,
+        bound: Bound | None = None,
+        script: list[Outcome] | None = None,
+        warn: Callable[[str, Location], None] | None = None,
+    ) -> Context:
+        """Return the state of an iteration that starts now."""
+        visits = None if self.visit_refusal is None else NoVisitTable(self.visit_refusal)
+        context = Context(self.budget(), bound, visits, script, warn)
+        if self.seed is not None:
+            context.hooks.append(shuffler(self.seed, context.budget))
+        if self.prefix:
+            context.hooks.append(partial(narrow, path=self.prefix))
+        return context
+
+
+_UNMODIFIED = Settings()[1:]
