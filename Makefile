@@ -16,6 +16,7 @@ bench: $(VENV)/has-test $(VENV)/has-bench
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 clean:

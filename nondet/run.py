@@ -1,6 +1,6 @@
 """One iteration of a search."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -58,52 +58,54 @@ class Stats:
 
 
 def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
-    """Give the solutions found in this process."""
-    context.watch_arguments(call)
-    leaves = settings.strategy(settings.engine(call, context), context)
-    try:
-        context.budget.start_clock(context.request_check)
-        yield from _solutions(leaves, settings.detailed, context)
-    except BaseException as error:
-        context.streams.close_parked(error)
-        raise
-    else:
-        context.streams.close_parked()
-    finally:
-        context.budget.stop_clock()
+    """Give the solutions found in this process.
 
-
-def _solutions(leaves: Iterator[Leaf], detailed: bool, context: Context) -> Generator[Any, None, None]:
-    """Give the leaves as solutions. The search is its thread's current one except while the consumer runs."""
-    bound = context.bound
-    outer, current.host = current.host, context
-    try:
-        for leaf in leaves:
-            if not context.solutions:
-                context.audit()
-            context.solutions += 1
-            if bound.optimizing:
-                bound.tighten(leaf)
+    The search is its thread's current one, except while the consumer has a solution.
+    """
+    detailed, bound = settings.detailed, context.bound
+    with _Supervision(call, context):
+        outer, current.host = current.host, context
+        try:
+            for leaf in settings.strategy(settings.engine(call, context), context):
+                if not context.solutions:
+                    context.audit()
+                context.solutions += 1
+                if bound.optimizing:
+                    bound.tighten(leaf)
+                current.host = outer
+                try:
+                    yield detail(leaf) if detailed else leaf.value
+                finally:
+                    outer, current.host = current.host, context
+        finally:
             current.host = outer
-            try:
-                yield detail(leaf) if detailed else leaf.value
-            finally:
-                outer, current.host = current.host, context
-    except OutOfTime:
-        if not context.budget.abandoned:
-            raise  # It is meant for a search that this one is nested in.
-        # Nothing is known of what the engine had left, so it may hold a solution of any cost.
-        context.budget.exhaust()
-        context.budget.leave_out(0)
-        context.audit()
-    except Exception as error:
-        locate(error, caller())
-        _blame_arguments(context, error)
-        raise
-    else:
-        context.audit()
-    finally:
-        current.host = outer
+
+
+class _Supervision:
+    """Watches the clock and the arguments during an iteration, and tidies up however it ends."""
+
+    def __init__(self, call: Call, context: Context) -> None:
+        self._call, self._context = call, context
+
+    def __enter__(self) -> None:
+        self._context.watch_arguments(self._call)
+        self._context.budget.start_clock(self._context.request_check)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        context, budget = self._context, self._context.budget
+        budget.stop_clock()
+        context.streams.close_parked(error)
+        # An `OutOfTime` that this search has not raised is meant for one that it is nested in.
+        is_out_of_time = isinstance(error, OutOfTime) and budget.abandoned is not None
+        if is_out_of_time:
+            budget.exhaust()
+            budget.leave_out(0)  # Nothing is known of what the engine had left, so it may cost anything.
+        if error is None or is_out_of_time:
+            context.audit()
+        elif isinstance(error, Exception):
+            locate(error, caller())
+            _blame_arguments(context, error)
+        return is_out_of_time
 
 
 def _blame_arguments(context: Context, error: Exception) -> None:

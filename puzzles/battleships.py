@@ -18,6 +18,8 @@ STANDARD_FLEET = (4, 3, 3, 2, 2, 2, 1, 1, 1, 1)
 
 
 class Board(NamedTuple):
+    """What a Battleships puzzle gives."""
+
     rows: tuple[int, ...]  # the tallies
     columns: tuple[int, ...]
     fleet: tuple[int, ...] = STANDARD_FLEET

@@ -11,6 +11,8 @@ BIG, SMALL = 5, 3
 
 
 class State(NamedTuple):
+    """The gallons in each jug."""
+
     big: int = 0
     small: int = 0
 

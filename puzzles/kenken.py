@@ -14,6 +14,8 @@ LARGE = 6  # a cage of more cells has too many fillings to list
 
 
 class Cage(NamedTuple):
+    """Cells whose digits combine to a target."""
+
     target: int
     operator: str  # + or *; for two cells, also - or /
     cells: tuple[Cell, ...]

@@ -16,6 +16,8 @@ DIAGONAL = round(sqrt(2) * 2**32) / 2**32
 
 @dataclass(frozen=True)
 class Grid:
+    """A maze's squares, and the moves that it allows."""
+
     rows: tuple[str, ...]  # "#" is blocked
     diagonal: bool = False
     walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between open cells, the lesser first

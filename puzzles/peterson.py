@@ -12,6 +12,8 @@ NEXT = {"a0": "a1", "a1": "a2", "a2": "a3", "a3": "cs", "cs": "a4", "a4": "a0"}
 
 
 class State(NamedTuple):
+    """Where each process is, and the variables that they share."""
+
     labels: tuple[str, ...] = ("a0", "a0")  # of processes 1 and 2
     flags: tuple[bool, ...] = (False, False)
     turn: int = 1

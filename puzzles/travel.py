@@ -7,6 +7,8 @@ from nondet import Nondet, choice, cost, nondet, visit
 
 
 class Link(NamedTuple):
+    """A way to get from one place to another."""
+
     start: str
     end: str
     mode: str

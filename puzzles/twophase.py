@@ -10,6 +10,8 @@ from nondet import Nondet, choice, nondet, note, require
 
 
 class State(NamedTuple):
+    """The managers, the coordinator, and the messages between them."""
+
     managers: tuple[str, ...]  # each working, prepared, committed or aborted
     decision: str = "undecided"  # or committed or aborted, which is then also a message to all
     sent: frozenset[int] = frozenset()  # the managers that have said that they are prepared

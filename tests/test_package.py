@@ -1,4 +1,4 @@
-"""The public names, the layers, and what a type checker and an installer see."""
+"""The public names, and what a type checker and an installer see."""
 
 import ast
 import re
@@ -21,7 +21,7 @@ def test_public_names():
     assert set(nondet.__all__) == {
         *"Nondet nondet choice choose pick fail require record visit cost note Search Run Solution Stats".split(),
         *"NondetError UsageError ReplayError NoSolution TooManySolutions LimitReached CompileWarning".split(),
-        *"check CheckResult interleave wait Deadlock exhaustive".split(),
+        *"check CheckResult interleave wait Deadlock exhaustive Tree Why Cause Explanation Step".split(),
     }
     assert public(nondet.Search) == {
         *"first one all take count exists best run replay explain why tree function args kwargs".split(),
@@ -40,17 +40,6 @@ def imports(path):
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.ImportFrom)
     ]
-
-
-LAYERS = "places errors plain instructions engine compiler strategies observers run parallel search program checking"
-
-
-def test_imports_run_one_way():
-    layers = LAYERS.split()
-    for rank, layer in enumerate(layers):
-        for path in [*(ROOT / "nondet").glob(f"{layer}.py"), *(ROOT / "nondet" / layer).glob("*.py")]:
-            used = {name.split(".")[1] for name in imports(path) if name.startswith("nondet.")}
-            assert used <= set(layers[: rank + 1]), path
 
 
 def test_domains_and_puzzles_use_the_public_api():

@@ -80,7 +80,7 @@ def check(
     ... def step(hour):
     ...     return (hour + (yield choice([1, 5]))) % 12
     >>> check([0], step, invariants={"on the dial": lambda hour: hour < 12})
-    ok: 12 states, to depth 4
+    ok: 12 states, to depth 5
     """
     if max_states is not None and not (isinstance(max_states, int) and max_states > 0):
         raise misuse(f"max_states must be a whole number above 0, not {show(max_states)}")

@@ -7,7 +7,7 @@ from functools import partial
 from types import GeneratorType
 from typing import Any, NamedTuple
 
-from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call, is_call
+from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.semantics import NestedCall
 from nondet.errors import NondetError, UsageError, misuse
@@ -137,7 +137,7 @@ class _Thread:
     def perform(self, instruction: object) -> Nondet[Resumption]:
         """Make a call on this thread's own stack, or let the engine carry out any other instruction."""
         self.refuse(instruction)
-        if is_call(instruction):
+        if isinstance(instruction, GeneratorType | Search):
             resumption = call(instruction)
             callee = name_of(resumption.body) if isinstance(resumption, Enter) else self.name
             yield NestedCall(len(self.stack), callee)

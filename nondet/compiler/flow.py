@@ -11,6 +11,8 @@ _NONE: Names = frozenset()
 
 @dataclass
 class Flow:
+    """Which locals are live, and which are bound, at each point of a function."""
+
     live: dict[Suspend, Names] = field(default_factory=dict)  # after the yield, its target aside
     bound: dict[ast.stmt, Names] = field(default_factory=dict)  # for certain, before the statement
     live_at_start: Names = _NONE

@@ -59,7 +59,7 @@ class Interpreter:
         return self.enter(made, is_root=True) if is_body(made) else ("return", made, None, None, ())
 
     def enter(self, generator: Any, is_root: bool = False, called: Any = None) -> Result:
-        """Start the compiled form of a new generator, in its location.
+        """Start the compiled form of a new generator, in its place.
 
         `called` is the function and arguments that it came from, if any.
         """

@@ -80,6 +80,8 @@ def _steadied(iterable: ast.expr, scope: Scope) -> ast.expr:
 
 
 class _Lowering:
+    """Rewrites one function's statements, emitting them into the current block."""
+
     def __init__(self, scope: Scope, observed: bool) -> None:
         self.scope, self.inline = scope, not observed
         self.containers = containers(scope, scope.own)

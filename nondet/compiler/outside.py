@@ -15,6 +15,8 @@ _MOST = 20_000  # objects to look at
 
 
 class Outside:
+    """The objects that a search's arguments and globals reach."""
+
     def __init__(self, call: Call) -> None:
         function = getattr(call.function, "__func__", call.function)
         pending = [*call.args, *call.kwargs.values()]

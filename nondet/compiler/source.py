@@ -19,6 +19,8 @@ FUTURE = __future__.annotations.compiler_flag
 
 
 class Source(NamedTuple):
+    """A function's syntax tree, and the class that it is defined in."""
+
     tree: ast.FunctionDef
     owner: str | None  # the class whose name goes into private names
 

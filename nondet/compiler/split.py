@@ -86,6 +86,8 @@ def _after(block: Block, point: Suspend) -> Block | None:
 
 
 class _Splitting:
+    """Writes the resume functions of one lowered function."""
+
     def __init__(self, body: Block, scope: Scope, kinds: Kinds, flow: Flow) -> None:
         self.body, self.scope, self.kinds, self.flow = body, scope, kinds, flow
         points = sorted(flow.live, key=lambda point: (point.lineno, point.col_offset))

@@ -77,6 +77,8 @@ def _changed() -> Unresumable:
 
 @dataclass(frozen=True, slots=True)
 class _Fixed:
+    """A collection's items as they were when a loop began, for as long as it has not changed."""
+
     source: Any
     items: tuple[Any, ...]
 
@@ -94,6 +96,8 @@ class _Fixed:
 
 @dataclass(frozen=True, slots=True)
 class _Entries:
+    """A dict's keys, values or items by position."""
+
     source: dict[Any, Any]
     keys: tuple[Any, ...]
     part: int  # keys, values or items
@@ -114,6 +118,8 @@ class _Entries:
 
 @dataclass(frozen=True, slots=True)
 class _Backwards:
+    """What `reversed` gives, by position."""
+
     source: Any
     size: int
 
@@ -128,6 +134,8 @@ class _Backwards:
 
 @dataclass(frozen=True, slots=True)
 class Numbered:
+    """What `enumerate` gives, by position."""
+
     source: Any
     start: int = 0
 
@@ -140,6 +148,8 @@ class Numbered:
 
 @dataclass(frozen=True, slots=True)
 class _Zipped:
+    """What `zip` gives, by position."""
+
     sources: tuple[Any, ...]
     strict: bool
 

@@ -100,6 +100,13 @@ def solve(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Nondet[Any
 
     `rules(model, *args)` makes variables, states rules, and returns variables in lists, tuples, dicts or
     dataclasses. A solution is that structure, with values in their place.
+
+    >>> def rules(model, total):
+    ...     dice = [model.variable(range(1, 7)) for _ in range(2)]
+    ...     model.sum(dice, equals=total)
+    ...     return dice
+    >>> solve(rules, 11).all()
+    [[5, 6], [6, 5]]
     """
     state = yield record(_start, rules, args, kwargs)
     while state.variable is not None:
@@ -119,6 +126,13 @@ def _only(values: tuple[Any, ...]) -> Any:
 def deduce(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Propagate without any search. Return what `rules` does, with a tuple of the values left in place of
     each variable, or raise `NoSolution` if that already shows there is none.
+
+    >>> def rules(model):
+    ...     dice = [model.variable(range(1, 7)) for _ in range(2)]
+    ...     model.sum(dice, equals=11)
+    ...     return dice
+    >>> deduce(rules)
+    [(5, 6), (5, 6)]
     """
 
     def deduction() -> Any:

@@ -18,7 +18,11 @@ _NO_BLANK: Any = object()
 
 
 class Model:
-    """`solve` and `deduce` make one, and pass it to the function that states the rules."""
+    """`solve` and `deduce` make one, and pass it to the function that states the rules.
+
+    >>> solve(lambda model: model.variable('ab')).all()
+    ['a', 'b']
+    """
 
     def __init__(self) -> None:
         self._network = Network()
@@ -29,6 +33,11 @@ class Model:
         """Return a variable that takes one of these hashable values. Branches try them in this order.
 
         A variable that can still take its `blank` value, such as "empty", is branched on after all others.
+
+        >>> def rules(model):
+        ...     return model.variable('ab', name='letter'), model.variable([7])
+        >>> solve(rules).all()
+        [('a', 7), ('b', 7)]
         """
         if isinstance(values, set | frozenset):
             values = nondet(_any_of)(values).all()  # in the order that is the same in every process
@@ -55,6 +64,12 @@ class Model:
 
         If they are `interchangeable`, each set of values is one solution, whichever variable has which.
         They must then have the same values, and no rule may tell them apart.
+
+        >>> def rules(model):
+        ...     model.all_different(pair := [model.variable('ab'), model.variable('ab')])
+        ...     return pair
+        >>> solve(rules).all()
+        [['a', 'b'], ['b', 'a']]
         """
         stored = list(map(self._with_domain, self._check(variables)))
         slots = [variable._slot for variable in stored]
@@ -74,7 +89,15 @@ class Model:
         at_least: float | None = None,
         at_most: float | None = None,
     ) -> None:
-        """The variables' values, which are numbers, add up to this. True counts as 1."""
+        """The variables' values, which are numbers, add up to this. True counts as 1.
+
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.sum([x, y], equals=3)
+        ...     return x, y
+        >>> solve(rules).all()
+        [(1, 2), (2, 1)]
+        """
         if (equals is None) == (at_least is None and at_most is None):
             raise UsageError("sum needs either a total, or at_least or at_most")
         if isinstance(at_least, Variable) or isinstance(at_most, Variable):
@@ -90,7 +113,15 @@ class Model:
         self._post(propagators.bounded_sum(terms, *bounds), listed)
 
     def table(self, variables: Iterable[Variable[Any]], rows: Iterable[Sequence[Any]]) -> None:
-        """The variables' values, in order, are one of these rows."""
+        """The variables' values, in order, are one of these rows.
+
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.table([x, y], [(0, 2), (1, 1), (5, 0)])
+        ...     return x, y
+        >>> solve(rules).all()
+        [(0, 2), (1, 1)]
+        """
         listed, allowed = self._check(variables), list(rows)
         for row in allowed:
             if not isinstance(row, Sequence) or len(row) != len(listed):
@@ -98,7 +129,15 @@ class Model:
         self._post(propagators.table(listed, allowed), listed)
 
     def require(self, predicate: Callable[..., object], variables: Iterable[Variable[Any]]) -> None:
-        """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left."""
+        """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left.
+
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.require(lambda a, b: a > b + 1, [x, y])
+        ...     return x, y
+        >>> solve(rules).all()
+        [(2, 0)]
+        """
         listed = self._check(variables)
         if not _is_plain_function(predicate) or not listed:
             raise UsageError(
@@ -110,6 +149,14 @@ class Model:
         """Link two views: some piece takes a value exactly when every place that has that value takes it.
 
         A place's values that no piece has, such as "empty", are not linked.
+
+        >>> def rules(model):
+        ...     domino = model.variable(['left', 'right'])
+        ...     squares = [model.variable(v) for v in (['left', ''], ['left', 'right'], ['right', ''])]
+        ...     model.channel([domino], squares)
+        ...     return squares
+        >>> solve(rules).all()
+        [['left', 'left', ''], ['', 'right', 'right']]
         """
         sides = [list(map(self._with_domain, self._check(side))) for side in (pieces, places)]
         network = self._network
@@ -130,6 +177,13 @@ class Model:
 
         It narrows variables, or calls `fail` or `require`. It must reject the variables' values, at the
         latest when each has only one, and may depend on nothing but `domains`.
+
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.propagator(lambda domains: domains.keep(y, [v + 2 for v in domains[x]]), [x, y])
+        ...     return x, y
+        >>> solve(rules).all()
+        [(0, 2)]
         """
         if not _is_plain_function(function):
             raise UsageError(
@@ -138,12 +192,27 @@ class Model:
         self._post(function, self._check(variables), expensive=True)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
-        """Prepare values for a propagator that rules out many at a time."""
+        """Prepare values for a propagator that rules out many at a time.
+
+        >>> def rules(model):
+        ...     x, odd = model.variable(range(4)), model.mask([1, 3])
+        ...     model.propagator(lambda domains: domains.remove(x, odd), [x])
+        ...     return x
+        >>> solve(rules).all()
+        [0, 2]
+        """
         bits = self._network.bits
         return Mask(sum({bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in values}))
 
     def cost(self, variables: Iterable[Variable[Any]]) -> None:
-        """Add these variables' values, 0 or more, to a solution's cost, for `best` and `best_first`."""
+        """Add these variables' values, 0 or more, to a solution's cost, for `best` and `best_first`.
+
+        >>> def rules(model):
+        ...     model.cost([price := model.variable([5, 2, 9])])
+        ...     return price
+        >>> solve(rules).best()
+        2
+        """
         listed = self._check(variables)
         if any(_exact(value) < 0 for variable in listed for value in variable._masks):
             raise UsageError("a cost cannot be negative. To maximise a gain, charge what each value forgoes")

@@ -12,11 +12,11 @@ MAX_COMBINATIONS = 5000  # that a predicate is tried on in one go
 _MAX_MEMO = 20_000
 
 
-def all_different(slots: Sequence[int]) -> Propagator:
+def all_different(slots: Sequence[int]) -> Propagator:  # noqa: C901 (an inner loop of propagation)
     """Take fixed values from the others; and if every value is needed, fix one that has a single place."""
     size = len(slots)
 
-    def propagate(domains: Domains) -> object:
+    def propagate(domains: Domains) -> object:  # noqa: C901 (an inner loop of propagation)
         bits = domains._bits
         while True:
             fixed = once = twice = 0
@@ -70,7 +70,7 @@ def ascending(slots: Sequence[int]) -> Propagator:
     return propagate
 
 
-def bounded_sum(terms: Sequence[tuple[int, list[tuple[Any, int]]]], least: Any, most: Any) -> Propagator:
+def bounded_sum(terms: Sequence[tuple[int, list[tuple[Any, int]]]], least: Any, most: Any) -> Propagator:  # noqa: C901 (inner loop)
     """Each term is a slot, with its numbers and their masks in ascending order."""
     both_ways = [(slot, rising, rising[::-1]) for slot, rising in terms]
 
@@ -102,7 +102,7 @@ def bounded_sum(terms: Sequence[tuple[int, list[tuple[Any, int]]]], least: Any, 
     return propagate
 
 
-def table(variables: Sequence[Variable[Any]], rows: Sequence[Sequence[Any]]) -> Propagator:
+def table(variables: Sequence[Variable[Any]], rows: Sequence[Sequence[Any]]) -> Propagator:  # noqa: C901 (inner loop)
     """Keep the values that some possible row has. Sets of rows are integers too."""
     columns = []
     for position, variable in enumerate(variables):
@@ -165,7 +165,7 @@ def predicate(holds: Callable[..., object], variables: Sequence[Variable[Any]]) 
     return propagate
 
 
-def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int], memory: int) -> Propagator:
+def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int], memory: int) -> Propagator:  # noqa: C901 (inner loop)
     """A value is taken by some piece exactly when it is taken by every place that has it.
 
     Slots `memory` and `memory + 1` hold the values known to be out and known to be taken.
@@ -184,7 +184,7 @@ def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int]
         groups.append((own, members))
     held = {place: initial[place] & shared for place in places}
 
-    def propagate(domains: Domains) -> None:
+    def propagate(domains: Domains) -> None:  # noqa: C901 (an inner loop of propagation)
         bits, log = domains._bits, domains._log
         out, taken = was_out, was_taken = bits[memory], bits[memory + 1]
         for place in held.keys() & log[domains._cursors.get(memory, 0) :]:

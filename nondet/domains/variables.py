@@ -44,7 +44,11 @@ class Network:
 
 
 class Variable(Generic[T]):
-    """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another."""
+    """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another.
+
+    >>> deduce(lambda model: model.variable('ab'))
+    ('a', 'b')
+    """
 
     __slots__ = ("_is_attribute", "_masks", "_network", "_pair", "_slot")
     __nondet_constant__ = True
@@ -60,6 +64,13 @@ class Variable(Generic[T]):
         """Return a variable for a named attribute, or a function, of whichever value this one takes.
 
         Narrowing either narrows the other.
+
+        >>> def rules(model):
+        ...     word = model.variable(['a', 'to', 'of'])
+        ...     model.sum([word.attribute(len)], equals=2)
+        ...     return word
+        >>> solve(rules).all()
+        ['to', 'of']
         """
         masks: dict[Any, int] = {}
         for value, mask in self._masks.items():
@@ -90,7 +101,16 @@ def hashable(value: T) -> T:
 
 
 class Mask(int):
-    """A set of a model's values, in the form that `keep` and `remove` apply in one step. `|` joins two."""
+    """A set of a model's values, in the form that `keep` and `remove` apply in one step. `|` joins two.
+
+    >>> def rules(model):
+    ...     x = model.variable('abc')
+    ...     ends = model.mask(['a']) | model.mask(['c'])
+    ...     model.propagator(lambda domains: domains.keep(x, ends), [x])
+    ...     return x
+    >>> deduce(rules)
+    ('a', 'c')
+    """
 
     __slots__ = ()
 
@@ -99,7 +119,15 @@ class Mask(int):
 
 
 class Domains:
-    """What the variables may still be, as a propagator sees it."""
+    """What the variables may still be, as a propagator sees it.
+
+    >>> def rules(model):
+    ...     x = model.variable('abc')
+    ...     model.propagator(lambda domains: domains.keep(x, [v for v in domains[x] if v < 'c']), [x])
+    ...     return x
+    >>> deduce(rules)
+    ('a', 'b')
+    """
 
     __slots__ = ("_bits", "_cursors", "_log", "_network", "_queue")
 
@@ -120,13 +148,29 @@ class Domains:
         return tuple([value for value, mask in variable._masks.items() if mask & bits])
 
     def keep(self, variable: Variable[T], values: Iterable[T] | Mask) -> None:
-        """Narrow a variable to these values. The branch fails if none is left."""
+        """Narrow a variable to these values. The branch fails if none is left.
+
+        >>> def rules(model):
+        ...     x = model.variable('abc')
+        ...     model.propagator(lambda domains: domains.keep(x, ['b', 'z']), [x])
+        ...     return x
+        >>> deduce(rules)
+        ('b',)
+        """
         mask = self._mask(variable, values)
         if (bits := self._bits[variable._slot]) & ~mask:
             self._narrow(variable._slot, bits & mask)
 
     def remove(self, variable: Variable[T], values: Iterable[T] | Mask) -> None:
-        """Rule these values out. The branch fails if none is left."""
+        """Rule these values out. The branch fails if none is left.
+
+        >>> def rules(model):
+        ...     x = model.variable('abc')
+        ...     model.propagator(lambda domains: domains.remove(x, ['b']), [x])
+        ...     return x
+        >>> deduce(rules)
+        ('a', 'c')
+        """
         if type(values) is not Mask or variable._is_attribute or variable._network is not self._network:
             values = Mask(self._mask(variable, values))
         if lost := values & self._bits[variable._slot]:

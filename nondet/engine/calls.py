@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 from nondet.engine.cleanup import is_failure
 from nondet.errors import UsageError
-from nondet.instructions import Call
 
 
 @dataclass(slots=True)
@@ -37,10 +36,6 @@ GO_ON = Send(None)
 def is_body(made: object) -> bool:
     """Tell whether calling a program gave a generator to drive, rather than its result."""
     return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"
-
-
-def is_call(instruction: object) -> bool:
-    return type(instruction) is GeneratorType or isinstance(instruction, Call)
 
 
 def call(callee: Any) -> Resumption:

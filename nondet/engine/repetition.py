@@ -68,7 +68,7 @@ class Repetition:
             self._context.note(text, locate)
 
     def check_call(self, depth: int, callee: str) -> None:
-        """An earlier run came back from this call, so it needs no guard."""
+        """An earlier run got past this call, so it needs no guard."""
 
     def check_time(self) -> None:
         """An earlier run got past this point, so it is not in an endless loop."""

@@ -116,17 +116,20 @@ class Replay:
         else:
             self._index, point.next, context.level = 0, 1, 0
         try:
-            result = self._execute()
+            try:
+                result = self._start_program()
+                if self._is_generator or is_body(result):
+                    stack.append(result)
+                    result = self._drive(result.send)
+            except (Failure, BaseExceptionGroup) as signal:
+                result = self._unwound(signal)
             found = self._cut if result is _STOP else self._finish(result)
-            # Most runs stop in one generator with no `try` or `with`, which need only be dropped.
-            if (
-                len(stack) == 1
-                and stack[0].gi_code is self._code_without_cleanup
-                and stack[0].gi_yieldfrom is None
-            ):
-                stack.pop()
-            elif stack:
-                self._stop()
+            if stack:
+                # Most runs stop in one generator with no `try` or `with`, which need only be dropped.
+                last = stack.pop()
+                if stack or last.gi_code is not self._code_without_cleanup or last.gi_yieldfrom is not None:
+                    stack.append(last)
+                    self._stop()
         except BaseException as error:
             self._abort(error)
             raise
@@ -134,20 +137,7 @@ class Replay:
             context.streams.close_run()
         return found
 
-    def _execute(self) -> Any:
-        """Return the program's result, or _STOP."""
-        try:
-            result = self._start_program()
-            if self._is_generator or is_body(result):
-                self._stack.append(result)
-                return self._drive(result.send)
-            return result
-        except (Failure, BaseExceptionGroup) as signal:
-            if not is_failure(signal):
-                raise
-            return self._unwound(signal)
-
-    def _drive(self, send: Any) -> Any:
+    def _drive(self, send: Any) -> Any:  # noqa: C901 (the inner loop of replay, over choices)
         """Run the stack of generators to the program's result, or to _STOP."""
         context, stack, steps = self._context, self._stack, self._steps
         value: Any = None
@@ -184,6 +174,12 @@ class Replay:
                             break
                     else:
                         options, point = instruction.options, None
+            except StopIteration as returned:
+                stack.pop()
+                if not stack:
+                    return returned.value
+                send, value, resumption = stack[-1].send, returned.value, None
+                continue
             except Failure as failure:
                 if context.observers or self._index is None or self._choose_failure is not None:
                     stack.leave(failure)
@@ -195,8 +191,6 @@ class Replay:
             except BaseException as ending:
                 if (resumption := stack.leave(ending)) is None:
                     raise
-                if not stack:
-                    return resumption.value  # type: ignore[union-attr]
                 continue
 
             if context.halted is not None:
@@ -225,7 +219,7 @@ class Replay:
         repetition = self._repetition
         accounts: Accounts = repetition if self._index is None or repetition.steps_left else self._context
         reply = perform(instruction, accounts, self._location)
-        if type(reply) is Enter:
+        if type(reply) is Enter and accounts is not repetition:
             accounts.check_call(len(self._stack), reply.body.__name__)
         elif type(reply) is End:
             self._fail(reply.reason)
@@ -234,7 +228,7 @@ class Replay:
 
     # New nodes
 
-    def _advance(self, kind: type, given: Any) -> Any:
+    def _advance(self, kind: type, given: Any) -> Any:  # noqa: C901 (the inner loop of replay, over nodes)
         """Take an option that no run has taken, of `point` or of a new choice. Return it, or _STOP."""
         context, point = self._context, self._point
         if self._index is None:
@@ -279,13 +273,15 @@ class Replay:
         if point.depth >= self._max_depth:
             self._cut = point
             return False
-        stream = point.stream
-        for hook in context.hooks:
-            hook(point)
         if point.depth:
             known = parent.kind if parent.stream is None else None
             self._trail.append((known, parent.options, index, self._value, parent))
         self._point, self._index = point, None
+        if not context.hooks:
+            return True
+        stream = point.stream
+        for hook in context.hooks:
+            hook(point)
         # A hook that has read the stream to its end may have spoilt the earlier options of this run.
         return point.stream is stream and point.next < point.stop
 
@@ -368,7 +364,9 @@ class Replay:
             context.report_failure(reason, self._location() if location is NOWHERE else location)
 
     def _unwound(self, signal: BaseException) -> Any:
-        """Account for a run that a `Failure` has ended, and return _STOP."""
+        """Account for a run that a `Failure` has ended, and return _STOP. A group may hold errors too."""
+        if not is_failure(signal):
+            raise signal
         context = self._context
         if self._choose_error is not None:
             raise_after(None, self._choose_error)

@@ -6,13 +6,14 @@ The exceptions are `choice` and `pick`, which are an engine's own business. An e
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from types import GeneratorType
 from typing import Any, Protocol, TypeAlias
 
-from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call, is_call
+from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
 from nondet.engine.ledger import Cost
 from nondet.errors import UsageError
 from nondet.formatting import name_of, show
-from nondet.instructions import Proceed, Record, cost, fail, note, visit
+from nondet.instructions import Call, Proceed, Record, cost, fail, note, visit
 from nondet.locations import Location
 
 
@@ -66,6 +67,10 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:
     An engine that then enters a generator tells `accounts.check_call` how deep that is.
     """
     kind = type(instruction)
+    if kind is GeneratorType or isinstance(instruction, Call):
+        if type(reply := call(instruction)) is Send:
+            accounts.check_time()
+        return reply
     if kind is cost:
         instruction.yielded = True
         return GO_ON if accounts.pay(instruction.amount, instruction.estimate) else TOO_EXPENSIVE
@@ -77,10 +82,6 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:
     if kind is note:
         accounts.note(instruction.text, locate)
         return GO_ON
-    if is_call(instruction):
-        if type(reply := call(instruction)) is Send:
-            accounts.check_time()
-        return reply
     if kind is NestedCall:
         accounts.check_call(instruction.depth, instruction.callee)
         return GO_ON

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from nondet.engine.records import Outcome
@@ -83,6 +82,9 @@ class Job:
     definitions: Definitions = ()
     """What has travelled by value from the caller, in the same order in every process."""
 
+    large_data: set[int] | None = None
+    """Once it is known, the ids of the arguments that are large and hold only built-in data."""
+
     def call(self) -> Call:
         call = Call()
         call.function, call.args, call.kwargs = self.function, self.args, self.kwargs
@@ -91,7 +93,7 @@ class Job:
     def pack(self, what: str, known: Definitions | None = None) -> "PackedJob":
         """Pickle the job with its definitions. Unless they are `known`, they are all that goes by value."""
         pickler = Pickler(file := io.BytesIO())
-        pickler.dump_or_explain(replace(self, definitions=()), what)
+        pickler.dump_or_explain(replace(self, definitions=(), large_data=None), what)
         definitions = list(pickler.definitions) if known is None else known
         pickler.dump_or_explain(definitions, what)
         return PackedJob(pickle.dumps(_Envelope(PYTHON, pickler.sources, file.getvalue())), definitions)
@@ -109,16 +111,19 @@ class Job:
         job.definitions = unpickler.load_or_explain("the program, or an argument,")
         return job
 
-    @cached_property
-    def _large_data(self) -> set[int]:
-        """The ids of the arguments that are large and hold only built-in data, which no program may change."""
-        return {id(value) for value in (*self.args, *self.kwargs.values()) if _is_large_data(value)}
+    def _find_large_data(self) -> set[int]:
+        """No program may change such an argument, so every copy of it stays the same."""
+        if self.large_data is None:
+            self.large_data = {
+                id(value) for value in (*self.args, *self.kwargs.values()) if _is_large_data(value)
+            }
+        return self.large_data
 
     def pack_with_records(self, outcomes: list[Outcome]) -> bytes:
         """Pickle the job again along with outcomes, which may refer to its objects. Large data stays behind."""
 
         def light(value: object) -> object:
-            return _AsInFirstJob if id(value) in self._large_data else value
+            return _AsInFirstJob if id(value) in self._find_large_data() else value
 
         kwargs = {name: light(value) for name, value in self.kwargs.items()}
         again = replace(self, args=tuple(map(light, self.args)), kwargs=kwargs, outcomes=outcomes)
@@ -133,7 +138,7 @@ class Job:
         job.kwargs = {
             name: self.kwargs[name] if new is _AsInFirstJob else new for name, new in job.kwargs.items()
         }
-        job._large_data = self._large_data
+        job.large_data = self._find_large_data()
         return job
 
 

@@ -5,6 +5,7 @@ when the parent dies, their workers print a traceback if that happens as they st
 a worker without psutil or `pgrep`. Here a worker has two pipes and nothing else, and it ends when they do.
 """
 
+import atexit
 import io
 import marshal
 import os
@@ -52,6 +53,9 @@ class WorkerProcesses(Executor):
     ) -> None:
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()
         self._workers: list[_Worker] = []
+        self._parent = os.getpid()
+        # A run that is left open is closed so late in Python's exit that the threads can no longer let go of the pipes.
+        atexit.register(self.kill)
         setup = cloudpickle.dumps((initializer, initargs))
         try:
             for _ in range(count):
@@ -69,6 +73,9 @@ class WorkerProcesses(Executor):
 
     def kill(self) -> None:
         """End the workers now, with any processes that they have started."""
+        atexit.unregister(self.kill)
+        if os.getpid() != self._parent:
+            return  # This is a fork of the parent, and the workers are not its own.
         workers, self._workers = self._workers, []
         for worker in workers:
             worker.kill()
@@ -127,7 +134,7 @@ class _Worker:
         self._process.wait()
         if self._thread is not None and self._thread is not threading.current_thread():
             self._thread.join(1)
-        # Closing a pipe would wait for a thread that still uses it, as one may while Python shuts down.
+        # Closing a pipe would wait for a thread that still uses it.
         if self._thread is None or not self._thread.is_alive():
             for pipe in (self._requests, self._replies):
                 with suppress(OSError):

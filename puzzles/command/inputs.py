@@ -31,6 +31,8 @@ class Input:
 
 
 class Size(Input):
+    """The input of a puzzle that takes only `--size`."""
+
     def __init__(self, default: int, most: int, least: int = 1) -> None:
         self.default, self.parse = default, whole_number(least, most)
 
@@ -44,6 +46,8 @@ class Size(Input):
 
 
 class Items(Input):
+    """The input of a puzzle that takes words from the command line."""
+
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("items", nargs="*", metavar="ITEM", help="default a b c")
 

@@ -14,11 +14,15 @@ _SEVERITY = (SOLVED, UNSOLVED, LIMITED, BAD_INPUT)
 
 
 class _Console(Console):
+    """A console that lets the caller handle a closed pipe."""
+
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
 
 
 class Report:
+    """The command's output, and its exit status so far."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.status = SOLVED

@@ -13,6 +13,8 @@ MAX_TREE = 10_000
 
 @dataclass
 class Result:
+    """What the search of one instance came to."""
+
     count: int = 0
     complete: bool = True
     solutions: list[Any] = field(default_factory=list)  # those that are not shown yet

@@ -27,6 +27,8 @@ SPREAD_AT_ONCE = 2000  # instances
 
 @dataclass(frozen=True)
 class Puzzle:
+    """A kind of puzzle: its program, and how the command reads, searches and shows it."""
+
     program: Callable[..., Search[Any]]
     summary: str
     example: str

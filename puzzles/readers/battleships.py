@@ -185,6 +185,13 @@ def _csplib_boards(lines: list[Line]) -> Found:
         title = f" (board {ids[-1]})" if ids else ""
 
 
+def _csplib_hint(line: Line, text: str) -> tuple[tuple[int, int], str]:
+    found = re.fullmatch(r"hint:\s*(\d{1,9})\s+(\d{1,9})\s+([a-z]+)(\s+\S+)?", text)
+    if not found or found[3] not in KINDS:
+        raise line.bad(f"expected 'Hint: row column kind', the kind one of {', '.join(KINDS)}")
+    return (int(found[1]), int(found[2])), KINDS[found[3]]
+
+
 def _csplib(lines: list[Line], title: str) -> Instance:
     tallies: dict[str, list[int]] = {}
     fleet, hinted = [], []
@@ -197,12 +204,7 @@ def _csplib(lines: list[Line], title: str) -> Instance:
         elif text.startswith("placeship"):
             fleet += _lengths(line, "".join(text.split()[1:2]))
         elif text.startswith("hint"):
-            if (
-                not (found := re.fullmatch(r"hint:\s*(\d{1,9})\s+(\d{1,9})\s+([a-z]+)(\s+\S+)?", text))
-                or found[3] not in KINDS
-            ):
-                raise line.bad(f"expected 'Hint: row column kind', the kind one of {', '.join(KINDS)}")
-            hinted.append((line, (int(found[1]), int(found[2])), KINDS[found[3]]))
+            hinted.append((line, *_csplib_hint(line, text)))
     if len(tallies) < 2:
         raise lines[0].bad("this board needs a line 'Row tallies:' and a line 'Column tallies:'")
     rows, columns = tallies["row"], tallies["column"]

@@ -40,6 +40,8 @@ _LIST_START = re.compile(
 
 
 class Row(NamedTuple):
+    """A line of a file, split into cells."""
+
     line: Line
     cells: list[str]
     delimiter: str = ""

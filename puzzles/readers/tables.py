@@ -12,6 +12,8 @@ DELIMITERS = ",;\t|"
 
 
 class Table(NamedTuple):
+    """The rows of a delimited file, each by its columns' names."""
+
     delimiter: str
     rows: list[tuple[Line, dict[str, str]]]
 

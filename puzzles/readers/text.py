@@ -31,6 +31,8 @@ class BadInput(Exception):
 
 @dataclass(frozen=True)
 class Instance:
+    """One puzzle, as the arguments of its program."""
+
     name: str
     args: tuple[Any, ...] = ()
     impossible: str | None = None  # why there can be no solution, if that is plain to see
@@ -42,6 +44,8 @@ Found: TypeAlias = Iterator[Instance | BadInput]
 
 
 class Line(NamedTuple):
+    """A line of input, which knows where it came from."""
+
     file: str
     number: int
     text: str

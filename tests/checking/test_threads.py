@@ -159,3 +159,39 @@ def nesting():
 def test_misuse(misuse):
     with pytest.raises(UsageError, match=r"test_threads.py:\d+"):
         nondet(misuse)().all()
+
+
+def test_a_call_means_the_same_in_a_thread(program):
+    class Stop(BaseException):
+        pass
+
+    @nondet
+    def squares():
+        return (n * n for n in range(3))
+
+    def stopping():
+        yield choice([0])
+        raise Stop
+
+    def caller():
+        try:
+            yield stopping()
+        except Stop:
+            return list((yield squares()))
+
+    def threaded():
+        direct, _ = yield interleave(squares(), steps("a", 1, []))
+        [called] = yield interleave(caller())
+        return list(direct), called
+
+    assert program(caller)().all() == [[0, 1, 4]]
+    assert program(threaded)().all() == [([0, 1, 4], [0, 1, 4])] * 2
+
+
+def test_a_spent_generator_is_refused_in_a_thread():
+    def twice():
+        yield (helper := steps("a", 1, []))
+        yield helper
+
+    with pytest.raises(UsageError, match="already run"):
+        nondet(lambda: interleave(twice()))().all()

@@ -71,6 +71,11 @@ def unpacking():
     yield note(a + b)
 
 
+def loop():
+    for x in choice([1, 2, 3]):
+        yield note(x)
+
+
 def from_search():
     yield from nothing()
 

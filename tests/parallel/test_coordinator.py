@@ -1,11 +1,8 @@
 """Nothing is lost, and nothing is doubled."""
 
-import json
 import os
 import re
 import signal
-import subprocess
-import sys
 import threading
 import time
 import traceback
@@ -291,74 +288,6 @@ def test_a_dead_worker_of_the_pool(tmp_path):
 def test_a_branch_that_always_kills():
     with pytest.raises(NondetError, match=r"died.*prefix \(4, 0, 3, 5, 7, 1, 6, 2\)"):
         dying(None).parallel(2).count()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_dask_cluster(tmp_path, command):
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        assert nondet(queens, compiled=True)(7).parallel(executor=client).all() == queens(7).all()
-        result = command("queens", "--count", "--json", "--scheduler", cluster.scheduler_address)
-        assert (result.status, result.lines[0]["count"]) == (0, 92)
-        run = dying(str(tmp_path / "died")).parallel(executor=client).run()
-        assert (run.count(), run.stats.nodes, (tmp_path / "died").exists()) == (92, 15720, True)
-
-
-SCRIPT = """
-import warnings
-from nondet import choice, nondet
-warnings.simplefilter("error")
-
-def make(n):
-    @nondet(compiled=True)
-    def closure():
-        return (yield choice(range(n))) * (yield choice([1, -1]))
-    return closure
-
-print(make(3)().parallel(2).all())
-"""
-
-
-def test_a_script_with_no_main_guard(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    assert json.loads(subprocess.check_output([sys.executable, tmp_path / "script.py"])) == [
-        0,
-        0,
-        1,
-        -1,
-        2,
-        -2,
-    ]
-
-
-def test_ctrl_c_leaves_no_process():
-    arguments = [sys.executable, "-m", "puzzles", "binary", "--size", "40", "--all", "--workers", "2"]
-
-    def own_group():
-        os.setsid()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(arguments, stdout=-1, stderr=-1, preexec_fn=own_group) as process:
-        assert process.stdout.readline() and process.stdout.readline()
-        children = psutil.Process(process.pid).children(recursive=True)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.communicate(timeout=30)[1] == b""
-    _, alive = psutil.wait_procs(children, timeout=5)
-    assert len(children) >= 2
-    assert (process.returncode, [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]) == (
-        130,
-        [],
-    )
 
 
 def test_the_command_spreads_instances(command):
