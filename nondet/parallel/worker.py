@@ -127,6 +127,7 @@ class _Exploration:
             context.request_check()
             return
         self._repeated = context.nodes
+        context.hooks.remove(self._guide)  # An engine is faster with no hooks.
         self._guide.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
         seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
         context.start_slice(self._task.nodes, seconds)

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import statistics
 import time
 
 
@@ -18,6 +19,13 @@ def race(versions, rounds=3, clock=time.process_time):
     wrong = [name for name, answer in answers.items() if answer != first]
     assert not wrong, f"{wrong} gave other answers"
     return best
+
+
+def spread(values, unit="×", digits=2):
+    """Return the median, with the least and the greatest."""
+    return (
+        f"{statistics.median(values):.{digits}f}{unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+    )
 
 
 def row(*cells):

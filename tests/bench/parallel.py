@@ -1,13 +1,15 @@
 """Two workers beside one process, by the wall clock, and what coordinating them costs."""
 
-import statistics
+import operator
+import os
 import subprocess
 import sys
 import time
+from typing import NamedTuple
 
 from nondet import choice, nondet, require
 from puzzles.queens import queens
-from tests.bench import header, row
+from tests.bench import header, row, spread
 
 ROUNDS = 5
 
@@ -25,14 +27,23 @@ SEARCHES = {
 }
 
 
+class Timing(NamedTuple):
+    count: int
+    wall: float
+    own_cpu: float
+    workers_cpu: float
+
+
 def timed(search):
-    wall, own = time.perf_counter(), time.process_time()
-    return search.count(), time.perf_counter() - wall, time.process_time() - own
+    wall, before = time.perf_counter(), os.times()
+    count = search.count()
+    user, system, workers_user, workers_system, _ = map(operator.sub, os.times(), before)
+    return Timing(count, time.perf_counter() - wall, user + system, workers_user + workers_system)
 
 
 def machine_limit():
     """Return how much more two unrelated processes get done here than one."""
-    code = "from tests.bench.parallel import *; print(timed(nondet(queens, compiled=True)(11))[1])"
+    code = "from tests.bench.parallel import *; print(timed(nondet(queens, compiled=True)(11)).wall)"
 
     def seconds(processes):
         running = [
@@ -44,25 +55,23 @@ def machine_limit():
     return sum(alone / together for together in seconds(2))
 
 
-def spread(values):
-    return f"{statistics.median(values):.2f}× ({min(values):.2f} to {max(values):.2f})"
-
-
 def main():
-    header("Count of", "Serial", "Two workers", "Two unrelated processes", "Coordinator's share of a core")
+    header(
+        "Count of",
+        "Serial",
+        "Two workers",
+        "Two unrelated processes",
+        "Cores kept busy",
+        "Coordinator's share",
+    )
     for title, search in SEARCHES.items():
-        serial, speedups, limits, shares = [], [], [], []
-        for _ in range(ROUNDS):
-            (expected, alone, _), (count, wall, own) = timed(search), timed(search.parallel(2))
-            assert count == expected
-            serial.append(alone)
-            speedups.append(alone / wall)
-            shares.append(own / wall)
-            limits.append(machine_limit())
+        rounds = [(timed(search), timed(search.parallel(2)), machine_limit()) for _ in range(ROUNDS)]
+        assert all(serial.count == parallel.count for serial, parallel, _ in rounds)
         row(
             title,
-            f"{statistics.median(serial):.1f} s",
-            spread(speedups),
-            spread(limits),
-            f"{statistics.median(shares):.1%}",
+            spread([serial.wall for serial, _, _ in rounds], " s", 1),
+            spread([serial.wall / parallel.wall for serial, parallel, _ in rounds]),
+            spread([limit for _, _, limit in rounds]),
+            spread([parallel.workers_cpu / parallel.wall for _, parallel, _ in rounds], ""),
+            spread([100 * parallel.own_cpu / parallel.wall for _, parallel, _ in rounds], "%", 1),
         )
