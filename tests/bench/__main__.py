@@ -5,7 +5,7 @@ import warnings
 
 from nondet import CompileWarning
 
-NAMES = ["engines", "depth", "domains", "checking", "parallel"]
+NAMES = ["replay", "engines", "depth", "domains", "checking", "parallel"]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", CompileWarning)
