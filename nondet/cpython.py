@@ -8,7 +8,7 @@ import gc
 import sys
 from collections.abc import Generator, Iterator
 from functools import lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 
@@ -67,6 +67,27 @@ def guarded_offsets(code: CodeType) -> frozenset[int]:
         return is_guarded(handlers[offset]) if name == "CLEANUP_THROW" else name != "CALL_INTRINSIC_1"
 
     return frozenset(filter(is_guarded, handlers))
+
+
+@lru_cache(maxsize=1024)
+def handler_lines(code: CodeType) -> frozenset[int]:
+    """Return the lines of `except` and `finally` blocks, and of the `with` statements that call `__exit__`."""
+    # Python covers each such block with a handler of its own, which starts by copying the exception.
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    blocks = [entry for entry in entries if dis.opname[code.co_code[entry.target]] == "COPY"]
+    return frozenset(
+        line
+        for start, end, line in code.co_lines()
+        if line is not None and any(start < block.end and block.start < end for block in blocks)
+    )
+
+
+def frames_of(thread_id: int) -> Iterator[FrameType]:
+    """Give the frames that a thread is running, the innermost first."""
+    frame = sys._current_frames().get(thread_id)
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
 
 
 @lru_cache(maxsize=256)

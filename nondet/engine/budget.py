@@ -48,6 +48,7 @@ class Budget:
         if depth or calls:
             self.max_calls = max(self.max_calls, depth or 0, calls)
         self._watchdog: Watchdog | None = None
+        self._slice_watchdog: Watchdog | None = None
         self._recursion_node, self._recursion_base = -1, 0
 
     def start_clock(self, request_check: Callable[[], None]) -> None:
@@ -57,18 +58,18 @@ class Budget:
                 self._watchdog = Watchdog(self.deadline, request_check, self._become_overdue)
 
     def start_slice(self, max_nodes: int, seconds: float, request_check: Callable[[], None]) -> None:
-        """Limit the rest of an iteration that had no limits on nodes and time, without giving up any node.
-
-        The guards stay as they are, since a slice is only a part of the user's search.
-        """
-        self.max_nodes, self.deadline = min(max_nodes, UNLIMITED), monotonic() + seconds
+        """Bring the limits on nodes and time forward, for a slice of a search. Its end gives up no node."""
+        end = monotonic() + seconds
+        self.max_nodes = min(max_nodes, self.max_nodes)
+        self.deadline = end if self.deadline is None else min(end, self.deadline)
         with suppress(RuntimeError):
-            self._watchdog = Watchdog(self.deadline, request_check)
+            self._slice_watchdog = Watchdog(end, request_check)
 
     def stop_clock(self) -> None:
-        watchdog, self._watchdog = self._watchdog, None
-        if watchdog is not None:
-            watchdog.cancel()
+        for watchdog in (self._watchdog, self._slice_watchdog):
+            if watchdog is not None:
+                watchdog.cancel()
+        self._watchdog = self._slice_watchdog = None
 
     def _become_overdue(self) -> None:
         self.overdue = True
@@ -79,7 +80,8 @@ class Budget:
             return 0
         if self.deadline is None:
             return self.max_nodes
-        return 0 if self._watchdog is None else min(self.max_nodes, nodes + _CLOCK_STRIDE)
+        is_watched = self._watchdog is not None or self._slice_watchdog is not None
+        return min(self.max_nodes, nodes + _CLOCK_STRIDE) if is_watched else 0
 
     def allows(self, nodes: int) -> bool:
         """Tell whether another node may start after this many."""
@@ -109,7 +111,7 @@ class Budget:
 
     def read_in_time(self, read: Callable[[], None]) -> None:
         """Read from an iterator of options, which may never give another, for as long as the time allows."""
-        if self._watchdog is None or not self._watchdog.interrupts:
+        if self._watchdog is None:
             read()
             return
         activity = "an iterator of options was being read"

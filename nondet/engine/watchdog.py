@@ -4,7 +4,7 @@ import _thread
 from collections.abc import Callable
 from time import monotonic
 
-from nondet.cpython import raise_in_thread
+from nondet.cpython import frames_of, handler_lines, raise_in_thread
 from nondet.errors import OutOfTime
 
 GRACE = 0.1
@@ -22,7 +22,6 @@ class Watchdog:
         self, deadline: float, on_deadline: Callable[[], None], on_overdue: Callable[[], None] | None = None
     ) -> None:
         self._deadline, self._on_deadline, self._on_overdue = deadline, on_deadline, on_overdue
-        self.interrupts = on_overdue is not None
         self._reader: int | None = None  # The thread that is in `interruptibly`, if any.
         self._reader_lock = _thread.allocate_lock()
         # Each of these locks is held until its event, and waiting for the event is acquiring the lock.
@@ -40,7 +39,7 @@ class Watchdog:
                 return
             self._on_overdue()
             while self._interrupt_reader() and self._sleep_until(monotonic() + GRACE):
-                pass  # The reader may have swallowed the exception, so it gets another.
+                pass  # The reader was cleaning up, or may have swallowed the exception.
         finally:
             self._finished.release()
 
@@ -53,7 +52,7 @@ class Watchdog:
 
     def _interrupt_reader(self) -> bool:
         with self._reader_lock:
-            if self._reader is not None:
+            if self._reader is not None and not _is_cleaning_up(self._reader):
                 raise_in_thread(self._reader, OutOfTime)
             return self._reader is not None
 
@@ -78,6 +77,16 @@ class Watchdog:
         self._cancelled.release()
         # The wait is bounded, since the thread does not run after a fork or while Python shuts down.
         self._finished.acquire(timeout=GRACE)
+
+
+def _is_cleaning_up(thread_id: int) -> bool:
+    """Tell whether what a thread runs within `interruptibly` is in a `finally`, an `except` or an `__exit__`."""
+    for frame in frames_of(thread_id):
+        if frame.f_code is Watchdog.interruptibly.__code__:
+            break
+        if frame.f_lineno in handler_lines(frame.f_code):
+            return True
+    return False
 
 
 def _deliver_pending_exception() -> None:

@@ -82,7 +82,7 @@ class _Coordinator:
                 self._dispatch()  # The workers should be busy while the consumer is.
             yield from self._release()
             is_out_of_nodes = not self._in_flight and context.nodes >= budget.max_nodes
-            if self._agenda.stretches and (seconds_left == 0 or is_out_of_nodes):
+            if self._agenda.stretches and (seconds_left == 0 or is_out_of_nodes or budget.spent):
                 budget.exhaust()
                 for floor in self._agenda.floors(context.bound.optimizing):
                     budget.leave_out(floor)
@@ -123,6 +123,7 @@ class _Coordinator:
             solutions=MAX_BATCH if bound.optimizing else min(2 ** min(self._batches_given, 20), MAX_BATCH),
             wants_values=context.wants_values,
             bound=Bound(bound.optimizing, bound.cost, keeps_ties=comes_before_best),
+            seconds_left=context.budget.seconds_left(),
         )
 
     # Taking results in
@@ -170,6 +171,9 @@ class _Coordinator:
         context.depth = max(context.depth, stats.depth)
         if result.left_out is not None:
             context.budget.leave_out(result.left_out)
+        if result.is_out_of_time:
+            context.budget.exhaust()
+            context.budget.leave_out(0)
         if result.warning is not None and not self._has_warned:
             self._has_warned = True
             warn_of_replay(self._call.function, result.warning.message, result.warning.location)

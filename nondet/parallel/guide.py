@@ -6,7 +6,7 @@ from nondet.engine.points import ENDLESS, ChoicePoint
 from nondet.engine.records import Outcome
 from nondet.engine.replay import Replay
 from nondet.engine.streams import END, Stream
-from nondet.errors import not_repeated
+from nondet.errors import OutOfTime, not_repeated
 from nondet.instructions import hosted_by
 from nondet.parallel.digests import ALL, WORDS, Digests, digest, of_words, outline
 from nondet.parallel.job import Job
@@ -65,10 +65,15 @@ def digests_along(job: Job, piece: Piece, outcomes: list[Outcome]) -> list[Diges
 
     context.hooks.extend([guide, digest_choice])
     try:
+        context.budget.start_clock(context.request_check)
         with hosted_by(context):
             next(engine.explore(context.new_pass(), ENDLESS), None)
     except _Arrived:
         return found
+    finally:
+        context.budget.stop_clock()
+    if context.budget.spent:
+        raise OutOfTime
     raise not_repeated(f"a choice on the path {piece.path}", "an early end")
 
 

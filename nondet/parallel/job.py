@@ -82,8 +82,8 @@ class Job:
     definitions: Definitions = ()
     """What has travelled by value from the caller, in the same order in every process."""
 
-    large_data: set[int] | None = None
-    """Once it is known, the ids of the arguments that are large and hold only built-in data."""
+    is_large_data: dict[int, bool] = field(default_factory=dict)
+    """By id, whether an argument is large and holds only built-in data, as far as that has been asked."""
 
     def call(self) -> Call:
         call = Call()
@@ -93,7 +93,7 @@ class Job:
     def pack(self, what: str, known: Definitions | None = None) -> "PackedJob":
         """Pickle the job with its definitions. Unless they are `known`, they are all that goes by value."""
         pickler = Pickler(file := io.BytesIO())
-        pickler.dump_or_explain(replace(self, definitions=(), large_data=None), what)
+        pickler.dump_or_explain(replace(self, definitions=(), is_large_data={}), what)
         definitions = list(pickler.definitions) if known is None else known
         pickler.dump_or_explain(definitions, what)
         return PackedJob(pickle.dumps(_Envelope(PYTHON, pickler.sources, file.getvalue())), definitions)
@@ -111,19 +111,13 @@ class Job:
         job.definitions = unpickler.load_or_explain("the program, or an argument,")
         return job
 
-    def _find_large_data(self) -> set[int]:
-        """No program may change such an argument, so every copy of it stays the same."""
-        if self.large_data is None:
-            self.large_data = {
-                id(value) for value in (*self.args, *self.kwargs.values()) if _is_large_data(value)
-            }
-        return self.large_data
-
     def pack_with_records(self, outcomes: list[Outcome]) -> bytes:
         """Pickle the job again along with outcomes, which may refer to its objects. Large data stays behind."""
 
         def light(value: object) -> object:
-            return _AsInFirstJob if id(value) in self._find_large_data() else value
+            if id(value) not in self.is_large_data:
+                self.is_large_data[id(value)] = _is_large_data(value)
+            return _AsInFirstJob if self.is_large_data[id(value)] else value
 
         kwargs = {name: light(value) for name, value in self.kwargs.items()}
         again = replace(self, args=tuple(map(light, self.args)), kwargs=kwargs, outcomes=outcomes)
@@ -132,17 +126,20 @@ class Job:
     def unpack_with_records(self, packed: bytes) -> "Job":
         """Return the job that `pack_with_records` made of a copy of this one."""
         job = Job.unpack(packed)
-        job.args = tuple(
-            old if new is _AsInFirstJob else new for new, old in zip(job.args, self.args, strict=True)
-        )
-        job.kwargs = {
-            name: self.kwargs[name] if new is _AsInFirstJob else new for name, new in job.kwargs.items()
-        }
-        job.large_data = self._find_large_data()
+
+        def whole(sent: object, first: object) -> object:
+            if sent is not _AsInFirstJob:
+                return sent
+            job.is_large_data[id(first)] = True
+            return first
+
+        job.args = tuple(map(whole, job.args, self.args))
+        job.kwargs = {name: whole(sent, self.kwargs[name]) for name, sent in job.kwargs.items()}
         return job
 
 
 def _is_large_data(value: Any) -> bool:
+    """No program may change such an argument, so every copy of it stays the same."""
     try:
         return (
             type(value) in (list, tuple, dict, set, frozenset, str, bytes)

@@ -5,7 +5,9 @@ are the job's *definitions*. On the way back each is named by its number, so the
 again, and not a copy.
 """
 
+import enum
 import functools
+import importlib
 import io
 import linecache
 import marshal
@@ -14,8 +16,8 @@ import pickle
 import sys
 import typing
 from collections.abc import Callable, Sequence
-from types import CodeType, FunctionType
-from typing import Any, TypeAlias
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary, WeakSet
 
 import cloudpickle
@@ -35,7 +37,24 @@ _copies: WeakSet[type] = WeakSet()
 """The classes that have arrived in this process by value."""
 
 
-def _fill_class(cls: type, filling: tuple[Callable[[type, Any], object], Any]) -> None:
+class _Filling(NamedTuple):
+    """The attributes of a class that travels by value."""
+
+    set_state: Callable[[type, Any], object]
+    state: Any
+    members: dict[str, dict[str, Any]]
+    """For an enum, the attributes of each member, which cloudpickle leaves out."""
+
+
+def _member_attributes(cls: type) -> dict[str, dict[str, Any]]:
+    members = cls.__members__.items() if issubclass(cls, enum.Enum) else ()
+    return {
+        name: {key: value for key, value in vars(member).items() if not (key[0] == key[-1] == "_")}
+        for name, member in members
+    }
+
+
+def _fill_class(cls: Any, filling: _Filling) -> None:
     """Give a class that has arrived by value its attributes, unless it is this process's original.
 
     cloudpickle recognises a class that comes home, and would replace its methods with copies that see
@@ -43,8 +62,9 @@ def _fill_class(cls: type, filling: tuple[Callable[[type, Any], object], Any]) -
     """
     if _home_process.get(cls) != os.getpid():
         _copies.add(cls)
-        set_state, state = filling
-        set_state(cls, state)
+        filling.set_state(cls, filling.state)
+        for name, attributes in filling.members.items():
+            vars(cls[name]).update(attributes)
 
 
 def _definition(number: int) -> Any:
@@ -54,6 +74,37 @@ def _definition(number: int) -> Any:
 
 def _cached(function: Callable[..., Any], maxsize: int | None, typed: bool) -> Any:
     return functools.lru_cache(maxsize, typed)(function)
+
+
+def _has_own_init(error: BaseException) -> bool:
+    """Pickle would call such an exception's class with its `args`, which that may not expect."""
+    cls: Any = type(error)
+    pickles_by_default = (
+        cls.__reduce__ is BaseException.__reduce__ and cls.__reduce_ex__ is object.__reduce_ex__
+    )
+    return pickles_by_default and type(cls.__init__) is FunctionType
+
+
+def _exception(cls: Any, args: tuple[Any, ...]) -> BaseException:
+    built_in = next(base for base in cls.__mro__ if base.__module__ == "builtins")
+    error: BaseException = built_in.__new__(cls, *args)
+    built_in.__init__(error, *args)
+    return error
+
+
+def _global(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
+
+
+def _sentinels() -> dict[int, tuple[str, str]]:
+    """Return by id the module and name of each bare `object()` that can be imported. Only identity gives it meaning."""
+    found: dict[int, tuple[str, str]] = {}
+    for module_name, module in list(sys.modules.items()):
+        if type(module) is ModuleType and module.__name__ not in ("__main__", "__mp_main__"):
+            for name, value in list(vars(module).items()):
+                if type(value) is object:
+                    found.setdefault(id(value), (module_name, name))
+    return found
 
 
 def _under_own_name(value: Any) -> Any:
@@ -73,6 +124,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._numbers = {id(definition): number for number, definition in enumerate(known)}
         self.definitions: list[Any] = []
         self.sources: Sources = {}
+        self._sentinels: dict[int, tuple[str, str]] | None = None
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._numbers:
@@ -84,10 +136,22 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value) is FunctionType and program_function(named := _under_own_name(value)) is value:
             # A program has taken over its function's name. By value, that would copy the module's globals.
             return program_function, (named,)
+        if issubclass(type(value), BaseException) and _has_own_init(value):
+            return _exception, (type(value), value.args), vars(value)
+        if type(value) is object:
+            return self._sentinel(value)
         reduced = self._by_value(value)
         if reduced is not NotImplemented:
             self.definitions.append(value)
         return reduced
+
+    def _sentinel(self, value: object) -> Any:
+        if self._sentinels is None:
+            self._sentinels = _sentinels()
+        if id(value) in self._sentinels:
+            return _global, self._sentinels[id(value)]
+        self.definitions.append(value)
+        return object, ()
 
     def _by_value(self, value: Any) -> Any:
         """Return how to rebuild a definition that cannot be imported, and NotImplemented for all else."""
@@ -107,7 +171,14 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             make, arguments, state, items, entries, set_state = reduced
             if value not in _copies:
                 _home_process[value] = os.getpid()
-            return make, arguments, (set_state, state), items, entries, _fill_class
+            return (
+                make,
+                arguments,
+                _Filling(set_state, state, _member_attributes(value)),
+                items,
+                entries,
+                _fill_class,
+            )
         return reduced
 
     def dump_or_explain(self, value: object, what: str) -> None:

@@ -26,6 +26,8 @@ class Task(NamedTuple):
     solutions: int
     wants_values: bool
     bound: Bound
+    seconds_left: float | None
+    """Of the user's time limit, after which even a node that is running is given up."""
 
 
 class Rank(NamedTuple):
@@ -57,5 +59,7 @@ class Result:
     same_levels: int = 0
     """How many of the first levels of `rest` are choices of the piece that the worker was given."""
     left_out: Cost | None = None
+    is_out_of_time: bool = False
+    """Whether the user's time limit has made the worker give up the rest of its piece."""
     warning: FallbackWarning | None = None
     error: ShippedError | None = None

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -12,7 +13,7 @@ from nondet.engine import records
 from nondet.engine.context import Context
 from nondet.engine.interface import Engine
 from nondet.engine.points import ChoicePoint, Leaf
-from nondet.errors import UsageError
+from nondet.errors import OutOfTime, UsageError
 from nondet.locations import Location
 from nondet.parallel.exceptions import ShippedError
 from nondet.parallel.guide import Guide, digests_along
@@ -55,10 +56,11 @@ def run_task(task: Task) -> bytes:
     try:
         job = _last_job.load(task)
         definitions = job.definitions
+        job = replace(job, settings=job.settings._replace(seconds=task.seconds_left))
         with job.environment.applied():
             _Exploration(task, job, result, started).run()
-    except KeyboardInterrupt:
-        raise
+    except OutOfTime:
+        result.rest, result.is_out_of_time = None, True
     except BaseException as error:
         _last_job.forget()
         result.rest, result.error = None, ShippedError.of(error, definitions)
@@ -102,6 +104,7 @@ class _Exploration:
         finally:
             self._result.stats, self._result.left_out = self._stats(), context.budget.left_out
             self._pack_solutions(self._solutions[-1:] if context.bound.optimizing else self._solutions)
+        self._result.is_out_of_time = context.budget.abandoned is not None
         if self._stopped_at is not None:
             self._describe_rest(self._stopped_at.lineage())
 

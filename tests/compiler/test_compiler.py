@@ -374,7 +374,7 @@ def test_falls_back_with_one_warning(function, reason, line, strategy):
 
 def test_source_that_is_missing_or_changed(tmp_path):
     text = "from nondet import choice\ndef f():\n    return (yield choice((1, 2)))\n"
-    exec(text, names := {})
+    exec(compile(text, "<no file>", "exec"), names := {})
     (path := tmp_path / "edited.py").write_text(text)
     spec = importlib.util.spec_from_file_location("edited", path)
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))

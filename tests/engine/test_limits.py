@@ -186,7 +186,7 @@ def calling_in_a_thread():
     "loop", [noting, requiring, paying, visiting, recording, calling, calling_plain, calling_in_a_thread]
 )
 def test_endless_instructions(program, loop):
-    with pytest.raises(LimitReached, match=r"seconds=0\.01.*without reaching a choice"):
+    with pytest.raises(LimitReached, match=r"seconds=0\.01"):
         program(loop)().limit(seconds=0.01).first()
 
 
@@ -259,3 +259,31 @@ def test_advice_fits_the_question(program):
         with pytest.raises(LimitReached) as limit:
             ask()
         assert "quiet" not in str(limit.value)
+
+
+@pytest.mark.parametrize("style", ["finally", "with"])
+def test_the_clean_up_of_options_is_not_interrupted(program, style):
+    events = []
+
+    def tidy(*unused):
+        for _ in range(40):
+            time.sleep(0.01)
+        events.append("cleaned")
+
+    def with_finally():
+        try:
+            events.append("opened")
+            yield from ()
+        finally:
+            tidy()
+
+    def with_exit():
+        with type("Resource", (), {"__enter__": lambda self: events.append("opened"), "__exit__": tidy})():
+            yield from ()
+
+    @program
+    def reader():
+        yield choice(with_finally() if style == "finally" else with_exit())
+
+    reader().limit(seconds=0.15, quiet=True).all()
+    assert events == ["opened", "cleaned"]

@@ -147,3 +147,20 @@ def test_an_executor_that_is_shut_down_midway():
         assert next(run) == 0
     with pytest.raises(NondetError, match=r"executor.*shutdown"):
         run.count()
+
+
+def test_a_time_limit_ends_the_tasks_on_the_callers_executor():
+    search = nondet(lambda: choose(n for n in count() if n < 4))().limit(seconds=0.5, quiet=True)
+    with ThreadPoolExecutor(2) as executor:  # Leaving this block waits for the tasks.
+        run = search.parallel(executor=executor).run()
+        found = list(run)
+    assert (found, run.complete) == ([0, 1, 2, 3][: len(found)], False)
+
+
+def test_a_program_that_raises_keyboard_interrupt():
+    @nondet
+    def interrupted():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted().parallel(1).all()

@@ -118,3 +118,43 @@ def test_a_worker_on_another_python_refuses_the_job():
         UsageError, match=rf"runs Python {job.PYTHON}, but the search comes from Python 3\.2\."
     ):
         job.Job.unpack(pickle.dumps(envelope._replace(python="3.2")))
+
+
+def test_sentinels_exceptions_and_enums_keep_their_meaning(tmp_path):
+    (tmp_path / "board.py").write_text("EMPTY = object()\ndef is_empty(cell): return cell is EMPTY\n")
+    source = """
+        import enum
+        from board import EMPTY, is_empty
+
+        MINE = object()
+
+        class Refused(Exception):
+            def __init__(self, code, text):
+                super().__init__(f"bad {code} {text}")
+                self.code = code
+
+        class Coin(enum.Enum):
+            DIME = ("d", 10)
+            def __init__(self, symbol, cents):
+                self.cents = cents
+
+        def ask():
+            raise Refused(1, "luck")
+
+        @nondet
+        def program(cells):
+            try:
+                yield record(ask)
+            except Refused as error:
+                text = str(error), error.code
+            cell = yield choice(cells)
+            return cell, is_empty(cell), cell is MINE, text, (yield choice(Coin)).cents
+
+        search = program([EMPTY, MINE])
+        print(search.parallel(2).all() == search.all())
+        try:
+            nondet(ask)().parallel(1).all()
+        except Refused as error:
+            print(error, error.code)
+    """
+    assert output_of(tmp_path, source) == ["True", "bad 1 luck 1"]
