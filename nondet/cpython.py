@@ -5,10 +5,11 @@
 
 import dis
 import gc
+import linecache
 import sys
 from collections.abc import Generator, Iterator
 from functools import lru_cache
-from types import CodeType, FrameType, FunctionType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any
 
 
@@ -100,6 +101,39 @@ def binds_outer_name(code: CodeType) -> bool:
 def held_by(value: object) -> list[Any]:
     """Return what an object refers to directly: a generator's locals, say, or what a `map` reads from."""
     return gc.get_referents(value)
+
+
+def is_python_class(cls: type) -> bool:
+    """Tell a class that a `class` statement could have made. One from C may keep state where Python cannot see it."""
+    heap_type, immutable_type = 1 << 9, 1 << 8
+    is_native = isinstance(vars(cls).get("__new__"), BuiltinFunctionType)
+    return not is_native and cls.__flags__ & (heap_type | immutable_type) == heap_type
+
+
+def source_lines(function: FunctionType) -> list[str]:
+    """Return the text that a function was defined in, or no lines. Newer prompts keep theirs by the code object."""
+    code = function.__code__
+    of_prompt = getattr(linecache, "_getlines_from_code", None)
+    lines: list[str] = (of_prompt and of_prompt(code)) or linecache.getlines(
+        code.co_filename, function.__globals__
+    )
+    return lines
+
+
+def gist(code: CodeType) -> list[object]:
+    """Return a function's instructions, less what depends on the code around it, as in a notebook."""
+    kept = [
+        step for step in dis.get_instructions(code) if step.opname not in ("PUSH_NULL", "NOP", "EXTENDED_ARG")
+    ]
+    found: list[object] = [code.co_varnames, code.co_argcount]
+    for step in kept:
+        value = step.argval
+        if step.opcode in dis.hasjrel:
+            value = sum(other.offset < value for other in kept)
+        elif isinstance(value, CodeType):
+            value = gist(value)
+        found.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), type(value), value))
+    return found
 
 
 def function_of(generator: Generator[Any, Any, Any]) -> FunctionType | None:

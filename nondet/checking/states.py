@@ -117,6 +117,20 @@ def _initial(init: Any) -> Iterable[Any]:
     return init
 
 
+@dataclass
+class _Progress:
+    """What the search of a level reads of its check.
+
+    No program changes this, and all that the check adds has come from `step`. So the compiled engine may treat it
+    as a constant, and need not look through every state again for each level.
+    """
+
+    __nondet_constant__ = True
+
+    parents: dict[Any, Any]
+    level: list[Any]
+
+
 class _Check:
     """One run of `check`: the states found so far, and the rules to judge new ones by."""
 
@@ -133,6 +147,7 @@ class _Check:
         self.key, self.max_states = key, max_states
         self.parents: dict[Any, Any] = {}
         """By key, the state from which each state was first reached."""
+        self.progress = _Progress(self.parents, [])
         self.at = _INITIAL
         """The state that the model's code is working on."""
         self.at_once = key is None
@@ -197,13 +212,13 @@ class _Check:
 
         If anything goes wrong, or the step uses `visit`, clear `at_once`, so that each state gets its own.
         """
-        step, parents, size = self.step, self.parents, len(level)
+        step, progress, wants_all = self.step, self.progress, self.final is not None
+        progress.level = level
 
         def new_states() -> Nondet[tuple[int, Any]]:
-            number = yield choice(range(size))
-            after = yield step(level[number])
-            moved[number] = True
-            require(after not in parents)
+            number = yield choice(range(len(progress.level)))
+            after = yield step(progress.level[number])
+            require(wants_all or after not in progress.parents)
             return number, after
 
         self.at = level[0]
@@ -216,6 +231,7 @@ class _Check:
             except Exception:
                 self.at_once = False
                 return None
+            moved[number] = True
             if (result := self.admit((after,), level[number], following)) is not None:
                 return result
 

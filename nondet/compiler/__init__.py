@@ -1,15 +1,18 @@
 """The compiled engine: resume a branch at its choice instead of replaying it.
 
-The passes, in order:
+Each generator function becomes a *machine*, by these passes:
 
-- `source` finds a generator function's syntax tree, and checks that it is the code that runs.
+- `source` finds its syntax tree, and checks that it is the code that runs.
 - `names` tells locals from cells, and finds what the outer names mean.
-- `lower` makes each yield a statement, and gives loops a position that can be saved.
-- `uses` sees what is done with each container, and `kinds` proves which locals need no snapshot.
-- `flow` finds the locals that each yield has to keep.
-- `split` writes one resume function for each yield.
-- `link` compiles the result and caches it.
+- `lower` makes each yield a statement, and gives loops a position that can be saved, through `views`.
+- `barriers` makes each change to an object log how to undo it. `freshness` says where that can be simpler.
+- `flow` finds the locals that each yield has to keep, and `continuations` the code that follows it.
+- `machine` writes the function that runs all of those, and `link` compiles it.
 
-`engine` drives those functions. It has `interpreter` for calls, `snapshot`, `savers` and `outside` for
-putting state back, and `views` for loops.
+Before a search, `survey` decides whether barriers will see every change. It reads the `effects` of each
+function that can run, and the data `outside` the program. `mutability` alone says what can change.
+
+`engine` drives the machines, which share a `stack` of `sites`. It has `interpreter` for calls, `solutions`
+for what leaves the search, and `net` to compare its work with replay's. `state` puts objects back, from a
+`trail` that either `mutators` or the differences from a `snapshot` have filled.
 """

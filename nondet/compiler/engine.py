@@ -1,282 +1,289 @@
-"""Drive resume functions, and hand over to replay whatever they cannot do."""
+"""Drive the generated code, and hand over to replay whatever it cannot do."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from types import GeneratorType
+from time import perf_counter
 from typing import Any, NoReturn
 
-from nondet.compiler.interpreter import Frame, Interpreter, located
-from nondet.compiler.names import quick_level
-from nondet.compiler.savers import Snapshot
-from nondet.compiler.snapshot import are_atoms, restore
+from nondet.compiler.hazards import check_iterator, check_read_at_once
+from nondet.compiler.interpreter import Interpreter, swallowed
+from nondet.compiler.net import Net
+from nondet.compiler.sites import CHECK, OUTERMOST, Paused, Request, users_line
+from nondet.compiler.snapshot import Refusal, are_atoms
+from nondet.compiler.solutions import CannotCopy, Copier
+from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
+from nondet.compiler.state import Saved, State
+from nondet.compiler.survey import survey
 from nondet.compiler.syntax import Unresumable
-from nondet.engine.calls import is_body
 from nondet.engine.cleanup import is_failure
+from nondet.engine.context import Context
 from nondet.engine.follow import follow
 from nondet.engine.ledger import Ledger
-from nondet.engine.options import open_choice
 from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay import Replay
 from nondet.engine.semantics import NO_OPTIONS
 from nondet.engine.streams import END, Stream
 from nondet.errors import ReplayError, locate, warn_of_replay
 from nondet.formatting import name_of
-from nondet.instructions import Call, Choice, Instruction, Pick, current, returned_instruction
-from nondet.locations import caller, defined_at, raised_at
-from nondet.plain import is_plain
-
-MAX_SAVED = 100_000_000  # items in the containers that one path's choices keep
+from nondet.instructions import Call, Instruction, current, returned_instruction
+from nondet.locations import NOWHERE, Location, caller, defined_at, raised_at
+from nondet.plain import ATOMS
 
 
-@dataclass(slots=True)
-class Special:
-    """What a choice needs if its options cannot just be tried in order, on state that never changes."""
+class Compiled:
+    """An engine that resumes each branch at its choice. A choice point's `saved` is a `Saved`."""
 
-    snapshot: Snapshot | None
-    roots: tuple[list[Any], object] | None  # for an iterator: what to save after each option is read
-
-
-class Compiled(Interpreter):
-    """A `ChoicePoint`'s `saved` is its resume function, its state, its `Frame`, and a `Special` or None."""
-
-    replay: Replay | None = None
-    _head_start: Ledger | None = None  # The ledger of a node that was given up half done.
-    _weigh_at = 8192
+    def __init__(self, call: Call, context: Context) -> None:
+        self._call, self._context = call, context
+        world = survey(call, context.arguments or ())
+        self._state = state = State(world, context)
+        self._stack = stack = Stack(context, state)
+        state.running_roots, state.on_escape = stack.running_roots, stack.demand_attention
+        self._interpreter = Interpreter(call, context, world, state, stack)
+        self._copier = Copier(world, state.snapshots)
+        self._net = Net(call, context, state)
+        self._lazy_leaf = LazyLeaf(stack)
+        self._unwatched: ChoicePoint | None = None
+        """A new choice with one option. No branch comes back to it, so it needs no snapshot of its own."""
+        self._root_started = 0.0
+        self._replay: Replay | None = None
+        self._head_start: Ledger | None = None
 
     def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
-        context, point = self.context, start
-        if self.replay is not None:
-            yield from self.hand_over(start, start, max_depth)
-            return
-        if start.depth < 0:
-            start.saved = self.begin, None, None, None
+        context, stack, state, leaf = self._context, self._stack, self._state, self._lazy_leaf
         context.chooser = _refuse_to_choose
-        # Short of this depth, a choice with nothing to snapshot needs no preparing.
-        simple_to = 0 if context.hooks or context.observers else min(max_depth, self._weigh_at)
-        resume, state, frame, special = point.saved
-        options, ledger, fresh = point.options, point.ledger, False
-        context.level = level = point.depth + 1
-        try:
-            # One turn is one node. The locals above describe `point`, and change with it.
-            while True:
-                if (index := point.next) >= point.stop:
-                    while True:
-                        if point is start:
-                            if point.untried() == 0 and point.stream is None:
-                                point.saved = None  # its children wait in a queue, and keep it alive
-                            return
-                        point = point.parent
-                        if (index := point.next) < point.stop:
-                            break
-                    resume, state, frame, special = point.saved
-                    options, ledger, fresh = point.options, point.ledger, False
-                    context.level = level = point.depth + 1
-                if special is None:
-                    value = options[index]
-                else:
-                    if special.snapshot and not fresh:
-                        restore(special.snapshot)
-                    fresh = False
-                    if point.order is not None:
-                        index = point.order[index]
-                    if special.roots is None:
-                        value = options[index]
-                    elif (value := self.pull(point, special, index)) is END:
-                        continue
-                if level:  # Starting the program is no node.
-                    if context.nodes >= context.next_check and not self.admit(point, index, value):
-                        yield from point.remaining(start)
+        point = start
+        # A leaf has to outlive the next step if a strategy with a queue may keep it.
+        may_be_lazy = max_depth > start.depth + 1 and not context.observers and not state.has_owned_objects
+        while self._replay is None:
+            while point.next >= point.stop:
+                if point is start:
+                    if point.stream is None and not point.untried():
+                        point.saved = None  # Its children may wait in a queue, and would keep this alive.
+                    return
+                point = point.parent
+            try:
+                if not self._lend(point, point is start, max_depth):
+                    if context.budget.spent:
+                        yield from map(self._exported, point.remaining(start))
                         return
-                    context.nodes += 1
-                point.next += 1
-                context.ledger = ledger
-                if level > context.depth:
-                    context.depth = level
-
-                try:
-                    result = resume(context, value, index, state)
-                    if context.halted is not None:
-                        raise self.swallowed()
-                    if result is None:
-                        context.failures += 1
-                        continue
-                    how, given, then, kept, watch = result
-                    inner = frame
-                    while then is None and inner is not None:  # a return to a caller
-                        then, kept, inner, _, _ = inner
-                        if (result := then(context, given, 0, kept)) is None or context.halted:
-                            how = None
-                            break
-                        how, given, then, kept, watch = result
-                    if then is not None and how is not Choice and how is not Pick:
-                        if result is None and context.halted is None:
-                            context.failures += 1
-                            continue
-                        result, inner = self.interpret(result, inner)
-                        if result is None:
-                            continue
-                        how, given, then, kept, watch = result
-                    if then is None:
-                        if watch is not None or context.observers:
-                            given = self.solution(given, point, index)
-                    else:
-                        if (cls := type(given)) is list:
-                            offered = tuple(given)
-                        else:
-                            offered = given if how is Choice and (cls is tuple or cls is range) else ()
-                        try:
-                            stop = len(offered)
-                        except OverflowError:
-                            stop = 0
-                        if (
-                            watch is not None
-                            and are_atoms(map(type, watch))
-                            and (cls is range or (stop and are_atoms(map(type, offered))))
-                        ):
-                            watch = None
-                        if level < simple_to and (
-                            stop == 1 or (stop and watch is None and not (inner and inner[3]))
-                        ):
-                            # All that `open_choice` and `prepare` would do, at half the cost of calling them.
-                            child = ChoicePoint()
-                            child.parent = point
-                            child.index = index
-                            child.value = value
-                            child.depth = level
-                            child.ledger = ledger = context.ledger
-                            child.kind = how
-                            child.options = options = offered
-                            child.stream = child.order = special = None
-                            child.next = 0
-                            child.stop = stop
-                            child.saved = then, kept, inner, None
-                            point = child
-                            resume, state, frame = then, kept, inner
-                            context.level = level = level + 1
-                            continue
-                        if (opened := open_choice(how, given, point, index, value, context)) is None:
-                            self.failed(NO_OPTIONS.reason, then, inner)
-                            continue
-                        self.prepare(opened, result, inner, level >= max_depth)
-                except BaseException as error:
-                    self.unwound(error, point, index, value, resume, frame)
                     continue
-
-                if then is None:
-                    outside = self._snapshots and self._snapshots.outside
-                    before = outside.look() if outside and outside.saved else None
-                    yield Leaf(given, point, index, context.ledger)
-                    if outside and before is not None and outside.has_changed(before):
+                found: Leaf | ChoicePoint | None = None
+                try:
+                    for event in stack.events:
+                        cls = type(event)
+                        if cls is Request or not (may_be_lazy and state.has_barriers):
+                            found = (
+                                self._attend(event, max_depth)
+                                if cls is Request
+                                else self._lasting_leaf(event)
+                            )
+                            break
+                        leaf.ledger = context.ledger
+                        leaf.value = (
+                            event if cls is tuple and are_atoms(map(type, event)) else self._detached(event)
+                        )
+                        yield leaf
+                        if stack.events is None:
+                            break
+                    else:
+                        self._end_branch()
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    self._unwound(error)
+                point = stack.settle()
+                if type(found) is Leaf and state.may_be_exposed:
+                    exposed = state.exposed()
+                    yield found
+                    if exposed.changes():
                         raise Unresumable("the code that takes its solutions changes an object that it uses")
-                elif level >= max_depth:
-                    yield opened  # type: ignore[misc]
-                else:
-                    point = opened  # type: ignore[assignment]
-                    resume, state, frame, special = point.saved
-                    options, ledger, fresh = point.options, point.ledger, True
-                    context.level = level = level + 1
-                    simple_to = 0 if context.hooks or context.observers else min(max_depth, self._weigh_at)
-        except Unresumable as refusal:
-            self.fall_back(refusal, point)
-        yield from self.hand_over(point, start, max_depth)
+                elif found is not None:
+                    yield found
+            except Unresumable as refusal:
+                self._fall_back(refusal, point := stack.settle())
+        yield from self._hand_over(point, start, max_depth)
 
-    def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
-        context = self.context
-        if context.nodes >= context.next_audit:
+    # Starting nodes
+
+    def _lend(self, point: ChoicePoint, may_wait: bool, max_depth: int) -> bool:
+        """Restore a point, and lend its next options. Return False if it has none, or the budget allows none.
+
+        It `may_wait` in a queue between its options.
+        """
+        context, state, stack = self._context, self._state, self._stack
+        stack.point = point
+        if point.depth < 0:
+            self._start(point)
+            return True
+        saved: Saved = point.saved
+        if is_watched := point is not self._unwatched:
+            state.go_to(saved.version)
+            if context.nodes >= self._net.due and (point.next or may_wait):
+                self._net.sample(point, saved.paused)
+        index = point.next if point.order is None else point.order[point.next]
+        if point.stream is None:
+            value = point.options[index]
+        elif (value := self._pull(point, point.stream, index, may_wait)) is END:
+            return False
+        if is_watched and not state.has_barriers:
+            state.watch(saved, [value])
+        if context.nodes >= context.next_check and not self._admit(point, index, value):
+            return False
+        if point.depth >= context.depth:
+            context.depth = point.depth + 1
+        is_free = state.has_barriers and point.order is None and not context.observers
+        stack.lend(
+            point,
+            index,
+            value,
+            (point.depth if context.hooks else min(context.depth, max_depth)) if is_free else None,
+        )
+        return True
+
+    def _start(self, root: ChoicePoint) -> None:
+        self._state.go_to(self._state.trail.start)
+        self._state.set_logging(False)
+        self._context.ledger = root.ledger
+        self._stack.lend_root(root, (self._interpreter.begin, None, OUTERMOST))
+        self._root_started = perf_counter() - self._interpreter.linker.seconds
+
+    def _admit(self, point: ChoicePoint, index: int, value: object) -> bool:
+        context = self._context
+        if context.nodes >= context.next_audit and not self._state.restores_arguments:
             context.audit()
-            if self._strict:
-                context.request_audit()
+        was_logging = self._state.has_barriers
+        self._state.bound_trail(point.depth)
+        if was_logging and not self._state.has_barriers:
+            self._state.watch(point.saved, [value])
         return context.admit(point, index, value)
 
-    def prepare(self, child: ChoicePoint, result: Any, frame: Frame, exported: bool) -> None:
-        """Make a new choice resumable."""
-        _, given, resume, state, watch = result
-        context, stream = self.context, child.stream
-        for hook in () if exported else context.hooks:
-            hook(child)
-        values, options, snapshot, roots = list(watch or ()), child.options, None, None
-        above = frame[3] if frame else None
-        try:
-            if child.stream is not None or exported or child.stop - child.next > 1:
-                while above is not None:
-                    more, above = above
-                    values += more
-                if child.stream is not None:
-                    child.stream.park()
-                    # A search is its own iterator's only link to the program's state.
-                    roots = (
-                        ([*values, given], None)
-                        if isinstance(given, Call)
-                        else (values, child.stream.iterator)
-                    )
-                    snapshot = self.snapshots.take([*roots[0], child.stream.value], roots[1])
-                else:
-                    if watch is not None and options is given:
-                        values.append(options)  # the same tuple may come again, and be known
-                    elif watch is not None and type(options) is tuple:
-                        values += options
-                    if values:
-                        snapshot = (self._snapshots or self.snapshots).take(values)
-            if stream is not None and child.stream is None and _needs_each_reading(stream, options):
-                raise Unresumable("its options cannot all be read before the first is tried")
-            if child.depth >= self._weigh_at:
-                self._weigh_at *= 2
-                _check_weight(child.parent)
-        except Unresumable as refusal:
-            refusal.location = self.location(resume, frame)
-            raise
-        special = Special(snapshot, roots) if snapshot or roots or child.order is not None else None
-        child.saved = resume, state, frame, special
-        if context.observers:
-            context.report_choice(child, self.location(resume, frame))
-
-    def pull(self, point: ChoicePoint, special: Special, index: int) -> Any:
-        """Read an iterator's next option, with the state as it was at the choice, and save what that made."""
-        stream, roots = point.stream, special.roots
-        assert stream is not None and roots is not None
-        if index == stream.index:
-            return stream.value
-        try:
-            value = stream.seek(index)
-        except Exception as error:
-            annotate(error, point)
-            raise
-        if value is END:
+    def _pull(self, point: ChoicePoint, stream: Stream, index: int, may_wait: bool) -> Any:
+        """Return a stream's option, or END. What the reading changes becomes part of the point's state."""
+        state, saved = self._state, point.saved
+        if index != stream.index:
+            if may_wait and type(stream.value) not in ATOMS and not state.has_barriers:
+                saved.earlier_options = [*(saved.earlier_options or ()), stream.value]
+            state.watch(saved, list(saved.earlier_options or ()))
+            try:
+                stream.seek(index)
+            except Exception as error:
+                annotate(error, point)
+                raise
+            state.check_escapes()
+            saved.version = state.present()
+            if may_wait:
+                saved.version.keep()
+        if stream.value is END:
             point.stop = point.next
             stream.close()
         else:
-            last_for_now = point.next + 1 == point.stop  # other branches may run before the next
-            special.snapshot = self.snapshots.take([*roots[0], value], roots[1], lean=not last_for_now)
-        return value
+            check_iterator(stream.iterator, state.may_restore)
+        return stream.value
 
-    def solution(self, value: Any, point: ChoicePoint, index: int) -> Any:
-        """Return a solution that shares nothing with later branches: a copy, or else a replay's."""
-        context = self.context
-        if isinstance(value, Instruction):
-            raise located(returned_instruction(value), defined_at(self.call.function))
+    # The ways in which generated code stops
+
+    def _attend(self, request: Paused, max_depth: int) -> ChoicePoint | None:
+        """Settle, and open any new choice. Return that if it lies at `max_depth`, or else go on from it."""
+        context, stack = self._context, self._stack
+        point = stack.settle()
+        if request is CHECK:
+            point.next -= 1
+            return None
+        if context.halted is not None:
+            raise swallowed(context)
+        if (child := stack.open(request, point)) is None:
+            self._state.check_escapes()
+            context.failures += 1
+            context.report_failure(NO_OPTIONS.reason, users_line(request.activations()))
+            self._end_branch()
+            return None
+        is_cut = child.depth >= max_depth
+        self._prepare(child, request, is_cut)
+        if is_cut:
+            return self._exported(child)
+        stack.point = child
+        return None
+
+    def _end_branch(self) -> None:
+        context = self._context
+        if context.halted is not None:
+            context.failures -= 1  # The node has not ended in the failure that was counted.
+            raise swallowed(context)
+        if self._state.restores_arguments:
+            context.audit()  # A restore would hide that the branch has left an argument changed.
+
+    def _prepare(self, point: ChoicePoint, paused: Paused, is_cut: bool) -> None:
+        """Make a new choice point resumable."""
+        context, state, stream = self._context, self._state, point.stream
+        if context.hooks and not is_cut:
+            for hook in context.hooks:
+                hook(point)
+            if stream is not None and point.stream is None:
+                check_read_at_once(stream, point.options)
+        if point.stream is not None:
+            point.stream.park()
+        if point.depth == 0:
+            state.set_logging(True)
+            self._net.expect(perf_counter() - self._interpreter.linker.seconds - self._root_started)
+        if point.stop - point.next == 1 and not is_cut and not state.has_barriers and state.is_watching:
+            self._unwatched = point
+            point.saved = Saved(paused, state.trail.version_at(len(state.trail.undos)))
+        else:
+            point.saved = Saved(paused, state.present())
         if context.observers:
+            context.report_choice(point, self._location(point))
+
+    def _exported(self, point: ChoicePoint) -> ChoicePoint:
+        """Get a point ready to wait while other branches run."""
+        if point is self._unwatched:
+            point.saved.version, self._unwatched = self._state.present(), None
+        if point.saved is not None:
+            point.saved.version.keep()
+        return point
+
+    def _lasting_leaf(self, value: Any) -> Leaf:
+        context = self._context
+        if context.halted is not None:
+            raise swallowed(context)
+        self._end_branch()
+        if context.observers and not isinstance(value, Instruction):
             context.report_solution(value)
-        if not context.wants_values or quick_level(value, 3) == 0:
+        value, point = self._detached(value), self._stack.settle()
+        return Leaf(value, point, running_index(point), context.ledger)
+
+    def _detached(self, value: Any) -> Any:
+        """Return a solution that shares nothing with later branches: a copy, or else a replay's."""
+        context = self._context
+        if isinstance(value, Instruction):
+            locate(error := returned_instruction(value), defined_at(self._call.function))
+            raise error
+        if not context.wants_values or type(value) in ATOMS:
             return value
         try:
-            return self.snapshots.detach(value, {})
-        except (Unresumable, RecursionError):
+            return self._copier.copy(value)
+        except CannotCopy:
             pass
-        context.replayed += point.depth + 1
-        found = follow(self.call, point.path(index, context.ledger), context.budget.max_calls)
-        if not isinstance(found, Leaf):
+        if not isinstance(found := self._replay_running_branch(), Leaf):
             raise ReplayError(
                 "a solution's path failed when it was replayed. Does the program depend on the order of a set?",
-                defined_at(self.call.function),
+                defined_at(self._call.function),
             )
         return found.value
 
-    def unwound(
-        self, error: BaseException, point: ChoicePoint, index: int, value: Any, resume: Any, frame: Frame
-    ) -> None:
+    def _replay_running_branch(self) -> Leaf | ChoicePoint | None:
+        context, point = self._context, self._stack.settle()
+        path = point.path(running_index(point), context.ledger)
+        context.replayed += len(path)
+        try:
+            with self._state.set_aside([] if point.is_root else point.saved.paused.roots()):
+                return follow(self._call, path, context.budget.max_calls)
+        except Refusal:
+            return follow(self._call, path, context.budget.max_calls)
+
+    def _unwound(self, error: BaseException) -> None:
         """Account for a node that a failure has ended, and raise anything else."""
-        context = self.context
+        context, point = self._context, self._stack.settle(error.__traceback__)
         failure, context.halted = context.halted or error, None
         if isinstance(failure, Unresumable):
             # Replay does this node again, and must not repeat the visits and records made so far.
@@ -284,64 +291,68 @@ class Compiled(Interpreter):
             context.nodes -= not point.is_root
             self._head_start = context.ledger
             raise failure
-        if is_failure(error):
-            context.failures += 1
-            if context.observers:
-                context.report_failure(failure.args[0], raised_at(failure.__traceback__))
-            failure.__traceback__ = None
-            return
-        locate(error, raised_at(error.__traceback__), self.location(resume, frame))
-        if isinstance(error, StopIteration):
-            error, error.__cause__ = RuntimeError("generator raised StopIteration"), error
-        annotate(error, point, index, value)
-        raise error
+        if not is_failure(error):
+            raise self._explained(error, point)
+        context.failures += 1
+        if context.observers:
+            context.report_failure(failure.args[0], raised_at(failure.__traceback__))
+        failure.__traceback__ = None
+        self._end_branch()
 
-    def fall_back(self, refusal: Unresumable, point: ChoicePoint) -> None:
-        function = self.call.function
-        location = refusal.location or self.location(point.saved[0], point.saved[2])
+    def _explained(self, error: BaseException, point: ChoicePoint) -> BaseException:
+        """Return the error that replay would have raised, with its line and its branch."""
+        if isinstance(error, AssertionError) and _lacks_pytests_detail(error):
+            try:
+                self._replay_running_branch()
+            except AssertionError as detailed:
+                detailed.__suppress_context__ = detailed.__context__ is error
+                return detailed
+        locate(error, raised_at(error.__traceback__), self._location(point))
+        if point.next:
+            annotate(error, point, running_index(point), running_option(point))
+        return error
+
+    def _location(self, point: ChoicePoint) -> Location:
+        location = NOWHERE if point.saved is None else users_line(point.saved.paused.activations())
+        return defined_at(self._call.function) if location is NOWHERE else location
+
+    # Replay
+
+    def _fall_back(self, refusal: Unresumable, point: ChoicePoint) -> None:
+        function = self._call.function
+        location = refusal.location or self._location(point)
         message = (
             f"{name_of(function)} is replayed instead of resumed, because {refusal.args[0]} (at {location})"
         )
-        (self.context.warn or partial(warn_of_replay, function))(message, location)
-        self.replay = Replay(self.call, self.context, self._head_start)
+        message += f". {refusal.fix}" if refusal.fix else ""
+        (self._context.warn or partial(warn_of_replay, function))(message, location)
+        self._state.release_arguments()
+        self._replay = Replay(self._call, self._context, self._head_start)
 
-    def hand_over(
+    def _hand_over(
         self, point: ChoicePoint, start: ChoicePoint, max_depth: int
     ) -> Iterator[Leaf | ChoicePoint]:
-        assert self.replay is not None
+        assert self._replay is not None
         for rest in point.remaining(start):
             if rest.saved is not None and rest.stream is not None:
                 rest.stream.abandon()
             rest.saved = None
-            yield from [rest] if self.context.budget.spent else self.replay.explore(rest, max_depth)
-
-
-def _needs_each_reading(stream: Stream, options: Sequence[Any]) -> bool:
-    """Tell whether reading a later option may have changed an earlier one, or the program's state."""
-    mutable = [option for option in options if not is_plain(option)]
-    reused = is_body(stream.iterator) and len(set(map(id, mutable))) < len(mutable)
-    closures = any(
-        getattr(option, "__closure__", None) or type(option) is GeneratorType for option in mutable
-    )
-    return reused or closures or not stream.owner.trusted
+            yield from [rest] if self._context.budget.spent else self._replay.explore(rest, max_depth)
 
 
 def _refuse_to_choose(options: object) -> NoReturn:
     host = current.host
     assert host is not None
-    host.halted = Unresumable("choose() is called", caller())
+    host.halted = Unresumable("choose() is called", caller(), "Write yield choice(...)")
     raise host.halted
 
 
-def _check_weight(point: ChoicePoint) -> None:
-    """Refuse a path whose choices each keep a copy of something that grows."""
-    total = 0
-    for above in point.lineage()[1::64]:  # a sample will do
-        if above.saved is not None and above.parent.saved is not None:
-            shared = set(map(id, above.parent.saved[1] or ()))
-            _, state, _, special = above.saved
-            for kept in (*state, *(entry[1] for entry in (special and special.snapshot) or ())):
-                if isinstance(kept, list | dict | set) and id(kept) not in shared:
-                    total += 64 * len(kept)
-    if total > MAX_SAVED:
-        raise Unresumable("each choice of a long path copies a large container; a linked tuple needs no copy")
+def _lacks_pytests_detail(error: BaseException) -> bool:
+    """Tell an assertion that pytest has rewritten in its module, but that was compiled again from the source."""
+    traceback = error.__traceback__
+    while traceback is not None and traceback.tb_next is not None:
+        traceback = traceback.tb_next
+    if traceback is None:
+        return False
+    frame = traceback.tb_frame
+    return "@pytest_ar" in frame.f_globals and "@pytest_ar" not in frame.f_code.co_names

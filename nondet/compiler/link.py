@@ -1,124 +1,151 @@
-"""Run the passes over a generator function, and keep the result for functions with the same code."""
+"""Run the passes over a function, and tie the code that they give to one search."""
 
 import ast
 import inspect
 import operator
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
-from types import CodeType, FunctionType
+from time import perf_counter
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from nondet.compiler import flow, source, views
-from nondet.compiler.kinds import Kinds, Level
+from nondet.compiler import flow, sites, source, views
+from nondet.compiler.barriers import with_barriers
+from nondet.compiler.codegen import Blueprint, write_sites
+from nondet.compiler.freshness import Freshness
 from nondet.compiler.lower import lower
-from nondet.compiler.names import Facts, Scope, level_of
-from nondet.compiler.savers import UNBOUND
-from nondet.compiler.split import split
-from nondet.compiler.syntax import Unresumable, load
-from nondet.compiler.uses import changed_parameters
-from nondet.engine.options import remove
-from nondet.instructions import Call, Choice, Pick
-from nondet.locations import defined_at
+from nondet.compiler.mutators import LAYERS, Table
+from nondet.compiler.names import ByFacts, Facts, Scope
+from nondet.compiler.sites import Frame, Jump, Site
+from nondet.compiler.survey import Plan, survey
+from nondet.compiler.syntax import Unresumable
+from nondet.engine.arguments import watch
+from nondet.engine.options import check_pickable, indexed, remove
+from nondet.errors import Failure
+from nondet.instructions import Call
+from nondet.locations import Location, defined_at
 
-_RUNTIME = {
-    "$Choice": Choice,
-    "$NameError": NameError,
-    "$Pick": Pick,
+
+class _Key:
+    """`_Key()[a:b]` is the slice that such a subscript would pass on."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return key
+
+
+def _pickable(items: Any) -> Any:
+    check_pickable(items)
+    return indexed(items)
+
+
+_CONSTANTS: dict[str, Any] = {
+    **{
+        f"${value.__name__}": value
+        for value in (IndexError, NameError, delattr, dict, getattr, id, int, iter, len)
+    },
+    **{f"${value.__name__}": value for value in (list, range, set, setattr, tuple, type, operator.setitem)},
+    **{
+        f"${name}": getattr(sites, name)
+        for name in "CHECK DESCEND FAILED OUTERMOST Request TELL Unbound".split()
+    },
+    **{f"${name}": getattr(views, name) for name in ("listed", "no_dict", "steady", "view", "views")},
+    "$DEEP": 1000,
+    "$Failure": Failure,
+    "$MethodType": MethodType,
+    "$apply": operator.call,
     "$bounds": operator.attrgetter("start", "stop"),
+    "$containers": frozenset(LAYERS),
+    "$discard": set.discard,
     "$enumerate": views.Numbered,
-    "$len": len,
-    "$listed": views.listed,
-    "$no_dict": views.no_dict,
+    "$indexed": indexed,
+    "$insert": list.insert,
+    "$key": _Key(),
+    "$pickable": _pickable,
+    "$pop": list.pop,
+    "$pop_key": dict.pop,
     "$remove": remove,
     "$reversed": views.backwards,
-    "$steady": views.steady,
-    "$tuple": tuple,
-    "$unbound": UNBOUND,
-    "$view": views.view,
-    "$views": views.views,
     "$zip": views.zipped,
 }
+"""What generated code may name, and every search shares. Calls nested deeper than `$DEEP` go past the guard."""
+_CONSTANT_CELLS = {name: CellType(value) for name, value in _CONSTANTS.items()}
 
 
 class Variant(NamedTuple):
     """What, besides the outer names, the generated code depends on."""
 
-    observed: bool
-    is_root: bool  # whether the search starts with this function
-    levels: tuple[Level, ...]  # of the arguments
+    plan: Plan | None
+    is_observed: bool = False
+    is_root: bool = False
+    """Whether the search was made of this function, so that its closure is not the program's state."""
 
 
-class Template:
-    """The compiled form of one function's code, good while `facts` hold."""
+class Piece(NamedTuple):
+    """The code of one site, or of a helper's twin."""
 
-    def __init__(self, function: FunctionType, variant: Variant) -> None:
-        self.facts = Facts()
-        self.refusal: Unresumable | None = None
-        self._last: tuple[Any, Any] = None, None
-        try:
-            tree, owner = source.find(function)
-            scope = Scope(tree, function, self.facts)
-            scope.check(variant.is_root)
-            changed = changed_parameters(scope)
-            self.changes = [name in changed for name in scope.parameters]
-            body = lower(scope, variant.observed)
-            kinds = Kinds(
-                scope, body, dict(zip(scope.parameters, variant.levels, strict=True)), variant.is_root
-            )
-            self.definitions = split(body, scope, kinds, flow.analyse(body, scope.parameters))
-            self._maker = _compile(self.definitions, tree, owner, function.__code__)
-        except Unresumable as refusal:
-            self.refusal = refusal.with_traceback(None)
-        except (RecursionError, SyntaxError) as error:  # Python limits how deep blocks nest
-            self.refusal = Unresumable(f"the function is too intricate ({error})", defined_at(function))
-
-    def start(self, function: FunctionType) -> Callable[..., Any]:
-        """Return `$start`, with this function's globals and closure."""
-        if self.refusal is not None:
-            raise Unresumable(self.refusal.args[0], self.refusal.location)
-        last, start = self._last
-        if last is not function:
-            cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-            closure = tuple(cells[name] for name in self._maker.co_freevars)
-            maker = FunctionType(self._maker, function.__globals__, closure=closure)
-            start = maker(function.__closure__, *_RUNTIME.values())
-            self._last = function, start
-        return start  # type: ignore[no-any-return]
+    blueprint: Blueprint
+    code: CodeType
 
 
-@lru_cache(maxsize=1024)
-def _templates(code: CodeType, file: str, variant: Variant) -> list[Template]:
-    return []
+def _translate(function: FunctionType, facts: Facts, variant: Variant) -> list[Piece] | Unresumable:
+    try:
+        tree, owner = source.find(function)
+        scope, plan = Scope(tree, function, facts), variant.plan
+        freshness = Freshness(scope)
+        if not inspect.isgeneratorfunction(function):
+            assert plan is not None
+            twin = source.define("$twin", _bare(tree.args), with_barriers(tree.body, scope, freshness, plan))
+            return _compile([Blueprint(0, ast.copy_location(twin, tree), (), None)], scope, owner, set())
+        scope.check(variant.is_root)
+        body = lower(scope, freshness, variant.is_observed, plan)
+        if plan is not None:
+            body = with_barriers(body, scope, freshness, plan)
+        blueprints = write_sites(body, scope, flow.analyse(body, scope.parameters), plan, variant.is_observed)
+        return _compile(blueprints, scope, owner, scope.cells)
+    except Unresumable as refusal:
+        return refusal.with_traceback(None)
+    except (RecursionError, SyntaxError) as error:  # Python limits how deep blocks nest.
+        return Unresumable(f"the function is too intricate ({error})", defined_at(function), "Split it up")
 
 
-def template(function: FunctionType, variant: Variant) -> Template:
-    known = _templates(function.__code__, function.__code__.co_filename, variant)
-    for candidate in known:
-        if candidate.facts.hold(function):
-            return candidate
-    known.insert(0, made := Template(function, variant))
-    del known[8:]
-    return made
+_TRANSLATIONS = ByFacts(_translate)
 
 
-def _compile(
-    definitions: list[ast.stmt], tree: ast.FunctionDef, owner: str | None, original: CodeType
-) -> CodeType:
-    """Return the code of a function that makes `$start`, and has the original's free variables."""
-    maker: ast.stmt = source.define(
-        "$make", ["$closure", *_RUNTIME], [*definitions, ast.Return(load("$start"))]
-    )
-    if owner is not None:  # private names get the class's name, whatever underscores lead it
-        holder = ast.parse(f"class ___{owner}: pass").body[0]
-        holder.body = [maker]  # type: ignore[attr-defined]
-        maker = holder
+def translation_of(function: FunctionType, variant: Variant) -> list[Piece]:
+    found = _TRANSLATIONS.get(function, variant)
+    if isinstance(found, Unresumable):
+        raise Unresumable(found.args[0], found.location, found.fix)
+    return found
+
+
+def _bare(arguments: ast.arguments) -> ast.arguments:
+    """Drop the defaults and annotations, which belong to the function object."""
+    for node in ast.walk(arguments):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
+    return arguments
+
+
+def _compile(blueprints: list[Blueprint], scope: Scope, owner: str | None, cells: set[str]) -> list[Piece]:
+    """The code's free variables are the original's, its own `cells`, and the `$` names that it only reads."""
+    original, definitions = scope.function.__code__, [blueprint.definition for blueprint in blueprints]
+    names = {node.id for tree in definitions for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    given = {name for name in names if name[0] == "$"} | cells
+    holder: ast.stmt = source.define("$link", sorted(given), [*definitions])
+    if owner is not None:  # Private names get the class's name, whatever underscores lead it.
+        within_class = ast.parse(f"class ___{owner}: pass").body[0]
+        within_class.body = [holder]  # type: ignore[attr-defined]
+        holder = within_class
     free = [name for name in original.co_freevars if name != "__class__"]
-    module = ast.Module([ast.copy_location(source.define("$outer", free, [maker]), tree)], [])
+    module = ast.Module([ast.copy_location(source.define("$outer", free, [holder]), scope.tree)], [])
     with warnings.catch_warnings(action="ignore"):
         flags = original.co_flags & source.FUTURE
         compiled = compile(ast.fix_missing_locations(module), original.co_filename, "exec", flags, True)
-    return _renamed(next(code for code in source.nested_codes(compiled) if code.co_name == "$make"), original)
+    codes = {code.co_name: code for code in source.nested_codes(compiled)}
+    return [
+        Piece(blueprint, _renamed(codes[blueprint.definition.name], original)) for blueprint in blueprints
+    ]
 
 
 def _renamed(code: CodeType, original: CodeType) -> CodeType:
@@ -129,9 +156,65 @@ def _renamed(code: CodeType, original: CodeType) -> CodeType:
     return code.replace(co_consts=constants, co_qualname=f"{original.co_qualname}.<locals>.{code.co_name}")
 
 
+class Linker:
+    """Makes the sites and twins of one search. `provide` gives the cell of each `$` name that is the search's own."""
+
+    def __init__(self, plan: Plan | None, is_observed: bool, provide: Callable[[str], CellType]) -> None:
+        self._plan, self._is_observed = plan, is_observed
+        self._cells = Table(lambda name: _CONSTANT_CELLS[name] if name in _CONSTANT_CELLS else provide(name))
+        self.seconds = 0.0
+        """The time that the passes have taken."""
+
+    def _translation(self, function: FunctionType, variant: Variant) -> list[Piece]:
+        started = perf_counter()
+        found = translation_of(function, variant)
+        self.seconds += perf_counter() - started
+        return found
+
+    def start_of(self, function: FunctionType, is_root: bool) -> Site:
+        """Return the site that takes a tuple of the function's parameters."""
+        pieces = self._translation(function, Variant(self._plan, self._is_observed, is_root))
+        names = {name for piece in pieces for name in piece.code.co_freevars if name[0] != "$"}
+        if not (own := names.difference(function.__code__.co_freevars)):
+            return self._new_sites(function, pieces, own)
+
+        def start_anew(arguments: Any, frame: Frame, level: int) -> Jump:
+            return self._new_sites(function, pieces, own), arguments, frame
+
+        return Site(start_anew)  # Each call needs cells of its own, and so functions of its own.
+
+    def _new_sites(self, function: FunctionType, pieces: list[Piece], own_cells: set[str]) -> Site:
+        variables = _closure_of(function) | {name: CellType() for name in own_cells}
+        cells, sites = dict(variables), []
+        for blueprint, _ in pieces:
+            location = Location(function.__code__.co_filename, blueprint.definition.lineno)
+            sites.append(site := Site(None, location, blueprint.names, blueprint.kind))
+            site.cells = variables
+            cells[f"$site{blueprint.number}"], cells[f"$run{blueprint.number}"] = CellType(site), CellType()
+        for site, (blueprint, code) in zip(sites, pieces, strict=True):
+            site.run = cells[f"$run{blueprint.number}"].cell_contents = self._link(function, code, cells)
+            site.step = site.run if blueprint.kind is None else None  # type: ignore[assignment]
+        return sites[0]
+
+    def twin_of(self, function: FunctionType) -> FunctionType:
+        """Return a helper with barriers."""
+        [piece] = self._translation(function, Variant(self._plan))
+        twin = self._link(function, piece.code, _closure_of(function))
+        twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+        return twin
+
+    def _link(self, function: FunctionType, code: CodeType, cells: dict[str, CellType]) -> FunctionType:
+        closure = tuple([cells[name] if name in cells else self._cells[name] for name in code.co_freevars])
+        return FunctionType(code, function.__globals__, closure=closure)
+
+
+def _closure_of(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
 def listing(call: Call) -> str:
-    """Return the source of what a search's program compiles to."""
-    arguments = inspect.signature(call.function).bind(*call.args, **call.kwargs)
-    arguments.apply_defaults()
-    found = template(call.function, Variant(False, True, tuple(map(level_of, arguments.arguments.values()))))  # type: ignore[arg-type]
-    return str(found.refusal or "\n\n".join(map(ast.unparse, found.definitions)))
+    """Return the source of what a search's program compiles to, after a line on how its state is restored."""
+    world = survey(call, watch(call) or ())
+    how = "barriers log each change" if world.plan else f"snapshots find the changes, since {world.obstacle}"
+    pieces = translation_of(call.function, Variant(world.plan, is_root=True))  # type: ignore[arg-type]
+    return "\n\n".join([f"# Here {how}.", *(ast.unparse(piece.blueprint.definition) for piece in pieces)])

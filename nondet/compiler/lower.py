@@ -10,21 +10,27 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from nondet.compiler.freshness import Freshness, Made, made_by
 from nondet.compiler.names import COMBINATORS, LAZY, Scope
+from nondet.compiler.source import define
+from nondet.compiler.survey import Plan
 from nondet.compiler.syntax import (
     COMPREHENSIONS,
+    FUNCTIONS,
     Stop,
     Suspend,
     assign,
+    binds,
     blocks,
     call,
+    captures,
     has_yield,
     load,
     store,
+    template,
     tuple_of,
     unless,
 )
-from nondet.compiler.uses import containers, fresh_type
 
 _IN_ORDER = {
     ast.Attribute: ("value",),
@@ -45,12 +51,12 @@ _IN_ORDER = {
 """Nodes that evaluate all these fields, one after the other."""
 
 
-def lower(scope: Scope, observed: bool) -> list[ast.stmt]:
+def lower(scope: Scope, freshness: Freshness, observed: bool, plan: Plan | None) -> list[ast.stmt]:
     """Return the function's body. An observer needs each failure's line, so then those stay instructions."""
     for node in scope.own:
         _prepare(node, scope)
     ending = ast.copy_location(ast.Return(None), scope.tree.body[-1])
-    return _Lowering(scope, observed).block([*scope.tree.body, ending])
+    return _Lowering(scope, freshness, observed, plan).block([*scope.tree.body, ending])
 
 
 def _prepare(node: ast.AST, scope: Scope) -> None:
@@ -82,9 +88,9 @@ def _steadied(iterable: ast.expr, scope: Scope) -> ast.expr:
 class _Lowering:
     """Rewrites one function's statements, emitting them into the current block."""
 
-    def __init__(self, scope: Scope, observed: bool) -> None:
+    def __init__(self, scope: Scope, freshness: Freshness, observed: bool, plan: Plan | None) -> None:
         self.scope, self.inline = scope, not observed
-        self.containers = containers(scope, scope.own)
+        self.freshness, self.plan = freshness, plan
         self.numbers = count(1)
         self.out: list[ast.stmt] = []
         self.origin: ast.AST = scope.tree
@@ -132,7 +138,7 @@ class _Lowering:
                 if not (self.inline and self.failing(value)):
                     self.discard(self.expression(value))
             case ast.If(test, body, orelse):
-                self.emit(ast.If(self.expression(test), self.block(body), self.block(orelse)))
+                self.emit(ast.If(self.condition(self.expression(test)), self.block(body), self.block(orelse)))
             case ast.While():
                 self.loop_while(node)
             case ast.For():
@@ -252,7 +258,7 @@ class _Lowering:
 
     def view(self, iterable: ast.expr) -> ast.expr:
         """Return an expression for something with a length and indices, which acts as the iterable would."""
-        if fresh_type(iterable, self.scope) is not None:  # nothing else can reach it
+        if made_by(iterable, self.scope) in (Made.LIST, Made.SET, Made.DICT):  # Nothing else can reach it.
             return call("$tuple", iterable)
         if isinstance(iterable, ast.Call):
             name, args, keywords = self.scope.meaning(iterable.func), iterable.args, iterable.keywords
@@ -378,11 +384,11 @@ class _Lowering:
         node.func = self.expression(node.func)
         if has_yield(*node.args, *values):
             match node.func:
-                case ast.Attribute(ast.Name(name) as owner) if (
-                    name in self.containers and self.scope.is_stable(name)
-                ):
-                    self.spill(owner)  # a built-in container's methods never change
-                case func if not self.scope.meaning(func):
+                case func if self.scope.meaning(func) or self.is_changing_function(func):
+                    pass
+                case ast.Attribute(owner, name) if self.has_fixed_method(owner, name):
+                    node.func.value = self.spill(owner)
+                case func:
                     node.func = self.spill(func)
         match node.args:
             case [ast.Starred() as alone]:  # Python unpacks it only at the call
@@ -393,6 +399,50 @@ class _Lowering:
         for keyword, value in zip(node.keywords, values, strict=True):
             keyword.value = getattr(value, "mapping", value)
         return node
+
+    def is_changing_function(self, func: ast.expr) -> bool:
+        """Barriers find a function that needs a twin by its name, so that must stay in the call."""
+        route = self.scope.route_to(func)
+        return self.plan is not None and route is not None and route[-1] in self.plan.changing_functions
+
+    def has_fixed_method(self, owner: ast.expr, name: str) -> bool:
+        """Tell whether looking a method up after a yield gives what it would have given before."""
+        is_built_in = self.freshness.of(owner) in (Made.LIST, Made.SET, Made.DICT)
+        return is_built_in or (self.plan is not None and name in self.plan.changing_methods)
+
+    def with_own_variables(self, options: ast.expr) -> ast.expr:
+        """Bind a generator expression of options to the present values of the locals, which the next option reuses."""
+        assert isinstance(options, ast.GeneratorExp)
+        names = sorted((captures(options) & self.scope.locals) - self.scope.cells)
+        if not names:
+            return options
+        first = options.generators[0]
+        source, first.iter = first.iter, load("$source")
+        maker = ast.Lambda(define("", ["$source", *names], []).args, options)
+        return ast.Call(maker, [source, *map(load, names)], [])
+
+    def condition(self, test: ast.expr) -> ast.expr:
+        """Emit `all` or `any` of a generator expression as a loop, which is faster. Return what is left to test."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                test.operand = self.condition(operand)
+            case ast.Call(func, [ast.GeneratorExp(element, [clause]) as items], []) if (
+                self.inline and self.scope.meaning(func) in ("all", "any") and _is_flat(items)
+            ):
+                is_any, result = self.scope.meaning(func) == "any", self.temporary("verdict")
+                renamed = {name: self.temporary(name) for name in binds(clause.target)}
+                for part in (
+                    node for tree in (clause.target, element, *clause.ifs) for node in ast.walk(tree)
+                ):
+                    if isinstance(part, ast.Name):
+                        part.id = renamed.get(part.id, part.id)
+                tests = [*clause.ifs, element if is_any else ast.UnaryOp(ast.Not(), element)]
+                settled: list[ast.stmt] = [assign(result, ast.Constant(is_any)), ast.Break()]
+                self.emit(assign(result, ast.Constant(not is_any)))
+                check = ast.If(ast.BoolOp(ast.And(), tests) if clause.ifs else tests[0], settled, [])
+                self.emit(ast.For(clause.target, clause.iter, [check], []))
+                return load(result)
+        return test
 
     # Instructions
 
@@ -422,7 +472,7 @@ class _Lowering:
                     condition = self.spill(condition)
                 for reason in reasons:
                     self.remark(reason)
-                self.emit(unless(condition, Stop()))
+                self.emit(unless(self.condition(condition), Stop()))
             case _:
                 return False
         return True
@@ -439,14 +489,14 @@ class _Lowering:
                 "note",
                 "require",
             ):  # A time limit stops an endless loop of these.
-                self.emit(
-                    ast.Expr(ast.Call(ast.Attribute(load("$context"), "check_time", ast.Load()), [], []))
-                )
+                self.emit(template("if $budget.overdue:\n    $budget.check_time()")[0])
             return ast.Constant(None)
         statement = ast.copy_location(Suspend(), node)
         name, args = self.instruction(value)
         if name in ("choice", "pick") and len(args) == 1:
             statement.how, statement.value = name, self.expression(args[0])
+            if args[0] in self.scope.offered:
+                statement.value = self.with_own_variables(args[0])
         else:
             statement.how = "yield" if isinstance(node, ast.Yield) else "from"
             statement.value = self.expression(value)
@@ -468,7 +518,10 @@ class _Lowering:
             case ("cost", [_] | [_, _] as args) | ("visit", [_] as args):
                 method = "pay" if self.instruction(node)[0] == "cost" else "visit"
                 function = ast.Attribute(load("$context"), method, ast.Load())
-                self.emit(unless(ast.Call(function, self.sequence(args), []), Stop()))
+                arguments = self.sequence(args)
+                if method == "visit":
+                    self.emit(template("$context.level = $level")[0])
+                self.emit(unless(ast.Call(function, arguments, []), Stop()))
             case "note", [text]:
                 self.remark(self.expression(text))
             case _ if self.scope.meaning(node) == "fail":
@@ -491,6 +544,12 @@ def _entry(key: Any, value: ast.expr) -> tuple[Any, ast.expr]:
     unpacked = _Unpacked()
     unpacked.mapping = value
     return None, unpacked
+
+
+def _is_flat(items: ast.GeneratorExp) -> bool:
+    """Tell whether a generator expression has no scope within it, and binds only its own variables."""
+    inner = (*COMPREHENSIONS, *FUNCTIONS, ast.NamedExpr)
+    return not any(isinstance(node, inner) for node in ast.walk(items) if node is not items)
 
 
 def _is_idle(text: ast.expr) -> bool:

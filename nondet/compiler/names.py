@@ -2,55 +2,62 @@
 
 import ast
 import builtins
+import collections
 import itertools
+import math
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from inspect import CO_GENERATOR
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from nondet import instructions
 from nondet.compiler import syntax
 from nondet.compiler.syntax import COMPREHENSIONS, FUNCTIONS, Unresumable
 from nondet.locations import Location
-from nondet.plain import ATOMS
 
-CONSUMERS = frozenset("all any dict frozenset list max min set sorted sum tuple".split())
-"""Built-in functions that are done with their one iterable when they return."""
+T = TypeVar("T")
+V = TypeVar("V", bound=Hashable)
+
+CONSUMERS = frozenset(
+    "all any dict frozenset list max min next set sorted sum tuple Counter deque fsum prod".split()
+)
+"""Functions that are done with their first argument, an iterable, when they return."""
 LAZY = frozenset("enumerate reversed zip".split())
-INTROSPECTORS = frozenset("dir eval exec locals vars".split())
 COMBINATORS = frozenset("combinations combinations_with_replacement permutations product".split())
-_OTHERS = "abs bool chr divmod enumerate float int isinstance len ord range repr reversed round str super zip"
+ITERATOR_MAKERS = (
+    LAZY | COMBINATORS | set("accumulate chain count filter islice iter map pairwise zip_longest".split())
+)
+_INTROSPECTORS = frozenset("dir eval exec locals vars".split())
+_OTHERS = "float int len range str super type choice choose cost fail note pick require visit".split()
 _MEANINGS = {
-    id(getattr(module, name)): name
-    for module, names in [
-        (builtins, [*CONSUMERS, *INTROSPECTORS, *_OTHERS.split()]),
-        (itertools, [*COMBINATORS]),
-        (instructions, "choice choose cost fail note pick require visit".split()),
-    ]
-    for name in names
+    id(
+        next(
+            getattr(home, name)
+            for home in (builtins, itertools, collections, math, instructions)
+            if hasattr(home, name)
+        )
+    ): name
+    for name in (*CONSUMERS, *ITERATOR_MAKERS, *_INTROSPECTORS, *_OTHERS)
 }
-MAX_LEVEL = 6
-_UNKNOWN = object()
+UNKNOWN = object()
 
-Route = tuple[str, ...]
-"""A name, then names within the module or function that it stands for."""
+Route: TypeAlias = tuple[str, ...]
+"""An outer name and, if that is a module, a name within it."""
 
 
 def resolve(function: FunctionType, route: Route) -> Any:
-    value: Any = function
-    for name in route:
-        if type(value) is not FunctionType:
-            value = vars(value).get(name, _UNKNOWN) if isinstance(value, ModuleType) else _UNKNOWN
-        elif value.__closure__ and name in (free := value.__code__.co_freevars):
-            try:
-                value = value.__closure__[free.index(name)].cell_contents
-            except ValueError:
-                return _UNKNOWN
-        elif (found := value.__globals__.get(name, _UNKNOWN)) is not _UNKNOWN:
-            value = found
-        else:
-            value = vars(builtins).get(name, _UNKNOWN)
-    return value
+    name, free = route[0], function.__code__.co_freevars
+    if function.__closure__ and name in free:
+        try:
+            value = function.__closure__[free.index(name)].cell_contents
+        except ValueError:
+            return UNKNOWN
+    elif (value := function.__globals__.get(name, UNKNOWN)) is UNKNOWN:
+        value = vars(builtins).get(name, UNKNOWN)
+    if len(route) == 1:
+        return value
+    return vars(value).get(route[1], value) if _is_module(value) else value
 
 
 def meaning_of(value: object) -> str | CodeType | None:
@@ -59,63 +66,6 @@ def meaning_of(value: object) -> str | CodeType | None:
     if known is None and type(value) is FunctionType and not value.__code__.co_flags & CO_GENERATOR:
         return value.__code__
     return known
-
-
-def level_of(value: Any, room: int = MAX_LEVEL) -> int | None:
-    """Return how deep mutable containers nest in built-in data: 0 if it is immutable. None for the rest."""
-    cls: Any = type(value)
-    if cls in ATOMS:
-        return 0
-    immutable = _is_immutable(cls)
-    if not room or not (immutable or cls in (list, set, dict)):
-        return None
-    deepest = 0
-    parts = [*value, *value.values()] if cls is dict else value
-    if not ATOMS.issuperset(map(type, parts)):
-        for part in parts:
-            if (level := level_of(part, room - 1)) is None:
-                return None
-            deepest = max(deepest, level)
-    return 0 if immutable and not deepest else deepest + 1
-
-
-_NAMEDTUPLE_METHODS = frozenset({"__new__", "__repr__", "__getnewargs__", "__replace__", "__class_getitem__"})
-
-
-def quick_level(value: Any, room: int = 2) -> int | None:
-    """Return 0 if a value is seen at a glance to have that level. Each call of a helper asks this."""
-    cls: Any = type(value)
-    if cls in ATOMS:
-        return 0
-    if not (room and (cls is tuple or _is_immutable(cls)) and len(value) <= 32):
-        return None
-    for part in value:
-        if type(part) not in ATOMS and quick_level(part, room - 1) is None:
-            return None
-    return 0
-
-
-@lru_cache(maxsize=256)
-def _is_immutable(cls: Any) -> bool:
-    """Tell a tuple, a frozenset, or a named tuple with no operators of its own."""
-    if cls is tuple or cls is frozenset:
-        return True
-    if cls.__bases__ != (tuple,) or cls.__dictoffset__:
-        return False
-    return not any(
-        n[:2] == "__" and callable(v) and n not in _NAMEDTUPLE_METHODS for n, v in vars(cls).items()
-    )
-
-
-def data_of(value: Any) -> int | None:
-    """Return 0 or 1 as `level_of` does, for data that is quick to look at before each search."""
-    if isinstance(value, tuple | frozenset | list):
-        if len(value) > 256 and not ATOMS.issuperset(map(type, value)):
-            return None
-    elif type(value) not in ATOMS:
-        return None
-    level = level_of(value, 3)
-    return level if level in (0, 1) else None
 
 
 class Facts(dict[tuple[Any, Route], object]):
@@ -128,13 +78,29 @@ class Facts(dict[tuple[Any, Route], object]):
         return True
 
 
-class Scope:
-    """The names of `tree`, which defines the function that `route` leads to from `function`."""
+class ByFacts(Generic[V, T]):
+    """Keeps what was made of a function, for every function with the same code of which the same facts hold."""
 
-    def __init__(
-        self, tree: ast.FunctionDef, function: FunctionType, facts: Facts, route: Route = ()
-    ) -> None:
-        self.tree, self.function, self.facts, self.route = tree, function, facts, route
+    def __init__(self, make: Callable[[FunctionType, Facts, V], T]) -> None:
+        self._make = make
+        self._known: Callable[..., list[tuple[Facts, T]]] = lru_cache(maxsize=1024)(lambda *key: [])
+
+    def get(self, function: FunctionType, variant: V) -> T:
+        known = self._known(function.__code__, function.__code__.co_filename, variant)
+        for facts, made in known:
+            if facts.hold(function):
+                return made
+        made = self._make(function, facts := Facts(), variant)
+        known.insert(0, (facts, made))
+        del known[8:]
+        return made
+
+
+class Scope:
+    """The names of a function, whose syntax tree is `tree`."""
+
+    def __init__(self, tree: ast.FunctionDef, function: FunctionType, facts: Facts) -> None:
+        self.tree, self.function, self.facts = tree, function, facts
         self.parameters = syntax.parameters(tree.args)
         self.globals = syntax.declared(tree.body, ast.Global)
         self.nonlocals = syntax.declared(tree.body, ast.Nonlocal)
@@ -150,7 +116,7 @@ class Scope:
         self.cells: set[str] = set()
         for node in self.own:
             lasting = isinstance(node, (*FUNCTIONS, ast.GeneratorExp)) and node not in self.prompt
-            if lasting and node not in self.offered:
+            if lasting and (node not in self.offered or syntax.binds(node)):
                 self.cells |= syntax.captures(node) & self.locals
             if lasting and isinstance(node, COMPREHENSIONS):
                 self.cells |= syntax.binds(node) & self.locals
@@ -158,9 +124,10 @@ class Scope:
 
     def _find_prompt(self, node: ast.AST) -> None:
         match node:
-            case ast.Call(func, [only], keywords) if not syntax.has_yield(*keywords):
+            case ast.Call(func, [only, *others], keywords) if not syntax.has_yield(*others, *keywords):
                 joins = isinstance(func, ast.Attribute) and isinstance(func.value, ast.Constant)
-                if isinstance(only, ast.GeneratorExp) and (joins or self.meaning(func) in CONSUMERS):
+                consumes = self.meaning(func) in (("next", "sum") if others else CONSUMERS)
+                if isinstance(only, ast.GeneratorExp) and (joins or consumes):
                     self.prompt.add(only)
                 if keywords and self.meaning(func) in ("max", "min", "sorted"):
                     self.prompt.update(
@@ -174,14 +141,14 @@ class Scope:
     def route_to(self, node: ast.expr) -> Route | None:
         match node:
             case ast.Name(name) if name not in self._shadowed and name[0] != "$" and name[:2] != "__":
-                return (*self.route, name)
+                return (name,)
             case ast.Attribute(ast.Name() as module, name) if route := self.route_to(module):
                 return (*route, name) if self._ask(_is_module, route) else None
         return None
 
     def _ask(self, test: Any, route: Route) -> Any:
         answer = test(resolve(self.function, route))
-        if answer is not None and answer is not False:  # knowing nothing assumes nothing
+        if answer is not None and answer is not False:  # To know nothing is to assume nothing.
             self.facts[test, route] = answer
         return answer
 
@@ -192,41 +159,40 @@ class Scope:
         route = self.route_to(node)
         return route and self._ask(meaning_of, route)
 
-    def data(self, node: ast.Name, is_root: bool) -> int | None:
-        """Return `data_of` an outer name. A helper's free variables may be its caller's state."""
-        route = self.route_to(node)
-        if route is None or (not is_root and node.id in self.function.__code__.co_freevars):
-            return None
-        level: int | None = self._ask(data_of, route)
-        return level
-
     def is_stable(self, name: str) -> bool:
         """Tell whether a name keeps its binding throughout any one expression."""
         return name[0] == "$" or (
             name in self.locals and name not in self.cells and name not in self.walruses
         )
 
-    def refuse(self, node: Any, reason: str) -> Unresumable:
-        return Unresumable(reason, Location(self.function.__code__.co_filename, node.lineno))
+    def refuse(self, node: Any, reason: str, fix: str = "") -> Unresumable:
+        return Unresumable(reason, Location(self.function.__code__.co_filename, node.lineno), fix)
 
     def check(self, is_root: bool) -> None:
-        """Refuse what would behave otherwise in resume functions."""
+        """Refuse what would behave otherwise in generated code."""
         outer = self.globals | (self.nonlocals if is_root else set())
         loaded = {
             node.id for node in self.own if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         }
         for node in (node for statement in self.tree.body for node in ast.walk(statement)):
             if isinstance(node, ast.ClassDef) or type(node).__name__ == "TypeAlias":
-                raise self.refuse(node, "the program defines a class or type")
-        for node in self.own:
-            if isinstance(node, ast.Assign) and (state := syntax.binds(*node.targets) & outer & loaded):
                 raise self.refuse(
-                    node, f"the program keeps state in {min(state)!r}, which is not one of its locals"
+                    node, "the program defines a class or type", "Define it outside the program"
                 )
-            if isinstance(node, ast.Call) and (name := self.meaning(node.func)) in INTROSPECTORS:
+        for node in self.own:
+            if (name := syntax.bound_by(node)) in outer and name in loaded:
+                reason = f"the program keeps state in {name!r}, which is not one of its locals"
+                raise self.refuse(node, reason, "Make it a local")
+            if isinstance(node, ast.Try) and any(map(_jumps_out, node.finalbody)):
+                raise self.refuse(node, "a finally block ends with return, break or continue")
+            if isinstance(node, ast.Call) and (name := self.meaning(node.func)) in _INTROSPECTORS:
                 if name in ("eval", "exec") or not node.args:
                     raise self.refuse(node, f"{name}() sees the program's locals")
 
 
+def _jumps_out(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Return | ast.Break | ast.Continue) for node in syntax.walk_own(statement))
+
+
 def _is_module(value: object) -> bool:
-    return isinstance(value, ModuleType)
+    return issubclass(type(value), ModuleType)

@@ -1,231 +1,208 @@
-"""Save what some values reach, and put it back in place, so that aliases and closures stay true."""
+"""Copy all that some values reach, so as to find out later what has changed."""
 
-import gc
 import sys
-import types
-from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Container, Iterable
+from operator import call, is_
+from typing import Any, NamedTuple
 
-from nondet.compiler.outside import Outside
-from nondet.compiler.savers import (
-    Saver,
-    Snapshot,
-    immutable_parts,
-    save_attributes,
-    save_nothing,
-    save_referents,
-    saver_of,
+from nondet.compiler.mutability import (
+    Immutable,
+    Layer,
+    Restorable,
+    Unrestorable,
+    is_shared_by_name,
+    mutability,
 )
-from nondet.compiler.syntax import Unresumable
-from nondet.instructions import Call
+from nondet.compiler.trail import Undo, difference, overwriting
 from nondet.plain import ATOMS
 
 are_atoms = ATOMS.issuperset
-_GUARDED = frozenset({list, dict, set, deque, defaultdict, OrderedDict, Counter})
+_SHORT_FRONTIER = 8
 
 
-def restore(snapshot: Snapshot) -> None:
-    for target, saved, how in snapshot:
-        if how is None:
-            target[:] = saved
-        elif how is False:
-            target.update(saved)
-            if len(target) != len(saved):
-                target.clear()
-                target.update(saved)
-        elif how is True:
-            target.clear()
-            target.update(saved)
-        else:
-            how(target, saved)
+class Refusal(Exception):
+    """A snapshot has met an object that it cannot restore."""
+
+    def __init__(self, reason: Unrestorable) -> None:
+        super().__init__(reason.what)
+        self.reason = reason
+
+
+class Snapshot:
+    """The contents of each layer of some objects, at one moment."""
+
+    __slots__ = ("copies", "seen")
+
+    def __init__(self, objects: Iterable[Any] = ()) -> None:
+        """The objects must be restorable. What they hold is not followed."""
+        # These are bare tuples of an object, a layer and its contents, since there is one for each object at each choice.
+        self.copies: list[tuple[Any, Layer, list[Any]]] = []
+        self.seen: set[int] = set()
+        """The ids of all that was looked at."""
+        for value in objects:
+            kind = mutability(type(value))
+            assert type(kind) is Restorable
+            self.copies += [(value, layer, layer.read(value)) for layer in kind.layers]
+
+    def objects(self) -> list[Any]:
+        return list({id(value): value for value, _, _ in self.copies}.values())
+
+    def changes(self) -> list[Undo]:
+        """Return the undos of what has changed since."""
+        return [
+            difference(value, layer, before, now)
+            for value, layer, before in self.copies
+            if len(now := layer.read(value)) != len(before) or not all(map(is_, now, before))
+        ]
+
+    def overwrites(self) -> list[Undo]:
+        """Return undos that bring back these contents, whatever changes from now on."""
+        return [overwriting(*copy) for copy in self.copies]
+
+    def restore(self) -> None:
+        for undo in self.changes():
+            call(*undo)
+
+
+class _Known(NamedTuple):
+    """An immutable value, which is held so that its id is not used again, and its frontier."""
+
+    value: Any
+    frontier: tuple[Any, ...]
 
 
 class Snapshots:
-    """Takes one search's snapshots, and remembers what needs none."""
+    """Takes one search's snapshots, in time that does not grow with the immutable data that it has seen before."""
 
-    def __init__(self, call: Call) -> None:
-        self.constant: dict[int, object] = {}  # by id; holding each keeps its id from being reused
-        self._call = call
-        self.outside: Outside | None = None  # found when first needed
+    def __init__(self, fixed: set[int], guarded: Container[int]) -> None:
+        """Objects that are `fixed` are no state. Containers that are `guarded` count as immutable."""
+        self._fixed, self._guarded = fixed, guarded
+        self._known: dict[int, _Known] = {}
         self._sweep_at = 4096
-        self._tuples: set[type] = {tuple, frozenset}  # and the named tuples seen so far
-        self._ordinary: set[type] = set()  # classes whose state is all in `__dict__`
-        arguments = [*call.args, *call.kwargs.values()]
-        self._skip_outer_cells([getattr(call.function, "__func__", call.function), *arguments])
-        for argument in arguments:
-            self._skip_if_guarded(argument)
+        self._tuples: set[type] = {tuple, frozenset}
+        """These, and the named tuples that have been seen so far."""
+        self._kinds: dict[type, Any] = {}
 
-    def _skip_outer_cells(self, functions: list[Any]) -> None:
-        """Variables of the functions around a program are, like globals, not its state."""
-        for function in functions:
-            for cell in (type(function) is types.FunctionType and function.__closure__) or ():
-                if id(cell) not in self.constant:
-                    self.constant[id(cell)] = cell
-                    functions += gc.get_referents(cell)
-
-    def _skip_if_guarded(self, argument: Any) -> None:
-        """Skip an argument in which the search would notice any change."""
-        pending, found = [argument], {}
-        while pending:
-            if id(value := pending.pop()) in found or self.is_constant(value):
+    def take(self, pending: list[Any], already: Container[int] = ()) -> Snapshot:
+        """Copy what the values reach, less what is `already` in another snapshot. This adds to `pending`."""
+        snapshot = Snapshot()
+        copies, seen, fixed, guarded, kinds = (
+            snapshot.copies,
+            snapshot.seen,
+            self._fixed,
+            self._guarded,
+            self._kinds,
+        )
+        for value in pending:
+            if (cls := type(value)) in ATOMS or (key := id(value)) in seen or key in fixed or key in already:
                 continue
-            cls: Any = type(value)
-            if cls not in _GUARDED and immutable_parts(cls) is None:
-                return
-            found[id(value)] = value
-            pending += (immutable_parts(cls) or iter)(value)
-            pending += value.values() if isinstance(value, dict) else ()
-        self.constant.update(found)
-
-    def is_constant(self, value: Any) -> bool:
-        """Tell whether a value reaches nothing that can change, in time for only what is new in it."""
-        constant, pending, new = self.constant, [value], {}
-        for value in pending:  # breadth first, so that a mutable part near the top ends it early
-            cls: Any = type(value)
-            if cls in ATOMS or id(value) in constant or id(value) in new:
+            seen.add(key)
+            kind = kinds.get(cls) or kinds.setdefault(cls, mutability(cls))
+            if type(kind) is Immutable or key in guarded:
+                pending += self.frontier(value)
+            elif cls is not list and cls is not dict and self.is_fixed(value):
                 continue
-            if cls in self._tuples:
-                pending += value
-            elif (parts := immutable_parts(cls)) is not None:
-                if parts is iter:
-                    self._tuples.add(cls)
-                pending += parts(value)
+            elif type(kind) is Unrestorable:
+                raise Refusal(kind)
             else:
+                for layer in kind.layers:
+                    copies.append((value, layer, contents := layer.read(value)))
+                    if len(contents) < 6 or not are_atoms(map(type, contents)):
+                        pending += contents
+        return snapshot
+
+    def stop_guarding(self) -> None:
+        self._guarded = ()
+        self._known.clear()
+
+    def is_fixed(self, value: Any) -> bool:
+        if id(value) not in self._fixed and is_shared_by_name(value):
+            self._fixed.add(id(value))
+        return id(value) in self._fixed
+
+    def _parts(self, value: Any) -> list[Any] | None:
+        """Return what an immutable value holds, less atoms. Return None for any other value."""
+        kind = mutability(type(value))
+        if type(kind) is Immutable:
+            parts = kind.parts(value)
+            if (
+                kind.parts is tuple.__iter__
+                and type(value).__iter__ is tuple.__iter__
+                and type(value).__len__ is tuple.__len__
+            ):
+                self._tuples.add(type(value))
+        elif id(value) in self._guarded and type(kind) is Restorable:
+            parts = [part for layer in kind.layers for part in layer.read(value)]
+        else:
+            return None
+        return [part for part in parts if type(part) not in ATOMS and id(part) not in self._fixed]
+
+    def is_small_data(self, value: Any) -> bool:
+        """Tell at a glance whether a value is a few levels of short tuples and frozensets, over atoms."""
+        tuples = self._tuples
+        if type(value) not in tuples or len(value) > 32:
+            return False
+        for part in value:
+            if type(part) in ATOMS:
+                continue
+            if type(part) not in tuples or len(part) > 32:
                 return False
-            new[id(value)] = value
-        constant.update(reversed(new.items()))
-        if len(constant) > self._sweep_at:
-            self._sweep()
+            if not are_atoms(map(type, part)) and not all(
+                type(inner) in ATOMS
+                or (type(inner) in tuples and len(inner) <= 8 and are_atoms(map(type, inner)))
+                for inner in part
+            ):
+                return False
         return True
 
-    def _is_shallow(self, value: Any, room: int = 2) -> bool:
-        """The quick case of `is_constant`: a few layers of tuples and frozensets, over atoms and known values."""
-        long = len(value) > 16
-        for part in value:
-            if type(part) not in ATOMS:
-                if id(part) in self.constant:
-                    long = True  # it may be the head of a chain
-                elif not (type(part) in self._tuples and room and self._is_shallow(part, room - 1)):
-                    return False
-        if long:
-            self.constant[id(value)] = value
-        return True
+    def frontier(self, value: Any) -> tuple[Any, ...]:
+        """Return the nearest things that may change, of all that an immutable value reaches.
+
+        Where there are many, an immutable part stands in for its own, so that a long chain takes linear space.
+        """
+        if id(value) not in self._known and self.is_small_data(value):
+            return ()
+        known = self._known
+        if id(value) not in known:
+            if len(known) > self._sweep_at:
+                self._sweep()
+            self._learn(value)
+        return known[id(value)].frontier
+
+    def _learn(self, top: Any) -> None:
+        """Find the frontier of a value, after those of its immutable parts. Chains may be very long."""
+        known, entered = self._known, {id(top)}
+        parts = self._parts(top) or []
+        path = [(top, parts, iter(parts))]
+        while path:
+            value, parts, unseen = path[-1]
+            for part in unseen:
+                if (
+                    id(part) not in known
+                    and id(part) not in entered
+                    and (inner := self._parts(part)) is not None
+                ):
+                    entered.add(id(part))
+                    path.append((part, inner, iter(inner)))
+                    break
+            else:
+                path.pop()
+                known[id(value)] = _Known(value, self._joined(parts))
+
+    def _joined(self, parts: list[Any]) -> tuple[Any, ...]:
+        nearest: dict[int, Any] = {}
+        for part in parts:
+            inner = self._known.get(id(part))
+            for item in inner.frontier if inner and len(inner.frontier) <= _SHORT_FRONTIER else (part,):
+                nearest[id(item)] = item
+        return tuple(nearest.values())
 
     def _sweep(self) -> None:
         """Forget what only this table holds. Holders come after what they hold, so chains go in one pass."""
-        constant = self.constant
-        constant[0] = []
-        alone = sys.getrefcount(constant[0])
-        for key in reversed(list(constant)):
-            if sys.getrefcount(constant[key]) <= alone:
-                del constant[key]
-        self._sweep_at = max(4096, 2 * len(constant))
-
-    def take(self, values: list[Any], iterator: object = None, lean: bool = False) -> Snapshot:
-        """Save all that the values reach. Of iterators, only the one that gives options may be among it.
-
-        `lean` leaves out large containers that only the iterator reaches, which its branches cannot change.
-        """
-        snapshot: Snapshot = []
-        seen: set[int] = set()
-        self._walk(values, snapshot, seen, saver_of, False)
-        if snapshot:
-            outside = self._outside()
-            for key in outside.objects.keys() & seen:
-                outside.saved[key] = outside.objects[key]
-        if iterator is not None:
-            self._walk([iterator], snapshot, seen, self._option_saver, lean)
-        return snapshot
-
-    def _outside(self) -> Outside:
-        if self.outside is None:
-            self.outside = Outside(self._call)
-        return self.outside
-
-    def _walk(
-        self,
-        pending: list[Any],
-        snapshot: Snapshot,
-        seen: set[int],
-        saver: Callable[[Any], Saver],
-        lean: bool,
-    ) -> None:
-        constant, atoms, ordinary, tuples = self.constant, ATOMS, self._ordinary, self._tuples
-        doubts = 0
-        for value in pending:  # it grows meanwhile
-            cls: Any = type(value)
-            if cls in atoms or (key := id(value)) in constant or key in seen:
-                continue
-            # Asking at every link of a long chain that ends in something mutable would be quadratic.
-            if cls in tuples and (self._is_shallow(value) or (doubts < 32 and self.is_constant(value))):
-                continue
-            seen.add(key)
-            if lean and (cls is list or cls is dict) and len(value) > 32:
-                continue
-            if cls is list or cls is set:
-                snapshot.append((value, value.copy(), None if cls is list else False))
-                if len(value) < 5 or not are_atoms(map(type, value)):
-                    pending += value
-            elif cls in ordinary:
-                attributes = value.__dict__
-                snapshot.append((attributes, attributes.copy(), False))
-                pending += attributes.values()
-            elif cls in tuples:
-                pending += value
-                doubts += 1
-            elif cls is dict:
-                snapshot.append((value, value.copy(), True))
-                for parts in (value, value.values()):
-                    if not are_atoms(map(type, parts)):
-                        pending += parts
-            elif immutable_parts(cls) is None or not self.is_constant(value):
-                (save := saver(cls))(value, snapshot, pending)
-                if save is save_attributes and cls.__getattribute__ is object.__getattribute__:
-                    ordinary.add(cls)
-        if len(constant) > self._sweep_at:
-            self._sweep()
-
-    def _option_saver(self, cls: Any) -> Saver:
-        if cls is types.FrameType:
-            return save_nothing
-        if not hasattr(cls, "__next__") or cls.__module__ not in ("builtins", "itertools"):
-            return saver_of(cls)
-        if cls.__name__.startswith(("dict_", "set_", "odict_")):
-            return self._check_source
-        return save_referents
-
-    def _check_source(self, iterator: Any, snapshot: Snapshot, pending: list[Any]) -> None:
-        """Restoring a dict or set would derail its iterator."""
-        sources = [part for part in gc.get_referents(iterator) if isinstance(part, dict | set | frozenset)]
-        if not all(map(self.is_constant, sources)):
-            raise Unresumable("an iterator of options goes over a dict or set that may change")
-
-    def detach(self, value: Any, copies: dict[int, Any]) -> Any:
-        """Return a copy of built-in data that later branches cannot change, or raise `Unresumable`."""
-        cls = type(value)
-        if cls in ATOMS or id(value) in self.constant:
-            return value
-        if len(self.constant) > self._sweep_at:
-            self._sweep()
-        if cls in self._tuples and self._is_shallow(value):
-            return value
-        if id(value) in copies:
-            return copies[id(value)]
-        if cls in (list, dict, set) and id(value) in self._outside().objects:
-            raise Unresumable("the solution holds a container that the program may not have built")
-        if cls is list:
-            twin = copies[id(value)] = value.copy()
-            if not are_atoms(map(type, value)):
-                twin[:] = [self.detach(item, copies) for item in value]
-        elif cls in (dict, set) and all(map(self.is_constant, value)):
-            twin = copies[id(value)] = value.copy()
-            if cls is dict:
-                twin.update({key: self.detach(item, copies) for key, item in value.items()})
-        elif self.is_constant(value):
-            return value
-        elif cls is tuple:
-            twin = copies.setdefault(id(value), tuple([self.detach(item, copies) for item in value]))
-        else:
-            raise Unresumable("the solution holds an object")
-        return twin
+        known = self._known
+        known[0] = _Known([], ())
+        alone = sys.getrefcount(known[0].value)
+        for key in reversed(list(known)):
+            if sys.getrefcount(known[key].value) <= alone:
+                del known[key]
+        self._sweep_at = max(4096, 2 * len(known))

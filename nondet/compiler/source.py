@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import copy
-import dis
 import linecache
 import warnings
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from types import CodeType, FunctionType
 from typing import NamedTuple
 
 from nondet.compiler.syntax import Unresumable
+from nondet.cpython import gist, source_lines
 from nondet.locations import defined_at
 
 FUTURE = __future__.annotations.compiler_flag
@@ -29,14 +29,27 @@ def find(function: FunctionType) -> Source:
     """Return a tree that the caller may change."""
     code = function.__code__
     for _ in range(2):
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = "".join(source_lines(function))
         definitions, codes = _parse(text, code.co_filename, code.co_flags & FUTURE)
         key = code.co_name, code.co_firstlineno
         if len(definitions.get(key, ())) == 1 and any(_matches(code, other) for other in codes.get(key, ())):
-            return copy.deepcopy(definitions[key][0])
+            return _mangled(copy.deepcopy(definitions[key][0]))
         linecache.checkcache(code.co_filename)
     problem = "has changed since it was loaded, or is ambiguous" if text else "is not available"
-    raise Unresumable(f"the source of {code.co_name} {problem}", defined_at(function))
+    raise Unresumable(f"the source of {code.co_name} {problem}", defined_at(function), "Define it in a file")
+
+
+def _mangled(source: Source) -> Source:
+    """Give private attributes the names that they have at run time."""
+    if source.owner and (owner := source.owner.lstrip("_")):
+        for node in ast.walk(source.tree):
+            if (
+                isinstance(node, ast.Attribute)
+                and node.attr.startswith("__")
+                and not node.attr.endswith("__")
+            ):
+                node.attr = f"_{owner}{node.attr}"
+    return source
 
 
 Key = tuple[str, int]
@@ -97,19 +110,4 @@ def _matches(running: CodeType, found: CodeType) -> bool:
         return True
     if any("@pytest_ar" in code.co_names for code in nested_codes(running)):
         return True  # pytest has just made it from this file, and rewrote its assertions
-    return _gist(running) == _gist(found)
-
-
-def _gist(code: CodeType) -> list[object]:
-    """Return the instructions, less what depends on the code around the function, as in a notebook."""
-    everything = list(dis.get_instructions(code))
-    kept = [step for step in everything if step.opname not in ("PUSH_NULL", "NOP", "EXTENDED_ARG")]
-    gist: list[object] = [code.co_varnames, code.co_argcount]
-    for step in kept:
-        value = step.argval
-        if step.opcode in dis.hasjrel:
-            value = sum(other.offset < value for other in kept)
-        elif isinstance(value, CodeType):
-            value = _gist(value)
-        gist.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), type(value), value))
-    return gist
+    return gist(running) == gist(found)

@@ -5,11 +5,12 @@ Generated names start with `$`, so that they cannot clash with the program's.
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from nondet.errors import Failure
 from nondet.locations import Location
 
+Block: TypeAlias = list[ast.stmt]
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
@@ -17,9 +18,9 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 class Unresumable(Failure):
     """The search has to go on by replay. Like any `Failure`, this passes the program's handlers."""
 
-    def __init__(self, reason: str, location: Location | None = None) -> None:
+    def __init__(self, reason: str, location: Location | None = None, fix: str = "") -> None:
         super().__init__(reason)
-        self.location = location
+        self.location, self.fix = location, fix
 
 
 class Suspend(ast.stmt):
@@ -59,6 +60,39 @@ def tuple_of(items: Iterable[ast.expr]) -> ast.Tuple:
 
 def unless(test: ast.expr, *body: ast.stmt) -> ast.If:
     return ast.If(ast.UnaryOp(ast.Not(), test), list(body), [])
+
+
+def template(text: str, **parts: Any) -> Block:
+    """Parse code in which `$` may start a name, and put nodes or blocks in place of the names in `parts`."""
+    tree = ast.parse(text.replace("$", _DOLLAR))
+    for node in ast.walk(tree):
+        if hasattr(node, "lineno"):  # The new code takes the line of the statement that it ends up in.
+            del node.lineno, node.end_lineno, node.col_offset, node.end_col_offset  # type: ignore[attr-defined]
+    return _Filling(parts).visit(tree).body  # type: ignore[no-any-return]
+
+
+_DOLLAR = "DOLLAR_"
+
+
+class _Filling(ast.NodeTransformer):
+    """Fills in a template."""
+
+    def __init__(self, parts: dict[str, Any]) -> None:
+        self._parts = parts
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        part = self._parts.get(getattr(node.value, "id", ""))
+        return part if isinstance(part, list | ast.stmt) else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> Any:
+        self.generic_visit(node)
+        return node.body if isinstance(node.test, ast.Constant) and node.test.value is True else node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        part = self._parts.get(node.id)
+        if isinstance(part, ast.Name):  # It may be read in one place, and be the target of `del` in another.
+            return ast.Name(part.id, node.ctx)
+        return part or ast.Name(node.id.replace(_DOLLAR, "$"), node.ctx)
 
 
 def walk_own(node: ast.AST) -> Iterator[ast.AST]:

@@ -5,7 +5,7 @@ A view reads its source as late as Python's iterator would, so a list that chang
 
 import gc
 import operator
-from collections import UserList, deque
+from collections import OrderedDict, UserList, deque
 from collections.abc import Iterable, Iterator, MappingView
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -107,6 +107,8 @@ class _Entries:
         # A new key goes to the end, so this sees one that has taken another's place.
         if len(source) != len(keys) or (keys and next(reversed(source)) is not keys[-1]):
             raise _changed()
+        if isinstance(source, OrderedDict) and not all(map(operator.is_, source, keys)):
+            raise _changed()
         return len(keys)
 
     def __getitem__(self, index: int) -> Any:
@@ -166,13 +168,13 @@ class _Zipped:
 
 
 def zipped(*sources: Any, strict: bool = False) -> Any:
-    if any(map(_is_live, sources)):
+    if any(map(is_live, sources)):
         raise Unresumable("a loop with a yield goes over a live iterator", caller())
     return _Zipped(sources, strict)
 
 
-def _is_live(source: Any) -> bool:
-    return type(source) is _Live or (type(source) is Numbered and _is_live(source.source))
+def is_live(source: Any) -> bool:
+    return type(source) is _Live or (type(source) is Numbered and is_live(source.source))
 
 
 class _Live:

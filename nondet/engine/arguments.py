@@ -38,6 +38,7 @@ class Arguments:
         self._copies: list[_Watched] = []
         self._positions: list[_Watched] = []
         self._parts: set[int] = set()
+        self._containers: set[int] = set()
         self.size = 0
         given: list[tuple[Slot, Any]] = [*enumerate(call.args), *call.kwargs.items()]
         for slot, value in given:
@@ -57,15 +58,16 @@ class Arguments:
             elif isinstance(value, _CONTAINERS):
                 contents = _contents(value)
                 self._copies.append(_Watched(slot, value, contents))
+                self._containers.add(id(value))
                 self.size += 8 + len(contents)
                 pending += contents
             elif isinstance(value, Iterator) and not _is_output(value):
                 self._positions.append(_Watched(slot, value, _position(value)))
                 self.size += 32
 
-    def holds(self, value: object) -> bool:
-        """Tell whether this is a container among the arguments, or a tuple there."""
-        return id(value) in self._parts and isinstance(value, (tuple, *_CONTAINERS))
+    def __contains__(self, key: object) -> bool:
+        """Tell whether this is the id of a container in which a change would be noticed."""
+        return key in self._containers
 
     def nodes_between_checks(self, nodes: int) -> int:
         """Checks come often at first, and then at intervals in proportion to what one costs."""

@@ -68,6 +68,7 @@ class Context:
         self.share_done: Callable[[], float | None] | None = None
         self.warn = warn
         self._script = script
+        self._check_at = UNLIMITED
 
     def new_pass(self) -> ChoicePoint:
         """Return the root, for a pass over the tree that knows nothing of what earlier ones visited.
@@ -93,6 +94,11 @@ class Context:
         """Have the engine call `admit` before its next node. Any thread may ask."""
         self.next_check = 0
 
+    def check_at(self, nodes: int) -> None:
+        """Have a check before each node from this count on, until another count is given."""
+        self._check_at = nodes
+        self.request_check()
+
     def start_slice(self, nodes: int, seconds: float) -> None:
         """Let the search go on for only so many more nodes and seconds."""
         self.budget.start_slice(self.nodes + nodes, seconds, self.request_check)
@@ -101,7 +107,9 @@ class Context:
     def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
         """Tell whether the budget allows the node that takes this option."""
         # This comes first, so that it cannot overwrite a request that the lines below have not yet seen.
-        self.next_check = 0 if self.observers else min(self.budget.next_check(self.nodes), self.next_audit)
+        self.next_check = (
+            0 if self.observers else min(self.budget.next_check(self.nodes), self.next_audit, self._check_at)
+        )
         for monitor in self.monitors:
             monitor(point)
         if not self.budget.allows(self.nodes):

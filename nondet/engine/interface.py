@@ -16,6 +16,7 @@ class Engine(Protocol):
 
         What is not explored is each choice with `max_depth` choices before it and, once the context's
         budget is spent, all that remains. No run has clean-up pending while this is suspended.
+        Unless `max_depth` is one level below `start`, a leaf is good only until the next item is asked for.
         """
 
 

@@ -1,15 +1,23 @@
 """Random program source, to compare the two engines. `python -m tests.compiler.fuzz 50000` runs that many."""
 
+import copy
 import linecache
 import random
 import sys
 import warnings
+from collections import Counter
+from unittest import mock
 
 from nondet import CompileWarning, LimitReached, nondet
+from nondet.compiler import net
+from nondet.compiler.survey import survey
 from tests.conftest import STRATEGIES
 
-PRELUDE = """
+PRELUDE = '''
+import bisect, copy, functools, heapq, operator
 from collections import Counter, OrderedDict, defaultdict, deque
+from heapq import heappush
+from typing import NamedTuple
 from dataclasses import dataclass, field
 from itertools import product
 from nondet import choice, cost, fail, nondet, note, pick, record, require, visit
@@ -33,6 +41,153 @@ class Box:
 @dataclass(slots=True)
 class Slotted:
     n: int = 0
+
+class Tally:
+    """An ordinary class, with methods of every kind."""
+
+    def __init__(self, items):
+        self.items, self.__total = items, 0
+        self.rows = [[0]]
+        self.rows[0].append(len(items))
+
+    @property
+    def total(self):
+        return self.__total + len(self.items)
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __iter__(self):
+        yield from self.rows[0]
+
+    def add(self, x):
+        self.__total += x
+        self.rows[0][0], self.rows[0][-1] = self.rows[0][-1], x
+        return self.total
+
+    def pop(self):
+        self.late = self.rows.pop() if len(self.rows) > 1 else None
+        return self.total
+
+    @staticmethod
+    def fill(items, x):
+        items += [x]
+        return x
+
+class Double(Tally):
+    def __init__(self, items):
+        super().__init__(items)
+        items.append(1)
+
+    def add(self, x):
+        return super().add(2 * x)
+
+class Sly:
+    """Its reads and operators change things."""
+    seen = 0
+
+    def __init__(self, items):
+        self.items = items
+
+    @property
+    def next(self):
+        self.items.append(1)
+        return len(self.items)
+
+    @next.setter
+    def next(self, x):
+        self.items[0] = x
+
+    def __getitem__(self, key):
+        self.seen += 1
+        return self.seen
+
+    def __add__(self, items):
+        items.append(0)
+        return len(items)
+
+    def __iadd__(self, x):
+        self.items.insert(0, x)
+        return self
+
+    @functools.cached_property
+    def first(self):
+        return len(self.items)
+
+class Cached:
+    def __init__(self):
+        self.n = 0
+
+    @functools.cache
+    def stale(self):
+        return self.n
+
+@functools.lru_cache(maxsize=4)
+def size_of(thing):
+    return thing.n if isinstance(thing, Cached) else thing
+
+class Other:
+    pass
+
+@dataclass(frozen=True)
+class Frozen:
+    items: list
+    key: int = field(default=0, compare=False)
+
+@dataclass(frozen=True)
+class Tag:
+    name: int
+    extra: int = field(default=0, compare=False)
+
+class Pair(NamedTuple):
+    left: list
+    right: int
+
+def counted(function):
+    @functools.wraps(function)
+    def wrapper(*args):
+        wrapper.calls += 1
+        return function(*args) + wrapper.calls
+    wrapper.calls = 0
+    return wrapper
+
+def counter(items):
+    def add(x):
+        items.append(x)
+        return len(items)
+    return add
+
+def walker(items):
+    def go():
+        items.append((yield choice((0, 1))))
+        return len(items)
+    return go()
+
+def moves(items):
+    for x in (1, 2):
+        items.append(x)
+        yield x
+        items.pop()
+
+def borrow(items):
+    """Change an argument of the search, and change it back."""
+    if type(items) is not list:
+        return 0
+    items.append(3)
+    x = yield choice(items)
+    items.pop()
+    return x
+
+def check(x):
+    require(x != 2)
+    return x
+
+def scratch(n):
+    rows = [[0], []]
+    rows[1].append(n)
+    flat = [n]
+    flat.append(n)
+    return len(flat) + sum(rows[1])
 
 def push(items, x):
     items.append(x)
@@ -67,7 +222,7 @@ def down(n):
     if n <= 0 or (yield choice((True, False))):
         return 0
     return 1 + (yield down(n - 1))
-"""
+'''
 
 # For each variable: how it starts, numbers read from it, and statements. {e} is a number, {k} a small one.
 STATE = {
@@ -130,6 +285,56 @@ STATE = {
         "bump({e})",
         "bump({e}); bump = lambda n, m=a: n + m + b",
     ),
+    "zs": (
+        ["[0, 1]", "list(range(23))"],
+        "len(zs); zs[-1]; sum(zs); ({e} in zs); (yield choice(zs[:2])); zs.pop(); zs.index(zs[0])",
+        "zs.append({e}); zs.append({e}); a = yield pick(zs); zs[0] = {e}; zs += [a]; zs.insert(1, {e}); zs.sort()"
+        "; zs.remove(zs[-1]); del zs[0]; del zs[1:2]; zs *= 2; zs.extend(x for x in (a, b)); zs = [b]",
+    ),
+    "tally": (
+        ["Tally(xs)", "Tally([1])", "Double(ys)"],
+        "tally.total; len(tally); tally.add({e}); tally.pop(); sum(tally); (yield choice(tally)); Tally.fill(xs, {e})"
+        "; Tally.add(tally, {e}); Double(xs).total; scratch({e}); check({e}); tally.fill(ys, 1)",
+        "tally.add({e}); tally.rows.append([{e}]); tally.items += [{e}]; tally.extra = {e}; tally = copy.copy(tally)"
+        "; tally.rows[0] += [a]; tally.items, a = [b], {e}; tally = copy.deepcopy(tally); list.append(xs, {e})",
+    ),
+    "sly": (
+        ["Sly(xs)", "Sly([2])"],
+        "sly.next; sly[{e}]; (sly + ys); sly.first; Sly(ys).next",
+        "sly.next = {e}; sly += {e}; sly.__class__ = Sly; sly.__dict__ = dict(vars(sly), seen={e}); del sly.items",
+    ),
+    "cached": (
+        ["Cached()"],
+        "cached.n; cached.stale(); size_of(cached); size_of({k})",
+        "cached.n += {e}; cached.n = {e}; cached.__class__ = Other if {e} else Cached",
+    ),
+    "held": (
+        ["Frozen([1])", "Frozen(xs)", "Pair(ys, 1)", "(xs, 1), 2"],
+        "len(repr(held))",
+        "held.items.append({e}) if type(held) is Frozen else 0; held = Pair([a], {e}); held = Frozen([b], {e})"
+        "; held.left.append({e}) if type(held) is Pair else 0",
+    ),
+    "tags": (
+        ["{Tag(0, 1), 1}", "{1.0, True, (1,)}"],
+        "len(tags); sum(getattr(tag, 'extra', 0) for tag in tags); len(''.join(sorted(map(repr, tags))))",
+        "tags.discard(Tag(0)); tags.add(Tag(0, {e})); tags.discard(1); tags.add(1); tags -= {{(1,)}}; tags.add((True,))",
+    ),
+    "heap": (
+        ["[0, 3]", "xs"],
+        "heapq.heappop(heap); heap[0]; heapq.heappushpop(heap, {e}); bisect.bisect_left(heap, {e})",
+        "heapq.heappush(heap, {e}); heappush(heap, {e}); bisect.insort(heap, {e}); operator.setitem(heap, 0, {e})"
+        "; list(map(heap.append, (a, b))); heapq.heapify(heap); any(heap.append(x) for x in (a, 1))",
+    ),
+    "call": (
+        ["xs.append", "counted(abs)", "counter(ys)", "functools.partial(push, xs)", "functools.cache(abs)"],
+        "(call({e}) or 0); (yield walker(xs)); (yield from walker(ys)); (yield choice(moves(xs)))",
+        "call({e}); call = counter(xs); call = lambda n: ys.append(n)",
+    ),
+    "given": (
+        [],
+        "len(given); table[0][-1]",
+        "a = yield from borrow(given); b = yield from borrow(table[0])",
+    ),
     "ask": (
         [
             "def ask():\n    nonlocal b\n    b += yield choice((0, 1))\n    return b",
@@ -151,17 +356,24 @@ SIMPLE = (
 )
 STATEMENTS = (
     "a = {e}; b = {e}; c += {e}; a, b = {e}, a; a = b = {e}; a: int = {e}; a = yield choice((0, 1, 2))"
-    "; require({e} != 1); require({e} < 3, f'{{a}}'); yield cost({k}, 0); yield visit((a, b)); yield note({e})"
+    "; require({e} != 1); require({e} < 3, f'{{a}}'); require(all(x != b for x in (a, 3))); require(not any(x > 2 for x in ys if x != a)); yield cost({k}, 0); yield visit((a, b)); yield note({e})"
     "; assert {e} < 50, {e}; a, *_, b = {e}, {e}"
 )
 LOOPS = {
     "": "i in range({k}); i in range(1, 5, 2); i in (1, 2); i in given; i in b'ab'; i, _ in product((0, 1), 'ab')"
     "; i, j in enumerate(reversed(given), 1); i, *_ in table; i in [a, b]",
     "xs": "i in xs; i in reversed(xs); i, j in enumerate(xs); i, j in zip(xs, given); i in sorted(xs)",
+    "zs": "i in zs; i in tuple(zs)",
+    "tally": "i in tally",
     "d": "i in d; i, j in d.items(); i in d.values(); i in list(d)",
     "s": "i in sorted(s)",
     "grid": "i, ys in enumerate(grid)",
 }
+
+
+SHOWN = {"tally": "(tally.total, tally.rows)", "cached": "cached.n", "tags": "sorted(map(repr, tags))"}
+"""How to return the variables whose values are never equal between two runs, or hide a difference."""
+MAY_FALL_BACK = ("changed while a loop", "cache", "a loop reaches a live iterator", "cannot all be read")
 
 
 class Writer:
@@ -220,6 +432,8 @@ class Writer:
         if roll < 0.94:
             return [f"{turns} = 0", self.fill("while {e}:"), *brake, *self.block(depth - 1, True), *tail]
         if roll < 0.96:
+            if rng.random() < 0.3:
+                return ["try:", "    if a == 1:", "        return xs", "finally:", "    xs.append(b)"]
             return ["try:", "    require(6 // a != 3)", "except ZeroDivisionError as error:", "    b += 1"]
         cases = ["case (0, b):", self.fill("case (_, c) if {e}:"), "case _:"][: rng.randint(1, 3)]
         bodies = [line for case in cases for line in [case, *self.block(depth - 1, in_loop)]]
@@ -230,12 +444,17 @@ class Writer:
         body = [line for _ in range(rng.randint(1, 2)) for line in self.block(2)]
         starts = {name: rng.choice(STATE[name][0]) for name in STATE if STATE[name][0]}
         starts = [
-            s if s.startswith(("def", "bump")) else f"{n} = {s}" for n, s in starts.items() if n in self.names
+            s if s.startswith(("def ", "bump")) else f"{n} = {s}"
+            for n, s in starts.items()
+            if n in self.names
         ]
         starts.sort(key=lambda start: (not start.startswith("xs"), not start.startswith("grid")))
         defaults = ["xs = [1, 2]", "ys = [3]", "grid = [[0], [1]]"]
         head = ["a = b = c = 0", "yield note('')", *defaults, *"\n".join(starts).splitlines()]
-        shown = [name for name in ("xs", "ys", *self.names) if name not in ("u", "bump", "ask")]
+        shown = [
+            name for name in ("xs", "ys", *self.names) if name not in ("u", "bump", "ask", "call", "sly")
+        ]
+        shown = [SHOWN.get(name, name) for name in shown]
         result = ", ".join(["a", "b", "c", *rng.sample(shown, rng.randint(0, len(shown)))])
         return "\n".join(
             ["def program(given, table):", *("    " + line for line in head), *body, f"    return {result}"]
@@ -255,45 +474,68 @@ SHARED = load(PRELUDE, "<prelude>", {"__name__": __name__})
 def behaviour(search):
     """Return all that a user can see of a search."""
     found, ending = [], None
-    run = search.detailed().run()
+    run = search.run()
     try:
-        found.extend(run)
+        for solution in run:
+            found.append(copy.deepcopy(solution))
     except LimitReached:
         ending = "limit"
     except Exception as error:
         ending = "NameError" if isinstance(error, NameError) else repr(type(error))
-        ending += error.__notes__[0].partition(", which")[0]
+        ending += getattr(error, "__notes__", [""])[0].partition(", which")[0]
     stats = run.stats
     return found, ending, stats.nodes, stats.failures, stats.depth
 
 
+def arguments_for(seed):
+    return ([1, 2], [[0, 1], [2]]) if seed % 2 else ((1, 2), ((0, 1), (2,)))
+
+
+def searches(function, seed, order, is_detailed):
+    """Give the search on replay, and then on the compiled engine.
+
+    Replay gives up on a run that leaves an argument changed, so there each run gets its own copy.
+    """
+
+    def afresh(*arguments):
+        return function(*copy.deepcopy(arguments))
+
+    for program in (nondet(afresh), nondet(function, compiled=True)):
+        search = order(program(*arguments_for(seed))).limit(nodes=40)
+        yield search.detailed() if is_detailed else search
+
+
 def compare(seed):
-    """Check one program under every strategy. Return whether it ever fell back to replay."""
+    """Check one program under every strategy, with the net off. Return how its state was restored."""
     text = Writer(seed).source()
     function = load(text, name := f"<program {seed}>", dict(SHARED))["program"]
-    arguments = ([1, 2], [[0, 1], [2]]) if seed % 2 else ((1, 2), ((0, 1), (2,)))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for strategy, order in STRATEGIES.items():
-            replayed, resumed = (
-                behaviour(order(nondet(function, compiled=compiled)(*arguments)).limit(nodes=40))
-                for compiled in (False, True)
-            )
+    # Without paths, a depth-first search runs on from one solution to the next with no choice points.
+    cases = [*((strategy, True) for strategy in STRATEGIES), ("dfs", False)]
+    with (
+        warnings.catch_warnings(record=True, action="always") as caught,
+        mock.patch.object(net, "IS_ON", False),
+    ):
+        for strategy, is_detailed in cases:
+            replayed, resumed = map(behaviour, searches(function, seed, STRATEGIES[strategy], is_detailed))
+            if "borrow" in text and "ReplayError" in (resumed[1] or ""):
+                # The search has stopped while an argument was changed. What it gave before must be right.
+                replayed, resumed = replayed[0][: len(resumed[0])], resumed[0]
             assert resumed == replayed, f"seed {seed}, {strategy}:\n{text}\n{resumed}\n{replayed}"
+    is_closed = survey(nondet(function)(*arguments_for(seed)), ()).plan is not None
     del linecache.cache[name]
     reasons = {str(warning.message) for warning in caught if warning.category is CompileWarning}
-    # Python has its own ways with a dict that changes under a loop, and only replay knows them.
-    assert all("changed while a loop" in reason for reason in reasons), f"seed {seed}:\n{text}\n{reasons}"
-    return bool(reasons)
+    for reason in reasons:
+        assert any(known in reason for known in MAY_FALL_BACK), f"seed {seed}:\n{text}\n{reason}"
+    return "replay" if reasons else "barriers" if is_closed else "snapshots"
 
 
 if __name__ == "__main__":
-    seeds = range(*map(int, sys.argv[1:]))
-    fell_back = differed = 0
-    for seed in seeds:
+    ways = Counter()
+    for seed in range(*map(int, sys.argv[1:])):
         try:
-            fell_back += compare(seed)
+            ways[compare(seed)] += 1
         except AssertionError as difference:
-            differed += 1
+            ways["differed"] += 1
             print(difference, flush=True)
-    print(f"{len(seeds)} programs: {differed} differed, {fell_back} fell back")
-    sys.exit(bool(differed))
+    print(f"{ways.total()} programs: {dict(ways)}")
+    sys.exit(bool(ways["differed"]))

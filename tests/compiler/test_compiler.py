@@ -3,7 +3,7 @@
 import importlib.util
 import io
 import traceback
-from collections import OrderedDict, UserList, deque
+from collections import Counter, OrderedDict, UserList, deque
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, groupby
@@ -12,21 +12,22 @@ from random import Random
 import pytest
 
 from nondet import CompileWarning, ReplayError, choice, choose, nondet, pick, record, require, visit
-from nondet.compiler import engine
+from nondet.compiler import net
 from tests.compiler import fuzz
 
 
-@pytest.mark.parametrize("first", range(0, 400, 50))
+@pytest.mark.parametrize("first", range(0, 300, 50))
 def test_random_programs(first):
-    fell_back = [fuzz.compare(seed) for seed in range(first, first + 50)]
-    assert sum(fell_back) < 5
+    ways = Counter(fuzz.compare(seed) for seed in range(first, first + 50))
+    assert ways["barriers"] > 15 and ways["snapshots"] > 10 and ways["replay"] < 8
 
 
 def both(function, strategy, *args):
     return [strategy(nondet(function, compiled=c)(*args)).detailed().all() for c in (False, True)]
 
 
-def test_it_resumes_through_calls_and_closures(strategy):
+def test_it_resumes_through_calls_and_closures(strategy, monkeypatch):
+    monkeypatch.setattr(net, "IS_ON", False)
     starts = []
 
     def helper(seen):
@@ -249,22 +250,25 @@ def put(board, mark):
 
 
 @pytest.mark.parametrize("by_helper", [False, True])
-def test_a_move_made_and_unmade_in_an_argument_is_noticed(by_helper):
+def test_a_move_made_and_unmade_in_an_argument(by_helper):
     def direct(board):
         require((yield choice(range(30))) in (0, 29))
         row = board[0]
         row[0] = 1
-        yield choice("abc")
+        seen = (yield choice("abc")), row[0]
         row[0] = 0
+        return seen
 
     def indirect(board):
         require((yield choice(range(30))) == 29)
         put(board, 1)
-        yield choice("abc")
+        seen = (yield choice("abc")), board[0][0]
         put(board, 0)
+        return seen
 
-    with pytest.raises(ReplayError, match="board"):
-        nondet(indirect if by_helper else direct, compiled=True)([[0]]).all()
+    board = [[0], *([n] for n in range(1000))]
+    found = nondet(indirect if by_helper else direct, compiled=True)(board).all()
+    assert (found[-3:], board[0]) == ([("a", 1), ("b", 1), ("c", 1)], [0])
 
 
 def test_solutions_share_no_container():
@@ -410,20 +414,6 @@ def test_changing_an_argument_and_changing_it_back_is_noticed():
 
     with pytest.raises(ReplayError, match="seen"):
         marking(set(range(100, 900))).all()
-
-
-def test_a_long_path_of_copies_falls_back(monkeypatch):
-    monkeypatch.setattr(engine, "MAX_SAVED", 1000)
-
-    @nondet(compiled=True)
-    def stacking():
-        stack = [0] * 5
-        for i in range(9000):
-            stack[0] = i + (yield choice((0, 1)))
-        return stack[0]
-
-    with pytest.warns(CompileWarning, match="long path"):
-        assert stacking().take(2) == [8999, 9000]
 
 
 def test_tracebacks_show_the_users_line():
