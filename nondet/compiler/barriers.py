@@ -10,7 +10,17 @@ from itertools import count
 from nondet.compiler.freshness import Freshness, Made
 from nondet.compiler.names import Scope
 from nondet.compiler.survey import Plan
-from nondet.compiler.syntax import Block, assign, binds, call, has_yield, load, store, template
+from nondet.compiler.syntax import (
+    Block,
+    assign,
+    binds,
+    call,
+    has_yield,
+    load,
+    store,
+    template,
+    walk,
+)
 
 _CLASS_NAMES = {Made.LIST: "$list", Made.SET: "$set", Made.DICT: "$dict"}
 _MARKS = ("$log", "$before_", "$method_", "$call_", "$twins", "$escape", "$remove")
@@ -27,7 +37,7 @@ def with_barriers(body: Block, scope: Scope, freshness: Freshness, plan: Plan) -
 
 def may_log(node: ast.AST) -> bool:
     """Tell whether rewritten code has a barrier of its own."""
-    return any(isinstance(part, ast.Name) and part.id.startswith(_MARKS) for part in ast.walk(node))
+    return any(isinstance(part, ast.Name) and part.id.startswith(_MARKS) for part in walk(node))
 
 
 def _rebinds_cells(scope: Scope) -> bool:
@@ -240,7 +250,7 @@ class _Barriers(ast.NodeTransformer):
 
 
 def _is_store(target: ast.expr) -> bool:
-    return any(isinstance(part, ast.Subscript | ast.Attribute) for part in ast.walk(target))
+    return any(isinstance(part, ast.Subscript | ast.Attribute) for part in walk(target))
 
 
 _ON_A_COPY = """

@@ -23,10 +23,12 @@ from nondet.compiler.syntax import (
     binds,
     blocks,
     call,
+    children,
     load,
     store,
     template,
     tuple_of,
+    walk,
     walk_own,
 )
 from nondet.instructions import Choice, Pick
@@ -114,9 +116,7 @@ class _Writer:
 
     def _define(self, number: int, parameters: list[str], body: Block, origin: ast.AST) -> ast.FunctionDef:
         scope = self.scope
-        mentioned = {
-            node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name)
-        }
+        mentioned = {node.id for statement in body for node in walk(statement) if isinstance(node, ast.Name)}
         shared = sorted(scope.nonlocals | scope.cells)
         head: Block = [ast.Nonlocal(shared)] if shared else []
         head += [ast.Global(sorted(scope.globals))] if scope.globals else []
@@ -259,9 +259,7 @@ class _Node(_Step):
         is_loop = isinstance(statement, ast.For) or (
             isinstance(statement, ast.While) and not always_leaves(statement.body)
         )
-        own = [
-            child for child in ast.iter_child_nodes(statement) if is_loop or not isinstance(child, ast.stmt)
-        ]
+        own = [child for child in children(statement) if is_loop or not isinstance(child, ast.stmt)]
         if isinstance(statement, ast.While) and has_jump(statement.body):
             own = [statement]
         self._may_have_logged |= any(map(may_log, own))

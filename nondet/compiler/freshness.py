@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nondet.compiler.names import Scope
-from nondet.compiler.syntax import binds, bound_by, captures, has_yield
+from nondet.compiler.syntax import binds, bound_by, captures, children, has_yield, walk
 
 INITIALISERS = ("__init__", "__post_init__")
 
@@ -83,7 +83,7 @@ class Freshness:
         self._made = _fresh_locals(scope)
         self._can_pause = has_yield(*scope.tree.body)
         lists = {name for name, made in self._made.items() if made is Made.LIST} - scope.cells
-        self._private_lists = lists - _shared_names(scope) if self._can_pause else set()
+        self._private_lists = lists - _shared_names(scope) if self._can_pause and lists else set()
         is_initialiser = scope.tree.name in INITIALISERS and scope.parameters
         self._new_instance = set(scope.parameters[:1]) - binds(*scope.tree.body) if is_initialiser else set()
 
@@ -109,21 +109,22 @@ class Freshness:
 def _shared_names(scope: Scope) -> set[str]:
     """Return the names whose value may be held by anything else, a loop included, once a statement is over."""
     shared = set()
-    for parent in (node for statement in scope.tree.body for node in ast.walk(statement)):
+    for parent in (node for statement in scope.tree.body for node in walk(statement)):
         harmless = _only_looked_at(parent, scope)
-        for child in ast.iter_child_nodes(parent):
+        for child in children(parent):
             if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load) and child not in harmless:
                 shared.add(child.id)
-    methods = {node.func for node in ast.walk(scope.tree) if isinstance(node, ast.Call)}
-    for node in ast.walk(scope.tree):
+    methods = {node.func for node in walk(scope.tree) if isinstance(node, ast.Call)}
+    for node in walk(scope.tree):
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node not in methods:
             shared.add(node.value.id)
     return shared.union(*(captures(node) for node in scope.offered))
 
 
 def _is_offering(node: ast.Call, scope: Scope) -> bool:
-    is_yielded = any(isinstance(own, ast.Yield | ast.YieldFrom) and own.value is node for own in scope.own)
-    return scope.meaning(node.func) in ("choice", "pick") and is_yielded
+    return scope.meaning(node.func) in ("choice", "pick") and any(
+        isinstance(own, ast.Yield | ast.YieldFrom) and own.value is node for own in scope.own
+    )
 
 
 def _only_looked_at(parent: ast.AST, scope: Scope) -> list[Any]:
@@ -152,9 +153,7 @@ def _fresh_locals(scope: Scope) -> dict[str, Made]:
     for node in scope.own:
         if (name := bound_by(node)) and node not in updates:
             found.setdefault(name, set()).add(given.get(node))
-    rebindable = {
-        name for node in ast.walk(scope.tree) if isinstance(node, ast.Nonlocal) for name in node.names
-    }
+    rebindable = {name for node in walk(scope.tree) if isinstance(node, ast.Nonlocal) for name in node.names}
     fresh = {
         name: (kinds.pop() if len(kinds) == 1 else None) or Made.OTHER
         for name, kinds in found.items()

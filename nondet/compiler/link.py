@@ -18,7 +18,7 @@ from nondet.compiler.mutators import LAYERS, Table
 from nondet.compiler.names import ByFacts, Facts, Scope
 from nondet.compiler.sites import Frame, Jump, Site
 from nondet.compiler.survey import Plan, survey
-from nondet.compiler.syntax import Unresumable
+from nondet.compiler.syntax import Unresumable, walk
 from nondet.engine.arguments import watch
 from nondet.engine.options import check_pickable, indexed, remove
 from nondet.errors import Failure
@@ -89,7 +89,7 @@ class Piece(NamedTuple):
 
 def _translate(function: FunctionType, facts: Facts, variant: Variant) -> list[Piece] | Unresumable:
     try:
-        tree, owner = source.find(function)
+        tree, owner = source.copy_of(function)
         scope, plan = Scope(tree, function, facts), variant.plan
         freshness = Freshness(scope)
         if not inspect.isgeneratorfunction(function):
@@ -120,7 +120,7 @@ def translation_of(function: FunctionType, variant: Variant) -> list[Piece]:
 
 def _bare(arguments: ast.arguments) -> ast.arguments:
     """Drop the defaults and annotations, which belong to the function object."""
-    for node in ast.walk(arguments):
+    for node in walk(arguments):
         if isinstance(node, ast.arg):
             node.annotation = None
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
@@ -130,7 +130,7 @@ def _bare(arguments: ast.arguments) -> ast.arguments:
 def _compile(blueprints: list[Blueprint], scope: Scope, owner: str | None, cells: set[str]) -> list[Piece]:
     """The code's free variables are the original's, its own `cells`, and the `$` names that it only reads."""
     original, definitions = scope.function.__code__, [blueprint.definition for blueprint in blueprints]
-    names = {node.id for tree in definitions for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    names = {node.id for tree in definitions for node in walk(tree) if isinstance(node, ast.Name)}
     given = {name for name in names if name[0] == "$"} | cells
     holder: ast.stmt = source.define("$link", sorted(given), [*definitions])
     if owner is not None:  # Private names get the class's name, whatever underscores lead it.

@@ -30,6 +30,7 @@ from nondet.compiler.syntax import (
     template,
     tuple_of,
     unless,
+    walk,
 )
 
 _IN_ORDER = {
@@ -431,9 +432,7 @@ class _Lowering:
             ):
                 is_any, result = self.scope.meaning(func) == "any", self.temporary("verdict")
                 renamed = {name: self.temporary(name) for name in binds(clause.target)}
-                for part in (
-                    node for tree in (clause.target, element, *clause.ifs) for node in ast.walk(tree)
-                ):
+                for part in (node for tree in (clause.target, element, *clause.ifs) for node in walk(tree)):
                     if isinstance(part, ast.Name):
                         part.id = renamed.get(part.id, part.id)
                 tests = [*clause.ifs, element if is_any else ast.UnaryOp(ast.Not(), element)]
@@ -467,7 +466,7 @@ class _Lowering:
             case "require", [_] | [_, _] as args:
                 condition, *reasons = self.sequence(args)
                 if not all(map(_is_idle, reasons)) or any(
-                    isinstance(n, ast.NamedExpr) for n in ast.walk(condition)
+                    isinstance(n, ast.NamedExpr) for n in walk(condition)
                 ):
                     condition = self.spill(condition)
                 for reason in reasons:
@@ -478,7 +477,7 @@ class _Lowering:
         return True
 
     def remark(self, text: ast.expr) -> None:
-        names = [node for node in ast.walk(text) if isinstance(node, ast.Name)]
+        names = [node for node in walk(text) if isinstance(node, ast.Name)]
         for part in names if _is_idle(text) else [text]:  # an unbound name is an error even so
             self.discard(part)
 
@@ -549,18 +548,18 @@ def _entry(key: Any, value: ast.expr) -> tuple[Any, ast.expr]:
 def _is_flat(items: ast.GeneratorExp) -> bool:
     """Tell whether a generator expression has no scope within it, and binds only its own variables."""
     inner = (*COMPREHENSIONS, *FUNCTIONS, ast.NamedExpr)
-    return not any(isinstance(node, inner) for node in ast.walk(items) if node is not items)
+    return not any(isinstance(node, inner) for node in walk(items) if node is not items)
 
 
 def _is_idle(text: ast.expr) -> bool:
     """Tell whether a note or reason only formats names, and so need not be made when nobody reads it."""
     parts = (ast.Constant, ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Load)
-    return all(isinstance(node, parts) for node in ast.walk(text))
+    return all(isinstance(node, parts) for node in walk(text))
 
 
 def _removes_from(block: list[ast.stmt]) -> set[str]:
     names = set()
-    for node in (inner for statement in block for inner in ast.walk(statement)):
+    for node in (inner for statement in block for inner in walk(statement)):
         match node:
             case ast.Attribute(ast.Name(name), "pop" | "popitem" | "clear") | ast.Subscript(
                 ast.Name(name), _, ast.Del()

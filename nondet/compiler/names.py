@@ -105,7 +105,7 @@ class Scope:
         self.globals = syntax.declared(tree.body, ast.Global)
         self.nonlocals = syntax.declared(tree.body, ast.Nonlocal)
         self.locals = (syntax.binds(*tree.body) | set(self.parameters)) - self.globals - self.nonlocals
-        everything = [node for statement in tree.body for node in ast.walk(statement)]
+        everything = [node for statement in tree.body for node in syntax.walk(statement)]
         self._shadowed = self.locals | {name for node in everything if (name := syntax.bound_by(node))}
         self._shadowed |= {node.arg for node in everything if isinstance(node, ast.arg)}
         self.own = [node for statement in tree.body for node in syntax.walk_own(statement)]
@@ -174,7 +174,7 @@ class Scope:
         loaded = {
             node.id for node in self.own if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         }
-        for node in (node for statement in self.tree.body for node in ast.walk(statement)):
+        for node in (node for statement in self.tree.body for node in syntax.walk(statement)):
             if isinstance(node, ast.ClassDef) or type(node).__name__ == "TypeAlias":
                 raise self.refuse(
                     node, "the program defines a class or type", "Define it outside the program"

@@ -3,8 +3,8 @@
 import __future__
 
 import ast
-import copy
 import linecache
+import pickle
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -25,31 +25,34 @@ class Source(NamedTuple):
     owner: str | None  # the class whose name goes into private names
 
 
+def copy_of(function: FunctionType) -> Source:
+    """Return a tree that the caller may change. Pickling is several times as fast as `deepcopy`."""
+    found: Source = pickle.loads(pickle.dumps(find(function)))
+    return found
+
+
 def find(function: FunctionType) -> Source:
-    """Return a tree that the caller may change."""
+    """Return a tree that is shared, and must be left as it is."""
     code = function.__code__
     for _ in range(2):
         text = "".join(source_lines(function))
         definitions, codes = _parse(text, code.co_filename, code.co_flags & FUTURE)
         key = code.co_name, code.co_firstlineno
         if len(definitions.get(key, ())) == 1 and any(_matches(code, other) for other in codes.get(key, ())):
-            return _mangled(copy.deepcopy(definitions[key][0]))
+            return definitions[key][0]
         linecache.checkcache(code.co_filename)
     problem = "has changed since it was loaded, or is ambiguous" if text else "is not available"
     raise Unresumable(f"the source of {code.co_name} {problem}", defined_at(function), "Define it in a file")
 
 
-def _mangled(source: Source) -> Source:
-    """Give private attributes the names that they have at run time."""
-    if source.owner and (owner := source.owner.lstrip("_")):
-        for node in ast.walk(source.tree):
-            if (
-                isinstance(node, ast.Attribute)
-                and node.attr.startswith("__")
-                and not node.attr.endswith("__")
-            ):
-                node.attr = f"_{owner}{node.attr}"
-    return source
+def _mangled(attribute: str, owner: str | None) -> str:
+    """Return the name that an attribute within this class has at run time."""
+    prefix = (owner or "").lstrip("_")
+    return (
+        f"_{prefix}{attribute}"
+        if prefix and attribute.startswith("__") and not attribute.endswith("__")
+        else attribute
+    )
 
 
 Key = tuple[str, int]
@@ -76,6 +79,8 @@ def _parse(text: str, file: str, flags: int) -> tuple[dict[Key, list[Source]], d
             (child, node.name if isinstance(node, ast.ClassDef) else owner)
             for child in ast.iter_child_nodes(node)
         ]
+        if isinstance(node, ast.Attribute):
+            node.attr = _mangled(node.attr, owner)
         if isinstance(node, ast.Lambda):
             node = ast.copy_location(
                 define("<lambda>", node.args, [ast.copy_location(ast.Return(node.body), node)]), node

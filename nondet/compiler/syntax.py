@@ -4,7 +4,7 @@ Generated names start with `$`, so that they cannot clash with the program's.
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 from nondet.errors import Failure
@@ -65,7 +65,7 @@ def unless(test: ast.expr, *body: ast.stmt) -> ast.If:
 def template(text: str, **parts: Any) -> Block:
     """Parse code in which `$` may start a name, and put nodes or blocks in place of the names in `parts`."""
     tree = ast.parse(text.replace("$", _DOLLAR))
-    for node in ast.walk(tree):
+    for node in walk(tree):
         if hasattr(node, "lineno"):  # The new code takes the line of the statement that it ends up in.
             del node.lineno, node.end_lineno, node.col_offset, node.end_col_offset  # type: ignore[attr-defined]
     return _Filling(parts).visit(tree).body  # type: ignore[no-any-return]
@@ -95,20 +95,38 @@ class _Filling(ast.NodeTransformer):
         return part or ast.Name(node.id.replace(_DOLLAR, "$"), node.ctx)
 
 
-def walk_own(node: ast.AST) -> Iterator[ast.AST]:
-    """Walk a node, but not the bodies of functions defined in it."""
-    pending = [node]
-    while pending:
-        yield (node := pending.pop())
-        children = list(ast.iter_child_nodes(node))
+def children(node: ast.AST) -> list[ast.AST]:
+    """This is `ast.iter_child_nodes` less the contexts, at several times the speed. The passes do little else."""
+    found = []
+    for name in node._fields:
+        if type(part := getattr(node, name, None)) is list:
+            found += [item for item in part if isinstance(item, ast.AST)]
+        elif isinstance(part, ast.AST) and name != "ctx":
+            found.append(part)
+    return found
+
+
+def walk(*nodes: ast.AST) -> list[ast.AST]:
+    found = list(nodes)
+    for node in found:
+        if type(node) is not ast.Name:
+            found += children(node)
+    return found
+
+
+def walk_own(*nodes: ast.AST) -> list[ast.AST]:
+    """Walk nodes, but not the bodies of the functions defined in them."""
+    found = list(nodes)
+    for node in found:
         if isinstance(node, FUNCTIONS):
-            body = node.body if isinstance(node.body, list) else [node.body]
-            children = [child for child in children if child not in body]
-        pending += children
+            found += evaluated_at_once(node)
+        elif type(node) is not ast.Name:
+            found += children(node)
+    return found
 
 
 def has_yield(*nodes: ast.AST | None) -> bool:
-    return any(isinstance(n, ast.Yield | ast.YieldFrom) for node in nodes if node for n in walk_own(node))
+    return any(isinstance(n, ast.Yield | ast.YieldFrom) for n in walk_own(*filter(None, nodes)))
 
 
 def blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
@@ -151,7 +169,7 @@ def bound_by(node: ast.AST) -> str | None:
 
 def binds(*nodes: ast.AST) -> set[str]:
     """Return the names that these nodes bind in their own scope."""
-    own = [n for node in nodes for n in walk_own(node)]
+    own = walk_own(*nodes)
     inner = {part for n in own if isinstance(n, ast.comprehension) for part in ast.walk(n.target)}
     return {name for n in own if n not in inner and (name := bound_by(n))}
 
@@ -162,7 +180,7 @@ def reads(node: ast.AST) -> set[str]:
         return set() if isinstance(node.ctx, ast.Store) else {node.id}
     if isinstance(node, (*FUNCTIONS, *COMPREHENSIONS)):
         return captures(node).union(*map(reads, evaluated_at_once(node)))
-    names = set().union(*map(reads, ast.iter_child_nodes(node)))
+    names = set().union(*map(reads, children(node)))
     if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
         names.add(node.target.id)
     return names
