@@ -4,6 +4,7 @@ The commonest changes log inline. All others go through `mutators`, whose names 
 """
 
 import ast
+import copy
 from collections.abc import Sequence
 from itertools import count
 
@@ -130,7 +131,7 @@ class _Barriers(ast.NodeTransformer):
     def _assign(self, target: ast.expr, value: ast.expr, out: Block) -> None:
         if isinstance(target, ast.Tuple | ast.List) and _is_store(target):
             names = [f"$kept{next(self._numbers)}" for _ in target.elts]
-            parts = [
+            parts: list[ast.expr] = [
                 ast.Starred(store(name), ast.Store()) if isinstance(part, ast.Starred) else store(name)
                 for name, part in zip(names, target.elts, strict=True)
             ]
@@ -182,7 +183,8 @@ class _Barriers(ast.NodeTransformer):
             result = node.target.id
         else:
             target = self._located(node.target, out)
-            reading = type(target)(*[getattr(target, field) for field in target._fields[:2]], ast.Load())
+            reading = copy.copy(target)
+            reading.ctx = ast.Load()
             old, result = self._kept(reading, out), f"$kept{next(self._numbers)}"
         value = self._kept(self._expression(node.value), out)
         if in_place:

@@ -83,7 +83,7 @@ class _Writer:
         for name in self.doubtful(point):
             unbinding += template("if name is $Unbound:\n    del name", name=load(name))
         if point.how in _KINDS:
-            # Each option starts from the values that the choice was given, so those that may be rebound get a second name.
+            # Each option starts from the same values, so the locals that may be rebound get a second name.
             rebound = sorted(set(names) & (binds(*rest) | set(self.doubtful(point))))
             parameters = [
                 *CHOICE_PARAMETERS,
@@ -325,7 +325,7 @@ _STEP_PARAMETERS = ["$value", "$frame", "$level"]
 _CHOICE = """
 for option in $iterator:
     $nodes = $context.nodes
-    if $nodes >= $context.next_check and $nodes != $admitted:
+    if $nodes >= $context.next_check and $nodes != $stack.admitted:
         yield $CHECK
     $context.nodes = $nodes + 1
     reset
@@ -335,7 +335,7 @@ _CATCHING_FAILURES = """
 try:
     body
 except $Failure:
-    if not $count_failure():
+    if not $stack.count_failure():
         raise
     undoing
 """
@@ -353,7 +353,7 @@ elif $site is $TELL:
 """
 _RETURN_FROM_NODE = """
 $value = value
-if $frame is $OUTERMOST:
+if not $frame[2]:
     yield $value
     undoing
 else:
@@ -376,7 +376,7 @@ elif $type($offered) is not $tuple:
     $offered = $indices
 """
 _DESCEND = """
-if $level >= $room:
+if $level >= $stack.room:
     telling
 descending
 """

@@ -12,7 +12,7 @@ from nondet.compiler.sites import CHECK, OUTERMOST, Paused, Request, users_line
 from nondet.compiler.snapshot import Refusal, are_atoms
 from nondet.compiler.solutions import CannotCopy, Copier
 from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
-from nondet.compiler.state import Saved, State
+from nondet.compiler.state import LONG_TRAIL, Saved, State
 from nondet.compiler.survey import survey
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.cleanup import is_failure
@@ -119,6 +119,8 @@ class Compiled:
         saved: Saved = point.saved
         if is_watched := point is not self._unwatched:
             state.go_to(saved.version)
+            if saved.version.end > LONG_TRAIL:
+                state.bound_trail(point.depth)
             if context.nodes >= self._net.due and (point.next or may_wait):
                 self._net.sample(point, saved.paused)
         index = point.next if point.order is None else point.order[point.next]
@@ -152,10 +154,6 @@ class Compiled:
         context = self._context
         if context.nodes >= context.next_audit and not self._state.restores_arguments:
             context.audit()
-        was_logging = self._state.has_barriers
-        self._state.bound_trail(point.depth)
-        if was_logging and not self._state.has_barriers:
-            self._state.watch(point.saved, [value])
         return context.admit(point, index, value)
 
     def _pull(self, point: ChoicePoint, stream: Stream, index: int, may_wait: bool) -> Any:

@@ -159,8 +159,8 @@ def _fresh_locals(scope: Scope) -> dict[str, Made]:
         for name, kinds in found.items()
         if None not in kinds and name in scope.locals - rebindable
     }
-    for target, update in updates.items():
-        name = bound_by(target) or ""
+    for updated, update in updates.items():
+        name = bound_by(updated) or ""
         if name in fresh and not (isinstance(update.op, _KEEPS_CLASS[fresh[name]]) or is_arithmetic(update)):
             fresh[name] = Made.OTHER
     return fresh

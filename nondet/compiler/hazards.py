@@ -49,7 +49,7 @@ class CacheWatch:
         tables = [part for part in held_by(cache) if type(part) is dict]
         keys = tuple(key for table in tables for key in islice(reversed(table), count))
         mutable = {id(value) for value, _, _ in snapshot.copies}
-        pending = [keys]
+        pending: list[Any] = [keys]
         for value in pending:
             for part in self._snapshots.frontier(value):
                 if id(part) in mutable:

@@ -18,7 +18,7 @@ from nondet.engine.calls import Enter, Send, is_body
 from nondet.engine.cleanup import swallowed_failure
 from nondet.engine.context import Context
 from nondet.engine.semantics import End, Reply, perform
-from nondet.errors import Failure, NondetError, UsageError, locate
+from nondet.errors import NondetError, UsageError, locate
 from nondet.instructions import (
     Call,
     Choice,
@@ -63,13 +63,7 @@ class Interpreter:
         self.begin = Site(self._begin)
 
     def _provide(self, name: str) -> CellType:
-        stack, state = self._stack, self._state
-        cells = {
-            "$log": state.log_cell,
-            "$room": stack.room,
-            "$admitted": stack.admitted,
-        }
-        return cells[name] if name in cells else CellType(self._value_of(name))
+        return self._state.log_cell if name == "$log" else CellType(self._value_of(name))
 
     def _value_of(self, name: str) -> Any:
         prefix, _, rest = name.partition("_")
@@ -82,7 +76,7 @@ class Interpreter:
         shared = {
             "$context": self._context,
             "$budget": self._context.budget,
-            "$count_failure": self._count_failure,
+            "$stack": self._stack,
             "$trail": self._state.trail.undos,
             "$escape": self._state.escape,
             "$instances": self._instance_classes,
@@ -94,18 +88,10 @@ class Interpreter:
             return self._mutators.methods(rest) if prefix == "$method" else self._mutators.caller(rest)
         return getattr(self._mutators, name[1:])
 
-    def _count_failure(self) -> bool:
-        """Account for a `Failure` that generated code has caught, and tell whether it only ends the branch."""
-        context = self._context
-        if context.halted is None or type(context.halted) is not Failure:
-            return False
-        context.halted = None
-        context.failures += 1
-        return True
-
     # Calls
 
     def _begin(self, value: None, frame: Frame, level: int) -> Jump:
+        function: Any
         function, arguments = self._call.function, self._call.args
         if type(function) is MethodType:
             function, arguments = function.__func__, (function.__self__, *arguments)

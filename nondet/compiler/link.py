@@ -3,6 +3,7 @@
 import ast
 import inspect
 import operator
+import re
 import warnings
 from collections.abc import Callable
 from time import perf_counter
@@ -44,10 +45,7 @@ _CONSTANTS: dict[str, Any] = {
         for value in (IndexError, NameError, delattr, dict, getattr, id, int, iter, len)
     },
     **{f"${value.__name__}": value for value in (list, range, set, setattr, tuple, type, operator.setitem)},
-    **{
-        f"${name}": getattr(sites, name)
-        for name in "CHECK DESCEND FAILED OUTERMOST Request TELL Unbound".split()
-    },
+    **{f"${name}": getattr(sites, name) for name in "CHECK DESCEND FAILED Request TELL Unbound".split()},
     **{f"${name}": getattr(views, name) for name in ("listed", "no_dict", "steady", "view", "views")},
     "$DEEP": 1000,
     "$Failure": Failure,
@@ -68,7 +66,17 @@ _CONSTANTS: dict[str, Any] = {
     "$zip": views.zipped,
 }
 """What generated code may name, and every search shares. Calls nested deeper than `$DEEP` go past the guard."""
-_CONSTANT_CELLS = {name: CellType(value) for name, value in _CONSTANTS.items()}
+_PLACEHOLDER = "\0nondet"
+_BY_PLACEHOLDER = {_PLACEHOLDER + name: value for name, value in _CONSTANTS.items()}
+
+
+class _Embedding(ast.NodeTransformer):
+    """Turns the names in `_CONSTANTS` into constants of the code. As free variables, each would slow every call."""
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return (
+            ast.copy_location(ast.Constant(_PLACEHOLDER + node.id), node) if node.id in _CONSTANTS else node
+        )
 
 
 class Variant(NamedTuple):
@@ -130,6 +138,7 @@ def _bare(arguments: ast.arguments) -> ast.arguments:
 def _compile(blueprints: list[Blueprint], scope: Scope, owner: str | None, cells: set[str]) -> list[Piece]:
     """The code's free variables are the original's, its own `cells`, and the `$` names that it only reads."""
     original, definitions = scope.function.__code__, [blueprint.definition for blueprint in blueprints]
+    definitions = list(map(_Embedding().visit, definitions))
     names = {node.id for tree in definitions for node in walk(tree) if isinstance(node, ast.Name)}
     given = {name for name in names if name[0] == "$"} | cells
     holder: ast.stmt = source.define("$link", sorted(given), [*definitions])
@@ -144,16 +153,22 @@ def _compile(blueprints: list[Blueprint], scope: Scope, owner: str | None, cells
         compiled = compile(ast.fix_missing_locations(module), original.co_filename, "exec", flags, True)
     codes = {code.co_name: code for code in source.nested_codes(compiled)}
     return [
-        Piece(blueprint, _renamed(codes[blueprint.definition.name], original)) for blueprint in blueprints
+        Piece(blueprint, _finished(codes[blueprint.definition.name], original)) for blueprint in blueprints
     ]
 
 
-def _renamed(code: CodeType, original: CodeType) -> CodeType:
-    """Give generated functions the program's name, for tracebacks."""
-    constants = tuple(_renamed(c, original) if isinstance(c, CodeType) else c for c in code.co_consts)
+def _finished(code: CodeType, original: CodeType) -> CodeType:
+    """Give generated functions their constants, and the program's name for tracebacks."""
+    constants = tuple(_finished_constant(constant, original) for constant in code.co_consts)
     if code.co_name.startswith("$"):
         return code.replace(co_consts=constants, co_name=original.co_name, co_qualname=original.co_qualname)
     return code.replace(co_consts=constants, co_qualname=f"{original.co_qualname}.<locals>.{code.co_name}")
+
+
+def _finished_constant(constant: object, original: CodeType) -> object:
+    if isinstance(constant, CodeType):
+        return _finished(constant, original)
+    return _BY_PLACEHOLDER.get(constant, constant) if type(constant) is str else constant
 
 
 class Linker:
@@ -161,7 +176,7 @@ class Linker:
 
     def __init__(self, plan: Plan | None, is_observed: bool, provide: Callable[[str], CellType]) -> None:
         self._plan, self._is_observed = plan, is_observed
-        self._cells = Table(lambda name: _CONSTANT_CELLS[name] if name in _CONSTANT_CELLS else provide(name))
+        self._cells = Table(provide)
         self.seconds = 0.0
         """The time that the passes have taken."""
 
@@ -193,7 +208,7 @@ class Linker:
             cells[f"$site{blueprint.number}"], cells[f"$run{blueprint.number}"] = CellType(site), CellType()
         for site, (blueprint, code) in zip(sites, pieces, strict=True):
             site.run = cells[f"$run{blueprint.number}"].cell_contents = self._link(function, code, cells)
-            site.step = site.run if blueprint.kind is None else None  # type: ignore[assignment]
+            site.step = site.run if blueprint.kind is None else None
         return sites[0]
 
     def twin_of(self, function: FunctionType) -> FunctionType:
@@ -212,9 +227,13 @@ def _closure_of(function: FunctionType) -> dict[str, CellType]:
     return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
 
 
+def _text_of(definition: ast.FunctionDef) -> str:
+    return re.sub(rf"'{re.escape(repr(_PLACEHOLDER)[1:-1])}([$\w]+)'", r"\1", ast.unparse(definition))
+
+
 def listing(call: Call) -> str:
     """Return the source of what a search's program compiles to, after a line on how its state is restored."""
     world = survey(call, watch(call) or ())
     how = "barriers log each change" if world.plan else f"snapshots find the changes, since {world.obstacle}"
     pieces = translation_of(call.function, Variant(world.plan, is_root=True))  # type: ignore[arg-type]
-    return "\n\n".join([f"# Here {how}.", *(ast.unparse(piece.blueprint.definition) for piece in pieces)])
+    return "\n\n".join([f"# Here {how}.", *(_text_of(piece.blueprint.definition) for piece in pieces)])

@@ -77,8 +77,7 @@ def declares_constant(cls: type) -> bool:
     return any(vars(base).get("__nondet_constant__") for base in cls.__mro__)
 
 
-@functools.lru_cache(maxsize=1024)
-def mutability(cls: Any) -> Mutability:
+def _classify(cls: Any) -> Mutability:
     if cls in _BUILT_IN:
         return _BUILT_IN[cls]
     if issubclass(cls, type):
@@ -98,6 +97,9 @@ def mutability(cls: Any) -> Mutability:
             lambda value: [*attributes_of(value).values(), *(layers[0].read(value) if slots else ())]
         )
     return Restorable((*layers, _CLASS_AND_DICT if cls.__dictoffset__ else _CLASS))
+
+
+mutability: Callable[[type], Mutability] = functools.lru_cache(maxsize=1024)(_classify)
 
 
 def _is_constant(cls: Any) -> bool:
@@ -272,7 +274,7 @@ _HOLDERS = (
     *(operator.itemgetter, operator.attrgetter, operator.methodcaller),
     *(
         type(view())
-        for mapping in ({}, OrderedDict())
+        for mapping in (dict[Any, Any](), OrderedDict[Any, Any]())
         for view in (mapping.keys, mapping.values, mapping.items)
     ),
 )

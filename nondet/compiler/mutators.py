@@ -12,12 +12,12 @@ from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from nondet.compiler import views
-from nondet.compiler.mutability import DEQUE, DICT, LIST, SET
+from nondet.compiler.mutability import DEQUE, DICT, LIST, SET, Layer
 from nondet.compiler.state import State
 from nondet.compiler.survey import LIST_CHANGERS, World
 from nondet.compiler.trail import overwriting
 
-LAYERS = {list: LIST, set: SET, dict: DICT, Counter: DICT, deque: DEQUE}
+LAYERS: dict[type, Layer] = {list: LIST, set: SET, dict: DICT, Counter: DICT, deque: DEQUE}
 _LARGEST_COPY = 256
 """A change that needs a copy of a larger container escapes, since a snapshot keeps only the difference."""
 _OPPOSITE_ENDS = {

@@ -73,7 +73,7 @@ class Net:
 
     def __init__(self, call: Call, context: Context, state: State) -> None:
         self._call, self._context, self._state = call, context, state
-        self._history = history = _history_of(getattr(call.function, "__code__", type(call.function)))
+        self._history = history = _history_of(getattr(call.function, "__code__", None))
         history.searches += 1
         # A search that is shorter than the gap is sampled with a chance in proportion to its length.
         self.due = int(history.gap * (history.searches * 0.618 % 1)) if IS_ON else _NEVER
@@ -103,7 +103,11 @@ class Net:
         self._context.check_at(self.due)
 
     def _compare(self, point: ChoicePoint, paused: Paused) -> None:
-        calls = [each.variables() for each in paused.activations() if not in_library(each.site.location.file)]
+        calls = [
+            each.variables(self._state.snapshots.is_fixed)
+            for each in paused.activations()
+            if not in_library(each.site.location.file)
+        ]
         restored = self._view(point, calls, None)
         path = tuple(above.index for above in point.lineage()[1:])
         try:

@@ -66,10 +66,10 @@ class Activation(NamedTuple):
     site: Site
     values: tuple[Any, ...]
 
-    def variables(self) -> dict[str, Any]:
-        """Return the variables that are bound. Those that the compiler has added start with `$`."""
+    def variables(self, is_outer: Callable[[CellType], bool]) -> dict[str, Any]:
+        """Return the variables that are bound, and not an enclosing function's. Those that the compiler has added start with `$`."""
         found = dict(zip(self.site.names, self.values, strict=True))
-        found |= {name: contents_of(cell) for name, cell in self.site.cells.items()}
+        found |= {name: contents_of(cell) for name, cell in self.site.cells.items() if not is_outer(cell)}
         return {name: value for name, value in found.items() if value is not Unbound}
 
 

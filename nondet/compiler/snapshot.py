@@ -35,7 +35,7 @@ class Snapshot:
 
     def __init__(self, objects: Iterable[Any] = ()) -> None:
         """The objects must be restorable. What they hold is not followed."""
-        # These are bare tuples of an object, a layer and its contents, since there is one for each object at each choice.
+        # Each is an object, a layer and its contents. They are bare tuples, since they are made at every choice.
         self.copies: list[tuple[Any, Layer, list[Any]]] = []
         self.seen: set[int] = set()
         """The ids of all that was looked at."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
-from types import CellType, FrameType, TracebackType
+from types import FrameType, TracebackType
 from typing import Any
 
 from nondet.compiler.sites import Jump, Paused, is_choice, jump_along, running_in
@@ -10,6 +10,7 @@ from nondet.compiler.state import Saved, State
 from nondet.engine.context import Context
 from nondet.engine.options import open_choice
 from nondet.engine.points import ChoicePoint, Leaf
+from nondet.errors import Failure
 from nondet.instructions import Choice
 
 _MOST_LENT = 64
@@ -41,15 +42,15 @@ class Stack:
         """The generator of the point that is lent, or None."""
         self._lent: Any = None
         self._lent_stop = 0
-        # Generated code reads these cells.
-        self.room = CellType(0)
+        # Generated code reads these two.
+        self.room = 0
         """From this level on, a new choice is left to the engine."""
-        self.admitted = CellType(-1)
+        self.admitted = -1
         """The count of nodes at which the engine has already made its check."""
 
     def lend_root(self, root: ChoicePoint, start: Jump) -> None:
         self.point, self._lent, self._lent_stop, self.events = root, iter(()), 1, jump_along(start)
-        self.room.cell_contents = 0
+        self.room = 0
 
     def lend(self, point: ChoicePoint, index: int, value: Any, deepest: int | None) -> None:
         """Lend the next option of a point, which has this index and value.
@@ -62,11 +63,20 @@ class Stack:
             options = point.options[index : min(point.stop, index + _MOST_LENT)]
         self.point, self._lent, self._lent_stop = point, iter(options), point.next + len(options)
         self.events = point.saved.paused.run(self._lent, index, point.depth + 1)
-        self.room.cell_contents = 0 if deepest is None else min(deepest, point.depth + _MOST_NESTED)
-        self.admitted.cell_contents, self._context.ledger = self._context.nodes, point.ledger
+        self.room = 0 if deepest is None else min(deepest, point.depth + _MOST_NESTED)
+        self.admitted, self._context.ledger = self._context.nodes, point.ledger
+
+    def count_failure(self) -> bool:
+        """Account for a `Failure` that generated code has caught, and tell whether it only ends the branch."""
+        context = self._context
+        if type(context.halted) is not Failure:
+            return False
+        context.halted = None
+        context.failures += 1
+        return True
 
     def demand_attention(self) -> None:
-        self.room.cell_contents = 0
+        self.room = 0
 
     def settle(self, traceback: TracebackType | None = None) -> ChoicePoint:
         """Return the innermost choice point. If a node is running, it is of the option before `next` there.

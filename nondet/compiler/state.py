@@ -20,10 +20,10 @@ from nondet.compiler.trail import Trail, Undo, Version, notify
 from nondet.engine.context import Context
 from nondet.plain import ATOMS
 
-_FORGET: Callable[[Undo], None] = deque(maxlen=0).append
+_FORGET: Callable[[Undo], None] = deque[Undo](maxlen=0).append
 _SMALL_ARGUMENTS = 2000
 """Arguments up to this size are in every snapshot. Larger ones are too, if the source changes any container."""
-_LONG_TRAIL = 200_000
+LONG_TRAIL = 200_000
 _UNDOS_PER_CHOICE = 64
 
 
@@ -124,7 +124,7 @@ class State:
 
     def bound_trail(self, depth: int) -> None:
         """Between nodes, go on with snapshots if the nodes make far more changes than they could need to keep."""
-        if self.has_barriers and len(self.trail.undos) > _LONG_TRAIL + _UNDOS_PER_CHOICE * depth:
+        if self.has_barriers and len(self.trail.undos) > LONG_TRAIL + _UNDOS_PER_CHOICE * depth:
             self._restore_arguments_too()
             self._drop_barriers()
 
@@ -171,7 +171,7 @@ class State:
     def _holder(self, paused: Paused) -> str:
         """Name the variable through which a snapshot has met an object that it cannot restore."""
         for activation in paused.activations():
-            for name, value in activation.variables().items():
+            for name, value in activation.variables(self.snapshots.is_fixed).items():
                 try:
                     self.snapshots.take([value])
                 except Refusal:

@@ -135,6 +135,7 @@ class _Survey:
         self._cached_properties: set[str] = set()
         self._makes_any_class = self._has_ledger = self._changes_lists = False
 
+        function: Any
         function, arguments = call.function, [*call.args, *call.kwargs.values()]
         if type(function) is types.MethodType:
             function, arguments = function.__func__, [function.__self__, *arguments]

@@ -317,7 +317,8 @@ STATE = {
     "tags": (
         ["{Tag(0, 1), 1}", "{1.0, True, (1,)}"],
         "len(tags); sum(getattr(tag, 'extra', 0) for tag in tags); len(''.join(sorted(map(repr, tags))))",
-        "tags.discard(Tag(0)); tags.add(Tag(0, {e})); tags.discard(1); tags.add(1); tags -= {{(1,)}}; tags.add((True,))",
+        "tags.discard(Tag(0)); tags.add(Tag(0, {e})); tags.discard(1); tags.add(1); tags -= {{(1,)}}"
+        "; tags.add((True,))",
     ),
     "heap": (
         ["[0, 3]", "xs"],
@@ -356,7 +357,9 @@ SIMPLE = (
 )
 STATEMENTS = (
     "a = {e}; b = {e}; c += {e}; a, b = {e}, a; a = b = {e}; a: int = {e}; a = yield choice((0, 1, 2))"
-    "; require({e} != 1); require({e} < 3, f'{{a}}'); require(all(x != b for x in (a, 3))); require(not any(x > 2 for x in ys if x != a)); yield cost({k}, 0); yield visit((a, b)); yield note({e})"
+    "; require({e} != 1); require({e} < 3, f'{{a}}')"
+    "; require(all(x != b for x in (a, 3))); require(not any(x > 2 for x in ys if x != a))"
+    "; yield cost({k}, 0); yield visit((a, b)); yield note({e})"
     "; assert {e} < 50, {e}; a, *_, b = {e}, {e}"
 )
 LOOPS = {
@@ -505,15 +508,15 @@ def searches(function, seed, order, is_detailed):
         yield search.detailed() if is_detailed else search
 
 
-def compare(seed):
-    """Check one program under every strategy, with the net off. Return how its state was restored."""
+def compare(seed, with_net=False):
+    """Check one program under every strategy. Return how its state was restored."""
     text = Writer(seed).source()
     function = load(text, name := f"<program {seed}>", dict(SHARED))["program"]
     # Without paths, a depth-first search runs on from one solution to the next with no choice points.
     cases = [*((strategy, True) for strategy in STRATEGIES), ("dfs", False)]
     with (
         warnings.catch_warnings(record=True, action="always") as caught,
-        mock.patch.object(net, "IS_ON", False),
+        mock.patch.object(net, "IS_ON", with_net),
     ):
         for strategy, is_detailed in cases:
             replayed, resumed = map(behaviour, searches(function, seed, STRATEGIES[strategy], is_detailed))

@@ -1,0 +1,143 @@
+"""Which programs get barriers, and that a barrier which meets the unexpected hands over to snapshots."""
+
+import heapq
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import pytest
+
+from nondet import choice, nondet, record
+from nondet.compiler.survey import survey
+from puzzles.maze import Grid, maze
+from puzzles.queens import queens
+from puzzles.twophase import start, twophase
+
+
+@dataclass
+class Board:
+    marks: list = field(default_factory=list)
+
+    def place(self, mark):
+        self.marks.append(mark)
+
+    @property
+    def size(self):
+        return len(self.marks)
+
+    @property
+    def next(self):
+        self.place(0)
+        return self.size
+
+
+def with_methods():
+    board = Board()
+    board.place((yield choice("ab")))
+    return board.size
+
+
+def with_a_heap():
+    heap = [2]
+    heapq.heappush(heap, (yield choice((1, 3))))
+    return min(x for x in heap)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        queens(4),
+        twophase(start()),
+        maze(Grid(("..",)), (0, 0), ((0, 1),)),
+        nondet(with_methods)(),
+        nondet(with_a_heap)(),
+    ],
+    ids=repr,
+)
+def test_closed(search):
+    assert survey(search, ()).obstacle is None
+
+
+def sly_property():
+    board = Board()
+    yield choice("ab")
+    return board.next
+
+
+def kept_method():
+    marks = []
+    add = marks.append
+    add((yield choice("ab")))
+    return marks
+
+
+def kept_iterator():
+    pairs = zip("ab", "cd", strict=True)
+    return next(pairs), (yield choice("ab"))
+
+
+def changing_reads():
+    table = defaultdict(int)
+    return table[(yield choice("ab"))], len(table)
+
+
+def library_call():
+    items = [1, 2, 3]
+    random.Random((yield choice((1, 2)))).shuffle(items)
+    return items
+
+
+def recording():
+    return (yield record(list)), (yield choice("ab"))
+
+
+@pytest.mark.parametrize(
+    ("function", "obstacle"),
+    [
+        (sly_property, "next is passed around"),
+        (kept_method, "append is both"),
+        (kept_iterator, "iterator from zip"),
+        (changing_reads, "defaultdict"),
+        (library_call, "Random"),
+        (recording, "record"),
+    ],
+)
+def test_open(function, obstacle):
+    assert obstacle in survey(nondet(function)(), ()).obstacle
+    assert nondet(function, compiled=True)().all() == nondet(function)().all()
+
+
+def push(items, item):
+    items.append(item)
+
+
+def test_a_change_to_an_outer_object_is_not_undone(strategy):
+    log, memo = [], {}
+
+    @nondet(compiled=True)
+    def logging():
+        word = []
+        for _ in range(2):
+            push(word, (yield choice("ab")))
+        push(log, "".join(word))
+        memo.setdefault(word[0], []).append(word[1])
+        return word
+
+    assert survey(logging(), ()).obstacle is None
+    assert sorted(strategy(logging())) == [["a", "a"], ["a", "b"], ["b", "a"], ["b", "b"]]
+    assert sorted(log) == ["aa", "ab", "ba", "bb"]
+    assert {first: sorted(seconds) for first, seconds in memo.items()} == {"a": ["a", "b"], "b": ["a", "b"]}
+
+
+def test_an_escape_in_the_middle_of_a_node(strategy):
+    def reversing():
+        rows, size = [[0], list(range(300))], 0
+        for _ in range(3):
+            first = rows.pop(0) if (yield choice((False, True))) else rows[0]
+            if size := size + len(rows) % 2:
+                rows[-1].reverse()  # This list is too long to copy.
+            first.append(size)
+            rows.append(first)
+        return [(row[0], len(row)) for row in rows]
+
+    assert strategy(nondet(reversing, compiled=True)()).all() == strategy(nondet(reversing)()).all()
