@@ -98,9 +98,9 @@ def binds_outer_name(code: CodeType) -> bool:
     return code.co_name == "<genexpr>" and any(name in code.co_freevars for name in stores)
 
 
-def held_by(value: object) -> list[Any]:
-    """Return what an object refers to directly: a generator's locals, say, or what a `map` reads from."""
-    return gc.get_referents(value)
+def held_by(*values: object) -> list[Any]:
+    """Return what objects refer to directly: a generator's locals, say, or what a `map` reads from."""
+    return gc.get_referents(*values)
 
 
 def is_python_class(cls: type) -> bool:

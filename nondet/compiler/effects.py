@@ -101,8 +101,7 @@ class _Reading:
             self._read(node)
 
     def _object(self, node: ast.AST) -> None:
-        line = getattr(node, "lineno", "?")
-        self.effects.obstacle = self.effects.obstacle or f"{type(node).__name__} at line {line}"
+        self.effects.obstacle = self.effects.obstacle or f"`{ast.unparse(node).splitlines()[0][:60]}`"
 
     def _is_obstacle(self, node: ast.AST) -> bool:
         match node:
@@ -112,6 +111,8 @@ class _Reading:
                 return any(isinstance(part, ast.Subscript | ast.Attribute) for part in ast.walk(target))
             case ast.GeneratorExp():
                 return not self._is_only_iterated(node)
+            case ast.Call(function, arguments, keywords) if self._scope.meaning(function) == "deepcopy":
+                return bool(keywords) or len(arguments) != 1 or isinstance(arguments[0], ast.Starred)
             case ast.Lambda(_, body):
                 return syntax.has_yield(body)
             case ast.FunctionDef(name, decorator_list=[_, *_]):

@@ -12,7 +12,7 @@ from nondet.compiler.sites import CHECK, OUTERMOST, Paused, Request, users_line
 from nondet.compiler.snapshot import Refusal, are_atoms
 from nondet.compiler.solutions import CannotCopy, Copier
 from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
-from nondet.compiler.state import LONG_TRAIL, Saved, State
+from nondet.compiler.state import Saved, State
 from nondet.compiler.survey import survey
 from nondet.compiler.syntax import Unresumable
 from nondet.engine.cleanup import is_failure
@@ -89,6 +89,7 @@ class Compiled:
                     else:
                         self._end_branch()
                 except GeneratorExit:
+                    stack.settle()  # A display of progress may still look at the choice points.
                     raise
                 except BaseException as error:
                     self._unwound(error)
@@ -119,8 +120,8 @@ class Compiled:
         saved: Saved = point.saved
         if is_watched := point is not self._unwatched:
             state.go_to(saved.version)
-            if saved.version.end > LONG_TRAIL:
-                state.bound_trail(point.depth)
+            if saved.version.end > state.trail_to_weigh:
+                state.weigh_trail(saved, point.depth)
             if context.nodes >= self._net.due and (point.next or may_wait):
                 self._net.sample(point, saved.paused)
         index = point.next if point.order is None else point.order[point.next]

@@ -1,11 +1,11 @@
 """Things that hold on to the program's objects, and that putting those back in place would mislead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from types import FrameType, GeneratorType
 from typing import Any
 
-from nondet.compiler.mutability import CachedFunction
+from nondet.compiler.mutability import CachedFunction, is_iterator, special_method
 from nondet.compiler.snapshot import Snapshot, Snapshots
 from nondet.compiler.syntax import Unresumable
 from nondet.cpython import held_by
@@ -31,8 +31,6 @@ class CacheWatch:
 
     def note(self, snapshot: Snapshot) -> None:
         """Look at the keys that have come since this snapshot was taken."""
-        if not snapshot.copies:
-            return
         for cls in {type(value) for value, _, _ in snapshot.copies} - self._classes:
             self._classes.add(cls)
             members = [member for base in cls.__mro__ for member in vars(base).values()]
@@ -68,7 +66,7 @@ class CacheWatch:
             self._misses[cache] = cache.cache_info().misses
 
 
-def check_iterator(iterator: Any, is_state: Any) -> None:
+def check_iterator(iterator: Any, is_state: Callable[[object], bool]) -> None:
     """Refuse an iterator of options that is part way through a dict, set or deque, which a restore would derail.
 
     `is_state` tells whether a container may be restored.
@@ -76,12 +74,12 @@ def check_iterator(iterator: Any, is_state: Any) -> None:
     pending, seen = [iterator], set()
     for value in pending:
         cls = type(value)
-        if id(value) in seen or not (cls is FrameType or hasattr(cls, "__next__") or value is iterator):
+        if id(value) in seen or not (cls is FrameType or is_iterator(cls) or value is iterator):
             continue
         seen.add(id(value))
         parts = held_by(value)
         if cls.__name__.startswith(_FRAGILE_ITERATORS):
-            if any(hasattr(type(part), "clear") and is_state(part) for part in parts):
+            if any(special_method(type(part), "clear") and is_state(part) for part in parts):
                 raise Unresumable(
                     "an iterator of options goes over a dict, set or deque that may change",
                     fix="Loop over a list of it",

@@ -98,13 +98,13 @@ class Piece(NamedTuple):
 def _translate(function: FunctionType, facts: Facts, variant: Variant) -> list[Piece] | Unresumable:
     try:
         tree, owner = source.copy_of(function)
-        scope, plan = Scope(tree, function, facts), variant.plan
+        scope, plan = Scope(tree, function, facts, variant.is_root), variant.plan
         freshness = Freshness(scope)
         if not inspect.isgeneratorfunction(function):
             assert plan is not None
             twin = source.define("$twin", _bare(tree.args), with_barriers(tree.body, scope, freshness, plan))
             return _compile([Blueprint(0, ast.copy_location(twin, tree), (), None)], scope, owner, set())
-        scope.check(variant.is_root)
+        scope.check()
         body = lower(scope, freshness, variant.is_observed, plan)
         if plan is not None:
             body = with_barriers(body, scope, freshness, plan)

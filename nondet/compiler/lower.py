@@ -209,7 +209,7 @@ class _Lowering:
             self.spill(load(target.id))
             self.emit(ast.AugAssign(target, node.op, self.expression(node.value)))
             return
-        if not isinstance(target, ast.Name):
+        if not isinstance(target, ast.Name) and not self.scope.is_global(target.value):
             target.value = self.spill(target.value)
         if isinstance(target, ast.Subscript):
             target.slice = self.spill(target.slice)
@@ -386,6 +386,8 @@ class _Lowering:
         if has_yield(*node.args, *values):
             match node.func:
                 case func if self.scope.meaning(func) or self.is_changing_function(func):
+                    pass
+                case ast.Attribute(owner) if self.scope.is_global(owner):
                     pass
                 case ast.Attribute(owner, name) if self.has_fixed_method(owner, name):
                     node.func.value = self.spill(owner)

@@ -8,6 +8,7 @@ import decimal
 import enum
 import fractions
 import functools
+import io
 import numbers
 import operator
 import re
@@ -38,6 +39,8 @@ class Immutable:
     """Nothing changes such an object, though its parts may change."""
 
     parts: Callable[[Any], Iterable[Any]]
+    thawed: "Restorable | None" = None
+    """For a frozen dataclass, what it is to code that gets round that with `object.__setattr__`."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Restorable:
     """The layers are all that can change in such an object."""
 
     layers: tuple[Layer, ...]
+    hashes_by_value: bool = False
+    """Whether restoring such an object may move its place in a set or dict."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,15 @@ def is_shared_by_name(value: Any) -> bool:
     return getattr(found, "__func__", found) is value
 
 
+def special_method(cls: type, name: str) -> Any:
+    """Look a name up in a class without running a descriptor. That of a mock would make another mock."""
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+
+
+def is_iterator(cls: type) -> bool:
+    return special_method(cls, "__next__") is not None
+
+
 def declares_constant(cls: type) -> bool:
     return any(vars(base).get("__nondet_constant__") for base in cls.__mro__)
 
@@ -85,18 +99,21 @@ def _classify(cls: Any) -> Mutability:
     if _is_constant(cls):
         return CONSTANT
     bases = [base for base in cls.__mro__ if base not in _BASE_LAYERS]
-    if hasattr(cls, "__del__") or not all(map(is_python_class, bases)):
+    if special_method(cls, "__del__") is not None or not all(map(is_python_class, bases)):
         return _refusal(cls)
     layers = [*next(_BASE_LAYERS[base] for base in cls.__mro__ if base in _BASE_LAYERS)]
     if slots := slots_of(cls):
         layers.append(_slot_layer(slots))
     if issubclass(cls, tuple | frozenset) and not cls.__dictoffset__ and not slots:
         return Immutable(tuple.__iter__ if issubclass(cls, tuple) else frozenset.__iter__)
-    if _is_frozen(cls) and layers[bool(slots) :] == []:
+    hashes_by_value = not any(special_method(cls, "__hash__") is usual for usual in (None, object.__hash__))
+    restorable = Restorable((*layers, _CLASS_AND_DICT if cls.__dictoffset__ else _CLASS), hashes_by_value)
+    if _is_frozen(cls) and len(layers) == bool(slots):
         return Immutable(
-            lambda value: [*attributes_of(value).values(), *(layers[0].read(value) if slots else ())]
+            lambda value: [*attributes_of(value).values(), *(layers[0].read(value) if slots else ())],
+            restorable,
         )
-    return Restorable((*layers, _CLASS_AND_DICT if cls.__dictoffset__ else _CLASS))
+    return restorable
 
 
 mutability: Callable[[type], Mutability] = functools.lru_cache(maxsize=1024)(_classify)
@@ -107,9 +124,14 @@ def _is_constant(cls: Any) -> bool:
         return True
     module = cls.__module__
     if (module, cls.__name__) in _UNIMPORTED_CONSTANTS or module in ("pathlib", "pathlib._local", "typing"):
-        return not hasattr(cls, "__next__")
+        return not is_iterator(cls)
     # A number that C code defines, such as NumPy's, is a value like Python's own.
     return issubclass(cls, numbers.Number | str | bytes) and not is_python_class(cls)
+
+
+def may_thaw(code: types.CodeType) -> bool:
+    """Tell whether a function may change a frozen dataclass that has already been made."""
+    return code.co_name not in _BUILDERS and not {"__setattr__", "__dict__", "vars"}.isdisjoint(code.co_names)
 
 
 def _is_frozen(cls: Any) -> bool:
@@ -117,16 +139,15 @@ def _is_frozen(cls: Any) -> bool:
     if not getattr(vars(cls).get("__dataclass_params__"), "frozen", False):
         return False
     for base in cls.__mro__[:-1]:
-        for name, member in vars(base).items():
+        for member in vars(base).values():
             code = getattr(member.fget if type(member) is property else member, "__code__", None)
-            is_sly = code is not None and not {"__setattr__", "__dict__", "vars"}.isdisjoint(code.co_names)
-            if type(member) is functools.cached_property or (is_sly and name not in _BUILDERS):
+            if type(member) is functools.cached_property or (type(code) is types.CodeType and may_thaw(code)):
                 return False
     return True
 
 
 def _refusal(cls: type) -> Unrestorable:
-    if hasattr(cls, "__next__"):
+    if is_iterator(cls) and not issubclass(cls, io.IOBase):
         return Unrestorable(f"a live iterator ({cls.__name__})", "Make a list of it")
     return Unrestorable(
         f"a foreign object ({cls.__name__})",
@@ -245,6 +266,8 @@ LIST, SET, DEQUE, DICT = (
     _sequence_layer(deque),
     _mapping_layer(dict),
 )
+_ORDERED_DICT = _mapping_layer(OrderedDict)
+KEYED = (SET, DICT, _ORDERED_DICT)
 _CLASS = Layer(lambda instance: [type(instance)], _write_class_and_dict)
 _CLASS_AND_DICT = Layer(lambda instance: [type(instance), attributes_of(instance)], _write_class_and_dict)
 _CLASS_ATTRIBUTES = Layer(_read_class, _write_class, columns=2)
@@ -260,7 +283,7 @@ _BASE_LAYERS: dict[Any, tuple[Layer, ...]] = {
     deque: (DEQUE,),
     dict: (DICT,),
     bytearray: (_sequence_layer(bytearray),),
-    OrderedDict: (_mapping_layer(OrderedDict),),
+    OrderedDict: (_ORDERED_DICT,),
     defaultdict: (DICT, _slot_layer([vars(defaultdict)["default_factory"]])),
     tuple: (_fixed_layer(tuple.__iter__),),
     frozenset: (_fixed_layer(frozenset.__iter__),),

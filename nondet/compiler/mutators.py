@@ -152,6 +152,13 @@ class Mutators:
         self.before_any(container)
         return function(container, *args, **kwargs)
 
+    def _changing_list(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if args:
+            self.before_any(args[0])
+        else:
+            self._state.escape()
+        return function(*args, **kwargs)
+
     def _list_append(self, items: list[Any], value: Any, /) -> None:
         if self._is_ours(items):
             self._state.log((list.pop, items))
@@ -210,7 +217,7 @@ class Mutators:
     def _twin(self, callee: Any) -> Any:
         """Return what to call in place of a function or class, so that its changes are logged."""
         if type(callee) is BuiltinMethodType and callee in LIST_CHANGERS:
-            return functools.partial(self._after_copy, callee)
+            return functools.partial(self._changing_list, callee)
         if callee not in self._world.changing or inspect.isgeneratorfunction(callee):
             return callee
         if type(callee) is FunctionType:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import collections
+import copy
 import itertools
 import math
 from collections.abc import Callable, Hashable
@@ -29,12 +30,14 @@ ITERATOR_MAKERS = (
     LAZY | COMBINATORS | set("accumulate chain count filter islice iter map pairwise zip_longest".split())
 )
 _INTROSPECTORS = frozenset("dir eval exec locals vars".split())
-_OTHERS = "float int len range str super type choice choose cost fail note pick require visit".split()
+_OTHERS = (
+    "float int len range str super type deepcopy choice choose cost fail note pick require visit".split()
+)
 _MEANINGS = {
     id(
         next(
             getattr(home, name)
-            for home in (builtins, itertools, collections, math, instructions)
+            for home in (builtins, itertools, collections, math, copy, instructions)
             if hasattr(home, name)
         )
     ): name
@@ -99,8 +102,11 @@ class ByFacts(Generic[V, T]):
 class Scope:
     """The names of a function, whose syntax tree is `tree`."""
 
-    def __init__(self, tree: ast.FunctionDef, function: FunctionType, facts: Facts) -> None:
-        self.tree, self.function, self.facts = tree, function, facts
+    def __init__(
+        self, tree: ast.FunctionDef, function: FunctionType, facts: Facts, is_root: bool = False
+    ) -> None:
+        """The closure of a root, the function that the search was made of, is no part of the program's state."""
+        self.tree, self.function, self.facts, self.is_root = tree, function, facts, is_root
         self.parameters = syntax.parameters(tree.args)
         self.globals = syntax.declared(tree.body, ast.Global)
         self.nonlocals = syntax.declared(tree.body, ast.Nonlocal)
@@ -159,6 +165,12 @@ class Scope:
         route = self.route_to(node)
         return route and self._ask(meaning_of, route)
 
+    def is_global(self, node: ast.expr) -> bool:
+        """Tell a name from around the program, whose object must not be taken for a local's by being kept in one."""
+        if not isinstance(node, ast.Name) or self.route_to(node) is None:
+            return False
+        return self.is_root or node.id not in self.function.__code__.co_freevars
+
     def is_stable(self, name: str) -> bool:
         """Tell whether a name keeps its binding throughout any one expression."""
         return name[0] == "$" or (
@@ -168,9 +180,9 @@ class Scope:
     def refuse(self, node: Any, reason: str, fix: str = "") -> Unresumable:
         return Unresumable(reason, Location(self.function.__code__.co_filename, node.lineno), fix)
 
-    def check(self, is_root: bool) -> None:
+    def check(self) -> None:
         """Refuse what would behave otherwise in generated code."""
-        outer = self.globals | (self.nonlocals if is_root else set())
+        outer = self.globals | (self.nonlocals if self.is_root else set())
         loaded = {
             node.id for node in self.own if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         }

@@ -57,7 +57,7 @@ class _Seen(NamedTuple):
     """A value as it was at one moment."""
 
     tokens: list[Any]
-    text: str
+    text: str | None
 
 
 _View = dict[tuple[int, str], _Seen]
@@ -123,7 +123,11 @@ class Net:
             # A variable that differs between two replays, such as the time, shows nothing about the compiler.
             if key[1] == _OPTIONS or again[0].get(key, replayed[key]).tokens == replayed[key].tokens:
                 what = key[1] if key[1] == _OPTIONS else f"the variable {key[1]!r}"
-                problem = f"{what}: {restored[key].text}, where a replay has {replayed[key].text}"
+                here, there = restored[key].text, replayed[key].text
+                is_shown = here is not None and there is not None and here != there
+                problem = (
+                    f"{what}: {here}, where a replay has {there}" if is_shown else f"{what} unlike a replay's"
+                )
                 raise self._error(path, paused, problem)
 
     def _replay(
@@ -168,10 +172,8 @@ class Net:
             (0, _OPTIONS): point.options
         }
         keys = values if like is None else [key for key in like if key in values]
-        return {
-            key: _Seen(list(islice(self._tokens(values[key]), _MOST_TOKENS)), _shown(values[key]))
-            for key in keys
-        }
+        tokens = {key: list(islice(self._tokens(values[key]), _MOST_TOKENS)) for key in keys}
+        return {key: _Seen(tokens[key], _shown(values[key], tokens[key])) for key in keys}
 
     def _tokens(self, top: Any) -> Iterator[Any]:
         """Spell out a value, breadth first, in terms that do not depend on which run has made it."""
@@ -201,12 +203,10 @@ class Net:
         )
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, tokens: list[Any]) -> str | None:
     """Only built-in data is shown, since the `__repr__` of anything else would be one more call of the user's code."""
-    is_data = type(value) in ATOMS or (
-        type(value) in (list, tuple, set, frozenset) and ATOMS.issuperset(map(type, islice(value, 16)))
-    )
-    return show(value) if is_data and type(value) not in (set, frozenset) else f"one {type(value).__name__}"
+    classes = {token[0] for token in tokens if type(token) is tuple}
+    return show(value) if classes <= {*ATOMS, "list", "tuple", "set", "frozenset", "dict", "deque"} else None
 
 
 def _parts(value: Any, kind: object) -> list[Any]:

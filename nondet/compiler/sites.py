@@ -67,7 +67,7 @@ class Activation(NamedTuple):
     values: tuple[Any, ...]
 
     def variables(self, is_outer: Callable[[CellType], bool]) -> dict[str, Any]:
-        """Return the variables that are bound, and not an enclosing function's. Those that the compiler has added start with `$`."""
+        """Return the bound variables, less those of enclosing functions. The compiler's own start with `$`."""
         found = dict(zip(self.site.names, self.values, strict=True))
         found |= {name: contents_of(cell) for name, cell in self.site.cells.items() if not is_outer(cell)}
         return {name: value for name, value in found.items() if value is not Unbound}

@@ -6,18 +6,22 @@ from operator import call, is_
 from typing import Any, NamedTuple
 
 from nondet.compiler.mutability import (
+    KEYED,
     Immutable,
     Layer,
+    Mutability,
     Restorable,
     Unrestorable,
     is_shared_by_name,
     mutability,
 )
-from nondet.compiler.trail import Undo, difference, overwriting
+from nondet.compiler.trail import Undo, difference, layer_of, overwriting, refilling, target_of
+from nondet.cpython import held_by
 from nondet.plain import ATOMS
 
 are_atoms = ATOMS.issuperset
 _SHORT_FRONTIER = 8
+_ATOMS_AND_TUPLES = ATOMS | {tuple}
 
 
 class Refusal(Exception):
@@ -31,7 +35,7 @@ class Refusal(Exception):
 class Snapshot:
     """The contents of each layer of some objects, at one moment."""
 
-    __slots__ = ("copies", "seen")
+    __slots__ = ("copies", "has_value_hashes", "seen")
 
     def __init__(self, objects: Iterable[Any] = ()) -> None:
         """The objects must be restorable. What they hold is not followed."""
@@ -39,29 +43,70 @@ class Snapshot:
         self.copies: list[tuple[Any, Layer, list[Any]]] = []
         self.seen: set[int] = set()
         """The ids of all that was looked at."""
+        self.has_value_hashes = False
         for value in objects:
             kind = mutability(type(value))
-            assert type(kind) is Restorable
-            self.copies += [(value, layer, layer.read(value)) for layer in kind.layers]
+            restorable = kind.thawed if type(kind) is Immutable else kind
+            assert type(restorable) is Restorable
+            self.has_value_hashes |= restorable.hashes_by_value
+            self.copies += [(value, layer, layer.read(value)) for layer in restorable.layers]
+
+    def __add__(self, other: "Snapshot") -> "Snapshot":
+        both = Snapshot()
+        both.copies, both.has_value_hashes = (
+            self.copies + other.copies,
+            self.has_value_hashes or other.has_value_hashes,
+        )
+        return both
 
     def objects(self) -> list[Any]:
         return list({id(value): value for value, _, _ in self.copies}.values())
 
     def changes(self) -> list[Undo]:
         """Return the undos of what has changed since."""
-        return [
+        undos = [
             difference(value, layer, before, now)
             for value, layer, before in self.copies
             if len(now := layer.read(value)) != len(before) or not all(map(is_, now, before))
         ]
+        return self._rehashing(undos) if self.has_value_hashes and undos else undos
 
     def overwrites(self) -> list[Undo]:
         """Return undos that bring back these contents, whatever changes from now on."""
-        return [overwriting(*copy) for copy in self.copies]
+        undos = [overwriting(*copy) for copy in self.copies]
+        return self._rehashing(undos) if self.has_value_hashes else undos
+
+    def _rehashing(self, undos: list[Undo]) -> list[Undo]:
+        """Fill sets and dicts only once their keys are right. That takes a step at each end, for undo and for redo."""
+        keyed = [copy for copy in self.copies if _has_objects_for_keys(*copy)]
+        ids = {id(value) for value, _, _ in keyed}
+        others = [undo for undo in undos if id(target_of(undo)) not in ids or layer_of(undo) not in KEYED]
+        nows = [refilling(value, layer, layer.read(value)) for value, layer, _ in keyed]
+        return [*(refilling(*copy) for copy in keyed), *others, *nows]
 
     def restore(self) -> None:
-        for undo in self.changes():
+        for undo in reversed(self.changes()):
             call(*undo)
+
+
+def _has_objects_for_keys(container: Any, layer: Layer, before: list[Any]) -> bool:
+    if layer not in KEYED:
+        return False
+    return not are_atoms(map(type, before[: len(before) // layer.columns]))
+
+
+def _is_flat(items: list[Any]) -> bool:
+    """Tell at the speed of C whether a container holds only atoms, and a few levels of tuples of them."""
+    for _ in range(3):
+        classes = set(map(type, items))
+        if classes <= ATOMS:
+            return True
+        if not classes <= _ATOMS_AND_TUPLES:
+            return False
+        size, items = len(items), held_by(*items)
+        if len(items) > 8 * size:  # Long tuples are better remembered than looked at each time.
+            return False
+    return False
 
 
 class _Known(NamedTuple):
@@ -74,9 +119,12 @@ class _Known(NamedTuple):
 class Snapshots:
     """Takes one search's snapshots, in time that does not grow with the immutable data that it has seen before."""
 
-    def __init__(self, fixed: set[int], guarded: Container[int]) -> None:
-        """Objects that are `fixed` are no state. Containers that are `guarded` count as immutable."""
-        self._fixed, self._guarded = fixed, guarded
+    def __init__(self, fixed: set[int], guarded: Container[int], thaws: bool = False) -> None:
+        """Objects that are `fixed` are no state. Containers that are `guarded` count as immutable.
+
+        If the program `thaws` frozen dataclasses, they count as restorable.
+        """
+        self._fixed, self._guarded, self._thaws = fixed, guarded, thaws
         self._known: dict[int, _Known] = {}
         self._sweep_at = 4096
         self._tuples: set[type] = {tuple, frozenset}
@@ -97,7 +145,7 @@ class Snapshots:
             if (cls := type(value)) in ATOMS or (key := id(value)) in seen or key in fixed or key in already:
                 continue
             seen.add(key)
-            kind = kinds.get(cls) or kinds.setdefault(cls, mutability(cls))
+            kind: Any = kinds.get(cls) or self.kind_of(cls)
             if type(kind) is Immutable or key in guarded:
                 pending += self.frontier(value)
             elif cls is not list and cls is not dict and self.is_fixed(value):
@@ -105,11 +153,18 @@ class Snapshots:
             elif type(kind) is Unrestorable:
                 raise Refusal(kind)
             else:
+                snapshot.has_value_hashes |= kind.hashes_by_value
                 for layer in kind.layers:
                     copies.append((value, layer, contents := layer.read(value)))
-                    if len(contents) < 6 or not are_atoms(map(type, contents)):
+                    if len(contents) < 6 or not _is_flat(contents):
                         pending += contents
         return snapshot
+
+    def kind_of(self, cls: type) -> Mutability:
+        if cls not in self._kinds:
+            kind = mutability(cls)
+            self._kinds[cls] = (self._thaws and type(kind) is Immutable and kind.thawed) or kind
+        return self._kinds[cls]  # type: ignore[no-any-return]
 
     def stop_guarding(self) -> None:
         self._guarded = ()
@@ -122,7 +177,7 @@ class Snapshots:
 
     def _parts(self, value: Any) -> list[Any] | None:
         """Return what an immutable value holds, less atoms. Return None for any other value."""
-        kind = mutability(type(value))
+        kind = self.kind_of(type(value))
         if type(kind) is Immutable:
             parts = kind.parts(value)
             if (

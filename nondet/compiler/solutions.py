@@ -41,7 +41,7 @@ class Copier:
             return value
         if id(value) in copies:
             return copies[id(value)]
-        if type(mutability(cls)) is Immutable and not self._snapshots.frontier(value):
+        if type(self._snapshots.kind_of(cls)) is Immutable and not self._snapshots.frontier(value):
             return value
         if id(value) in self._outside or self._snapshots.is_fixed(value):
             return value

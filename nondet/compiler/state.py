@@ -6,10 +6,10 @@ once a barrier has escaped, a snapshot is taken before each node, and its differ
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import CellType
-from typing import Any
+from typing import Any, NamedTuple
 
 from nondet.compiler.hazards import CacheWatch
 from nondet.compiler.sites import Paused, users_line
@@ -23,7 +23,6 @@ from nondet.plain import ATOMS
 _FORGET: Callable[[Undo], None] = deque[Undo](maxlen=0).append
 _SMALL_ARGUMENTS = 2000
 """Arguments up to this size are in every snapshot. Larger ones are too, if the source changes any container."""
-LONG_TRAIL = 200_000
 _UNDOS_PER_CHOICE = 64
 
 
@@ -37,13 +36,21 @@ class Saved:
     """The mutable options that its stream has given, if their branches may still be waiting."""
 
 
+class _Taken(NamedTuple):
+    """The snapshot of a choice point's locals, which serves for each of its options in turn."""
+
+    saved: Saved
+    version: Version
+    snapshot: Snapshot
+
+
 class State:
     """The objects of the branch that is running."""
 
     def __init__(self, world: World, context: Context) -> None:
         self._world, self._context = world, context
         self.trail = Trail()
-        self.snapshots = Snapshots(set(world.outside.fixed), world.outside.guarded)
+        self.snapshots = Snapshots(set(world.outside.fixed), world.outside.guarded, world.thaws)
         self.has_barriers = world.plan is not None
         self.log = _FORGET
         self.log_cell = CellType(self.log)
@@ -67,8 +74,10 @@ class State:
         self._caches = CacheWatch(world.outside.caches, self.snapshots)
         self._has_logged = self._is_in_escaped_node = False
         self._refusal: Unresumable | None = None
-        self._watching: list[Snapshot] = []
-        self._last: tuple[Saved, Version, Snapshot] | None = None
+        self.trail_to_weigh = 500
+        """The length from which on `weigh_trail` is to be called."""
+        self._watching: Snapshot | None = None
+        self._last: _Taken | None = None
 
     def _restore_arguments_too(self) -> None:
         """A program may change an argument if it changes it back, so a choice may lie in between."""
@@ -122,11 +131,16 @@ class State:
         self._context.request_check()
         self.on_escape()
 
-    def bound_trail(self, depth: int) -> None:
-        """Between nodes, go on with snapshots if the nodes make far more changes than they could need to keep."""
-        if self.has_barriers and len(self.trail.undos) > LONG_TRAIL + _UNDOS_PER_CHOICE * depth:
-            self._restore_arguments_too()
-            self._drop_barriers()
+    def weigh_trail(self, saved: Saved, depth: int) -> None:
+        """Between nodes, go on with snapshots if those would be cheaper than the changes that each node logs."""
+        self.trail_to_weigh = 2 * saved.version.end
+        per_choice = saved.version.end / (depth + 1)
+        if self.has_barriers and per_choice > _UNDOS_PER_CHOICE:
+            with suppress(Refusal):
+                copies = self.snapshots.take(saved.paused.roots()).copies
+                if per_choice > sum(4 + len(contents) / 4 for _, _, contents in copies):
+                    self._restore_arguments_too()
+                    self._drop_barriers()
 
     # Snapshots
 
@@ -134,16 +148,17 @@ class State:
         """Get ready to see the changes to a paused branch, and to what these further values reach."""
         if self.has_barriers:
             return
-        if self._last is None or self._last[0] is not saved or self._last[1] is not saved.version:
-            self._last = saved, saved.version, self._take(saved.paused.roots(), saved.paused)
-        self._watching = [self._last[2]]
-        if more and not ATOMS.issuperset(map(type, more)):
-            self._watching.append(self._take(more, saved.paused, self._last[2]))
+        last = self._last
+        if last is None or last.saved is not saved or last.version is not saved.version:
+            last = self._last = _Taken(saved, saved.version, self._take(saved.paused.roots(), saved.paused))
+        self._watching = last.snapshot
+        if not ATOMS.issuperset(map(type, more)):
+            self._watching += self._take(more, saved.paused, last.snapshot)
 
     def commit(self) -> None:
         """Log what has changed since `watch`."""
-        watching, self._watching = self._watching, []
-        for snapshot in watching:
+        snapshot, self._watching = self._watching, None
+        if snapshot is not None and snapshot.copies:
             self.trail.undos += snapshot.changes()
             self._caches.note(snapshot)
 
@@ -152,9 +167,8 @@ class State:
         return self.trail.version_at(len(self.trail.undos))
 
     def go_to(self, version: Version) -> None:
-        if self._watching:
-            self.commit()
         if not self.has_barriers:
+            self.commit()
             self._is_in_escaped_node = False
             self._caches.check()
         self.trail.move_to(version)
@@ -163,7 +177,7 @@ class State:
         try:
             return self.snapshots.take(values, already.seen if already else ())
         except Refusal as refusal:
-            holder = "an option" if already or paused is None else self._holder(paused)
+            holder = "a variable" if paused is None else "an option" if already else self._holder(paused)
             reason = f"{holder} reaches {refusal.reason.what}, whose state cannot be put back"
             location = None if paused is None else users_line(paused.activations())
             raise Unresumable(reason, location, refusal.reason.fix) from None
@@ -183,7 +197,7 @@ class State:
     @property
     def is_watching(self) -> bool:
         """Whether the changes from now on are covered: by a snapshot, or because no choice has had two options."""
-        return bool(self._watching) or not (self._last or self._has_logged)
+        return self._watching is not None or not (self._last or self._has_logged)
 
     def is_guarded(self, value: object) -> bool:
         return not self.restores_arguments and id(value) in self._world.outside.guarded
@@ -194,7 +208,7 @@ class State:
             return id(container) not in self._world.outside.ids() or any(
                 container is each for each in self._owned
             )
-        watched = self._last is not None and id(container) in self._last[2].seen
+        watched = self._last is not None and id(container) in self._last.snapshot.seen
         is_argument = id(container) in self._world.outside.guarded
         return not is_argument and (watched or id(container) not in self._world.outside.ids())
 
@@ -209,12 +223,15 @@ class State:
         if self.has_barriers:
             return Snapshot(self._owned)
         outside = self._world.outside.ids()
-        return Snapshot(value for each in self._watching for value in each.objects() if id(value) in outside)
+        return Snapshot(value for value in self._watched() if id(value) in outside)
+
+    def _watched(self) -> list[Any]:
+        return [] if self._watching is None else self._watching.objects()
 
     @contextmanager
     def set_aside(self, roots: list[Any]) -> Iterator[None]:
         """Let a replay have the arguments as the search got them, and afterwards undo what it did to the state."""
-        copies = [Snapshot(self._owned), *(Snapshot(each.objects()) for each in self._watching)]
+        copies = [Snapshot(self._owned), Snapshot(self._watched())]
         copies.append(self.snapshots.take(roots))
         copies.append(Snapshot(self._arguments_at_start.objects()))
         self._at_start.restore()

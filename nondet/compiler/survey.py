@@ -30,9 +30,10 @@ from typing import Any, Generic, NamedTuple
 from nondet import instructions
 from nondet.compiler.effects import MUTATORS, Effects, Use, effects_of
 from nondet.compiler.freshness import INITIALISERS
-from nondet.compiler.mutability import CachedFunction, Restorable, declares_constant, mutability
+from nondet.compiler.mutability import CachedFunction, Restorable, declares_constant, may_thaw, mutability
 from nondet.compiler.names import ITERATOR_MAKERS, UNKNOWN, resolve
 from nondet.compiler.outside import Outside
+from nondet.compiler.source import nested_codes
 from nondet.cpython import is_python_class
 from nondet.formatting import name_of
 from nondet.instructions import Call, program_function
@@ -63,7 +64,7 @@ _HARMLESS = {
             for value in vars(builtins).values()
             if isinstance(value, type) and issubclass(value, Exception)
         ),
-        *(deque, Counter, decimal.Decimal, fractions.Fraction, copy.copy, copy.deepcopy, functools.reduce),
+        *(deque, Counter, decimal.Decimal, fractions.Fraction, copy.copy, functools.reduce),
     )
 }
 """Code that changes none of its arguments, and calls only their special methods and the functions among them."""
@@ -110,6 +111,8 @@ class World:
     instance_classes: set[type]
     """The classes whose instances have all their state in plain attributes."""
     may_change_arguments: bool
+    thaws: bool
+    """Whether any code may change a frozen dataclass."""
 
 
 def survey(call: Call, guarded: Container[int]) -> World:
@@ -178,6 +181,9 @@ class _Survey:
         if id(value) in _LAZY:
             if use is not Use.ITERATED:
                 self._object(f"an iterator from {name_of(value)} may be kept")
+        elif value is copy.deepcopy:
+            if use is Use.VALUE:  # A call by name is seen to have no memo, which it would change.
+                self._object("deepcopy is passed around")
         elif value is dataclasses.replace:
             self._makes_any_class = True
         elif any(value is changer for changer in LIST_CHANGERS):
@@ -355,6 +361,7 @@ class _Survey:
             changing,
             {cls for cls in self._classes - _UNDERSTOOD if type(mutability(cls)) is Restorable},
             self._changes_lists or any(each.changes_containers for each in effects),
+            any(may_thaw(code) for function in self._effects for code in nested_codes(function.__code__)),
         )
 
     def _find_changing(self) -> tuple[set[Any], set[str]]:

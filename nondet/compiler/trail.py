@@ -50,6 +50,15 @@ def _overwrite(target: Any, layer: Layer, contents: list[Any]) -> None:
     layer.write(target, contents)
 
 
+def refilling(target: Any, layer: Layer, contents: list[Any]) -> Undo:
+    """Like `overwriting`, for a set or dict whose keys may have other hashes. It never looks a key up."""
+    return _refill, target, layer, contents
+
+
+def _refill(target: Any, layer: Layer, contents: list[Any]) -> None:
+    layer.write(target, contents)
+
+
 def difference(target: Any, layer: Layer, before: list[Any], now: list[Any]) -> Undo:
     """Return a small undo that takes a layer from its contents now to those before."""
     if layer is SET:
@@ -69,6 +78,16 @@ def difference(target: Any, layer: Layer, before: list[Any], now: list[Any]) -> 
         layer,
         [edit for column, pair in enumerate(pairs) for edit in _edits(column, *pair)],
     )
+
+
+def target_of(undo: Undo) -> Any:
+    return undo[1]
+
+
+def layer_of(undo: Undo) -> Layer:
+    """Return the layer that an undo from `difference` or `overwriting` is for."""
+    layer: Layer = SET if undo[0] is _patch_set else undo[2]
+    return layer
 
 
 def _edits(column: int, before: list[Any], now: list[Any]) -> list[Edit]:
@@ -101,6 +120,7 @@ def notify(callback: Callable[[], None]) -> None:
 
 
 _INVERSES: dict[Any, Callable[..., Undo]] = {
+    _refill: lambda target, layer, contents: (_refill, target, layer, layer.read(target)),
     notify: lambda callback: (notify, callback),
     setitem: lambda target, key, value: (setitem, target, key, target[key]),
     setattr: lambda target, name, value: (setattr, target, name, getattr(target, name)),

@@ -126,6 +126,17 @@ class Cached:
 def size_of(thing):
     return thing.n if isinstance(thing, Cached) else thing
 
+@dataclass(unsafe_hash=True)
+class Key:
+    n: int
+
+def rekey(held, n):
+    key = min(held, key=lambda key: key.n)
+    held.remove(key)
+    key.n += n
+    held.add(key)
+    return len(held)
+
 class Other:
     pass
 
@@ -312,6 +323,7 @@ STATE = {
         ["Frozen([1])", "Frozen(xs)", "Pair(ys, 1)", "(xs, 1), 2"],
         "len(repr(held))",
         "held.items.append({e}) if type(held) is Frozen else 0; held = Pair([a], {e}); held = Frozen([b], {e})"
+        "; object.__setattr__(held, 'key', held.key + a) if type(held) is Frozen else 0"
         "; held.left.append({e}) if type(held) is Pair else 0",
     ),
     "tags": (
@@ -319,6 +331,11 @@ STATE = {
         "len(tags); sum(getattr(tag, 'extra', 0) for tag in tags); len(''.join(sorted(map(repr, tags))))",
         "tags.discard(Tag(0)); tags.add(Tag(0, {e})); tags.discard(1); tags.add(1); tags -= {{(1,)}}"
         "; tags.add((True,))",
+    ),
+    "keys": (
+        ["{Key(0), Key(2)}"],
+        "len(keys); (Key({e}) in keys); rekey(keys, {e})",
+        "rekey(keys, {e}); keys.add(Key({e})); keys = set(keys)",
     ),
     "heap": (
         ["[0, 3]", "xs"],

@@ -270,3 +270,36 @@ def test_an_ordered_dict_that_is_reordered_under_its_loop(program):
 
     with pytest.raises(RuntimeError, match="mutated"):
         reordering().all()
+
+
+@dataclass(unsafe_hash=True)
+class Key:
+    n: int
+
+
+@pytest.mark.parametrize("make", [set, dict.fromkeys])
+def test_a_key_that_is_taken_out_changed_and_put_back(make, strategy):
+    def rekeying():
+        keys, counts = [Key(0), Key(2)], defaultdict(int)
+        held, seen = make(keys), []
+        for _ in range(3):
+            step = yield choice((1, 2, 3))
+            seen.append([key in held for key in keys])
+            if Key(keys[0].n + step) not in held:
+                held.remove(keys[0]) if make is set else held.pop(keys[0])
+                keys[0].n += step
+                held.update(make(keys[:1]))
+            counts[step] += 1
+        return seen, sorted(key.n for key in held)
+
+    assert strategy(nondet(rekeying, compiled=True)()).all() == strategy(nondet(rekeying)()).all()
+
+
+def test_a_frozen_dataclass_that_the_program_thaws(strategy):
+    @nondet(compiled=True)
+    def thawing():
+        stock = Stock("a", 0)
+        object.__setattr__(stock, "quantity", (yield choice((1, 2, 3))) + stock.quantity)
+        return stock
+
+    assert sorted(stock.quantity for stock in strategy(thawing()).all()) == [1, 2, 3]

@@ -28,7 +28,7 @@ def test_state_in_an_outer_object(strategy):
         return total + (yield choice(range(40)))
 
     with pytest.raises(
-        ReplayError, match=r"test_net.py:\d+: on the path \(\d,\).* variable 'total': \d+, where a replay"
+        ReplayError, match=r"test_net.py:\d+: on the path \(.* variable '(before|total)': \d+, where a replay"
     ):
         strategy(leaky()).all()
 

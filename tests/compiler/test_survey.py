@@ -1,5 +1,7 @@
 """Which programs get barriers, and that a barrier which meets the unexpected hands over to snapshots."""
 
+import bisect
+import copy
 import heapq
 import random
 from collections import defaultdict
@@ -141,3 +143,30 @@ def test_an_escape_in_the_middle_of_a_node(strategy):
         return [(row[0], len(row)) for row in rows]
 
     assert strategy(nondet(reversing, compiled=True)()).all() == strategy(nondet(reversing)()).all()
+
+
+def test_library_functions_that_change_an_unusual_argument():
+    def with_memo():
+        memo, rows = {}, [[1], [2], [3]]
+        copy.deepcopy(rows[(yield choice((0, 1, 2)))], memo)
+        return len(memo)
+
+    def by_keyword():
+        items = []
+        bisect.insort(a=items, x=(yield choice((1, 2, 0))))
+        return items
+
+    assert nondet(with_memo, compiled=True)().all() == [2, 2, 2]
+    assert nondet(by_keyword, compiled=True)().all() == [[1], [2], [0]]
+
+
+def test_an_outer_object_that_waits_for_a_choice_is_not_state():
+    log, counts = [], {"n": 0}
+
+    @nondet(compiled=True)
+    def collecting():
+        log.append((yield choice("abc")))
+        counts["n"] += 1
+
+    collecting().all()
+    assert (log, counts) == (["a", "b", "c"], {"n": 3})

@@ -109,3 +109,17 @@ def test_the_work_for_an_option_does_not_grow_with_the_others(fill, monkeypatch)
     monkeypatch.setattr("nondet.compiler.net.IS_ON", False)
     assert any_box(fill).all() == list(range(2, 3002))
     assert sum(looked_at) <= 3 * 3000
+
+
+def test_nodes_that_change_a_little_state_very_often():
+    @nondet(compiled=True)
+    def busy():
+        counts = [[0] * 8]
+        for _ in range(60):
+            step = yield choice((1, 2))
+            for j in range(2000):
+                counts[0][j & 7] += step
+        return counts[0][0]
+
+    assert peak_bytes(busy().first) < 2_000_000
+    assert busy().take(2) == [15_000, 15_250]
