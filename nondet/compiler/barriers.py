@@ -20,6 +20,7 @@ from nondet.compiler.syntax import (
     load,
     store,
     template,
+    tuple_of,
     walk,
 )
 
@@ -149,9 +150,7 @@ class _Barriers(ast.NodeTransformer):
         owner = self._kept(self._expression(target.value), out)
         if isinstance(target, ast.Attribute):
             return ast.Attribute(owner, target.attr, target.ctx)
-        key = self._expression(target.slice)
-        if any(isinstance(part, ast.Slice) for part in (key, *getattr(key, "elts", ()))):
-            key = ast.Subscript(load("$key"), key, ast.Load())
+        key = _as_value(self._expression(target.slice))
         return ast.Subscript(owner, self._kept(key, out), target.ctx)
 
     def _store(
@@ -249,6 +248,13 @@ class _Barriers(ast.NodeTransformer):
                 if isinstance(owner, ast.Name):
                     node.func = ast.Subscript(load(f"$method_{name}"), call("$type", owner), ast.Load())
         return node
+
+
+def _as_value(key: ast.expr) -> ast.expr:
+    """Return an expression for what a subscript passes on, since a slice can stand only between brackets."""
+    if isinstance(key, ast.Slice):
+        return call("$slice", *(part or ast.Constant(None) for part in (key.lower, key.upper, key.step)))
+    return tuple_of(map(_as_value, key.elts)) if isinstance(key, ast.Tuple) else key
 
 
 def _is_store(target: ast.expr) -> bool:

@@ -49,7 +49,7 @@ class Compiled:
         self._replay: Replay | None = None
         self._head_start: Ledger | None = None
 
-    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
+    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:  # noqa: C901 (inner loop)
         context, stack, state, leaf = self._context, self._stack, self._state, self._lazy_leaf
         context.chooser = _refuse_to_choose
         point = start
@@ -135,14 +135,15 @@ class Compiled:
             return False
         if point.depth >= context.depth:
             context.depth = point.depth + 1
-        is_free = state.has_barriers and point.order is None and not context.observers
-        stack.lend(
-            point,
-            index,
-            value,
-            (point.depth if context.hooks else min(context.depth, max_depth)) if is_free else None,
-        )
+        stack.lend(point, index, value, self._deepest_alone(point, max_depth))
         return True
+
+    def _deepest_alone(self, point: ChoicePoint, max_depth: int) -> int | None:
+        """Return how many choices a branch may have without the engine, or None if it has to see each node."""
+        context = self._context
+        if not self._state.has_barriers or point.order is not None or context.observers:
+            return None
+        return point.depth if context.hooks else min(context.depth, max_depth)
 
     def _start(self, root: ChoicePoint) -> None:
         self._state.go_to(self._state.trail.start)
@@ -225,7 +226,8 @@ class Compiled:
         if point.depth == 0:
             state.set_logging(True)
             self._net.expect(perf_counter() - self._interpreter.linker.seconds - self._root_started)
-        if point.stop - point.next == 1 and not is_cut and not state.has_barriers and state.is_watching:
+        is_single = point.stream is None and point.stop - point.next == 1
+        if is_single and not is_cut and not state.has_barriers and state.is_watching:
             self._unwatched = point
             point.saved = Saved(paused, state.trail.version_at(len(state.trail.undos)))
         else:

@@ -45,40 +45,43 @@ def _sets(statement: ast.stmt) -> set[str]:
 def _live(block: list[ast.stmt], live: Names, jumps: tuple[Names, Names], flow: Flow) -> Names:
     """Return what is live before a block, given what is live after it, after a break and after a continue."""
     for statement in reversed(block):
-        after = live
-        match statement:
-            case ast.Break():
-                live = jumps[0]
-            case ast.Continue():
-                live = jumps[1]
-            case ast.Return() | ast.Raise() | Stop():
-                live = frozenset(reads(statement))
-            case ast.If(test, body, orelse):
-                live = _live(body, after, jumps, flow) | _live(orelse, after, jumps, flow) | reads(test)
-            case ast.While(test, body, orelse):
-                live = _live(orelse, after, jumps, flow) | reads(test)
-                while (again := live | _live(body, live, (after, live), flow)) != live:
-                    live = again
-            case ast.For(target, iterable, body, orelse):
-                live = _live(orelse, after, jumps, flow) | reads(target)
-                live |= _live(body, live, (after, live), flow) - _sets(ast.Assign([target], iterable))
-                live |= reads(iterable)
-            case ast.Match(subject, cases):
-                live = after | reads(subject)
-                for case in cases:
-                    inner = _live(case.body, after, jumps, flow) | reads(case.guard or ast.Pass())
-                    live |= (inner - binds(case.pattern)) | reads(case.pattern)
-            case ast.With(items, body):  # the body may be cut short anywhere
-                named = set().union(*map(binds, items))
-                live = ((after | _live(body, after, jumps, flow)) - named).union(*map(reads, items))
-            case ast.Try() | ast.TryStar():
-                types = [handler.type for handler in statement.handlers if handler.type]
-                live = after.union(*(_live(inner, after, jumps, flow) for inner in blocks(statement)))
-                live = live.union(*map(reads, types))
-            case _:
-                live = (after - _sets(statement)) | reads(statement)
-                if isinstance(statement, Suspend):
-                    flow.live[statement] = after - _sets(statement)
+        if isinstance(statement, ast.Break | ast.Continue):
+            live = jumps[isinstance(statement, ast.Continue)]
+        elif isinstance(statement, ast.Return | ast.Raise | Stop):
+            live = frozenset(reads(statement))
+        elif blocks(statement):
+            live = _live_before_compound(statement, live, jumps, flow)
+        else:
+            if isinstance(statement, Suspend):
+                flow.live[statement] = live - _sets(statement)
+            live = (live - _sets(statement)) | reads(statement)
+    return live
+
+
+def _live_before_compound(statement: ast.stmt, after: Names, jumps: tuple[Names, Names], flow: Flow) -> Names:
+    match statement:
+        case ast.If(test, body, orelse):
+            live = _live(body, after, jumps, flow) | _live(orelse, after, jumps, flow) | reads(test)
+        case ast.While(test, body, orelse):
+            live = _live(orelse, after, jumps, flow) | reads(test)
+            while (again := live | _live(body, live, (after, live), flow)) != live:
+                live = again
+        case ast.For(target, iterable, body, orelse):
+            live = _live(orelse, after, jumps, flow) | reads(target)
+            live |= _live(body, live, (after, live), flow) - _sets(ast.Assign([target], iterable))
+            live |= reads(iterable)
+        case ast.Match(subject, cases):
+            live = after | reads(subject)
+            for case in cases:
+                inner = _live(case.body, after, jumps, flow) | reads(case.guard or ast.Pass())
+                live |= (inner - binds(case.pattern)) | reads(case.pattern)
+        case ast.With(items, body):  # The body may be cut short anywhere.
+            named = set().union(*map(binds, items))
+            live = ((after | _live(body, after, jumps, flow)) - named).union(*map(reads, items))
+        case ast.Try() | ast.TryStar():
+            types = [handler.type for handler in statement.handlers if handler.type]
+            live = after.union(*(_live(inner, after, jumps, flow) for inner in blocks(statement)))
+            live = live.union(*map(reads, types))
     return live
 
 

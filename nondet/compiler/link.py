@@ -27,13 +27,6 @@ from nondet.instructions import Call
 from nondet.locations import Location, defined_at
 
 
-class _Key:
-    """`_Key()[a:b]` is the slice that such a subscript would pass on."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return key
-
-
 def _pickable(items: Any) -> Any:
     check_pickable(items)
     return indexed(items)
@@ -44,7 +37,10 @@ _CONSTANTS: dict[str, Any] = {
         f"${value.__name__}": value
         for value in (IndexError, NameError, delattr, dict, getattr, id, int, iter, len)
     },
-    **{f"${value.__name__}": value for value in (list, range, set, setattr, tuple, type, operator.setitem)},
+    **{
+        f"${value.__name__}": value
+        for value in (list, range, set, setattr, slice, tuple, type, operator.setitem)
+    },
     **{f"${name}": getattr(sites, name) for name in "CHECK DESCEND FAILED Request TELL Unbound".split()},
     **{f"${name}": getattr(views, name) for name in ("listed", "no_dict", "steady", "view", "views")},
     "$DEEP": 1000,
@@ -57,7 +53,6 @@ _CONSTANTS: dict[str, Any] = {
     "$enumerate": views.Numbered,
     "$indexed": indexed,
     "$insert": list.insert,
-    "$key": _Key(),
     "$pickable": _pickable,
     "$pop": list.pop,
     "$pop_key": dict.pop,

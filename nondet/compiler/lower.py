@@ -146,28 +146,21 @@ class _Lowering:
                 self.loop_for(node)
             case ast.Match():
                 self.match(node)
+            case _:
+                self.simple_statement(node)
+
+    def simple_statement(self, node: ast.stmt) -> None:
+        match node:
             case _ if not has_yield(node):
                 self.emit(self.guarded(node))
-            case ast.Assign([ast.Name(name)], ast.Yield() | ast.YieldFrom() as value):
-                result = self.suspend(value, name)
-                if not (isinstance(result, ast.Name) and result.id == name):
-                    self.emit(assign(name, result))
-            case ast.Assign(targets, value) if not has_yield(*targets):
-                self.emit(ast.Assign(targets, self.expression(value)))
             case ast.Assign(targets, value):
-                kept = self.keep(self.expression(value))
-                for part in targets:
-                    self.assign(part, load(kept.id))
+                self.assignment(targets, value)
             case ast.AugAssign():
                 self.augment(node)
             case ast.Return() | ast.Raise():
                 self.emit(self.in_order(node))
             case ast.Delete(targets):
-                for part in targets:
-                    if isinstance(part, ast.Tuple | ast.List):
-                        self.statement(ast.Delete(part.elts))
-                    else:
-                        self.emit(ast.Delete([self.expression(part)]))
+                self.delete(targets)
             case ast.Assert(test, message):
                 with self.into(self.when(load("__debug__")).body):
                     with self.into(self.when(ast.UnaryOp(ast.Not(), self.expression(test))).body):
@@ -177,6 +170,26 @@ class _Lowering:
                 raise self.scope.refuse(
                     node, f"a yield is within `{what}`" if what else "a yield is in a definition"
                 )
+
+    def assignment(self, targets: list[ast.expr], value: ast.expr) -> None:
+        match targets, value:
+            case [ast.Name(name)], ast.Yield() | ast.YieldFrom() as waiting:
+                result = self.suspend(waiting, name)
+                if not (isinstance(result, ast.Name) and result.id == name):
+                    self.emit(assign(name, result))
+            case _ if not has_yield(*targets):
+                self.emit(ast.Assign(targets, self.expression(value)))
+            case _:
+                kept = self.keep(self.expression(value))
+                for part in targets:
+                    self.assign(part, load(kept.id))
+
+    def delete(self, targets: list[ast.expr]) -> None:
+        for part in targets:
+            if isinstance(part, ast.Tuple | ast.List):
+                self.delete(part.elts)
+            else:
+                self.emit(ast.Delete([self.expression(part)]))
 
     def guarded(self, node: ast.stmt) -> ast.stmt:
         """Return a statement that has no yield. In `try` and `with`, a failure must stay an exception."""
@@ -308,6 +321,22 @@ class _Lowering:
                 return self.suspend(node, None)
             case ast.Call():
                 return self.call(node)
+            case ast.BoolOp() | ast.IfExp() | ast.Compare():
+                return self.conditional(node)
+            case ast.Dict(keys, values):
+                parts = self.sequence([p for k, v in zip(keys, values, strict=True) for p in _entry(k, v)])
+                node.keys, node.values = parts[::2], [getattr(p, "mapping", p) for p in parts[1::2]]
+                return node
+            case _ if isinstance(node, COMPREHENSIONS):
+                node.generators[0].iter = self.expression(node.generators[0].iter)
+                return node
+            case _ if type(node) in _IN_ORDER and not has_yield(getattr(node, "format_spec", None)):
+                return self.in_order(node)  # type: ignore[no-any-return]
+        raise self.scope.refuse(node, "a yield is in a lambda's defaults or in a format")
+
+    def conditional(self, node: ast.expr) -> ast.expr:
+        """Lower an expression whose later parts may not be evaluated."""
+        match node:
             case ast.BoolOp(op, [first, *rest]):
                 result = self.keep(self.expression(first))
                 test = load(result.id) if isinstance(op, ast.And) else ast.UnaryOp(ast.Not(), load(result.id))
@@ -332,16 +361,7 @@ class _Lowering:
                     ast.Compare(load(middle.id), ops, rights),
                 ]
                 return self.expression(ast.BoolOp(ast.And(), links))
-            case ast.Dict(keys, values):
-                parts = self.sequence([p for k, v in zip(keys, values, strict=True) for p in _entry(k, v)])
-                node.keys, node.values = parts[::2], [getattr(p, "mapping", p) for p in parts[1::2]]
-                return node
-            case _ if isinstance(node, COMPREHENSIONS):
-                node.generators[0].iter = self.expression(node.generators[0].iter)
-                return node
-            case _ if type(node) in _IN_ORDER and not has_yield(getattr(node, "format_spec", None)):
-                return self.in_order(node)  # type: ignore[no-any-return]
-        raise self.scope.refuse(node, "a yield is in a lambda's defaults or in a format")
+        raise AssertionError(node)
 
     def in_order(self, node: Any) -> Any:
         fields = _IN_ORDER[type(node)]

@@ -220,7 +220,7 @@ class State:
 
     def exposed(self) -> Snapshot:
         """Copy the objects that code outside the program could change, and that a restore would then spoil."""
-        if self.has_barriers:
+        if self._watching is None:
             return Snapshot(self._owned)
         outside = self._world.outside.ids()
         return Snapshot(value for value in self._watched() if id(value) in outside)

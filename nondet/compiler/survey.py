@@ -74,6 +74,7 @@ LIST_CHANGERS = (
     *_named(bisect, "insort_left insort"),
 )
 """Functions that change the list that is their first argument, and nothing else."""
+_SPECIAL = _LAZY | set(map(id, (*LIST_CHANGERS, copy.deepcopy, dataclasses.replace)))
 _UNDERSTOOD = frozenset({list, set, dict, deque, Counter, object, slice, decimal.Decimal, fractions.Fraction})
 _UNDERSTOOD_BASES = frozenset(
     {object, Generic, abc.ABC, enum.Enum, enum.IntEnum, enum.StrEnum, enum.ReprEnum}
@@ -178,17 +179,8 @@ class _Survey:
             return
         self._done.add((id(value), use))
         cls = type(value)
-        if id(value) in _LAZY:
-            if use is not Use.ITERATED:
-                self._object(f"an iterator from {name_of(value)} may be kept")
-        elif value is copy.deepcopy:
-            if use is Use.VALUE:  # A call by name is seen to have no memo, which it would change.
-                self._object("deepcopy is passed around")
-        elif value is dataclasses.replace:
-            self._makes_any_class = True
-        elif any(value is changer for changer in LIST_CHANGERS):
-            self._changes_lists = True
-            self._require_pure(value, use)
+        if id(value) in _SPECIAL:
+            self._use_special(value, use)
         elif cls is FunctionType:
             self._use_function(value, use)
         elif issubclass(cls, type):
@@ -200,6 +192,20 @@ class _Survey:
             self._outside.add_global(getattr(value, "__self__", None))
         else:
             self._outside.add_global(value)
+
+    def _use_special(self, value: Any, use: Use) -> None:
+        """Survey a function of the standard library that is understood only if it is used in a certain way."""
+        if id(value) in _LAZY:
+            if use is not Use.ITERATED:
+                self._object(f"an iterator from {name_of(value)} may be kept")
+        elif value is copy.deepcopy:
+            if use is Use.VALUE:  # A call by name is seen to have no memo, which it would change.
+                self._object("deepcopy is passed around")
+        elif value is dataclasses.replace:
+            self._makes_any_class = True
+        else:
+            self._changes_lists = True
+            self._require_pure(value, use)
 
     def _require_pure(self, value: Any, use: Use) -> None:
         """Only a call by name can be sent to a twin."""
