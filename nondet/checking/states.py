@@ -150,7 +150,7 @@ class _Check:
         self.progress = _Progress(self.parents, [])
         self.at = _INITIAL
         """The state that the model's code is working on."""
-        self.at_once = key is None
+        self.at_once = True
         """Whether a whole level can be expanded by one search."""
         self.depth = self.expanded = 0
 
@@ -212,7 +212,9 @@ class _Check:
 
         If anything goes wrong, or the step uses `visit`, clear `at_once`, so that each state gets its own.
         """
-        step, progress, wants_all = self.step, self.progress, self.final is not None
+        step, progress = self.step, self.progress
+        # A step to a known state can be dropped at once, unless it rules out a deadlock, or only a key would show it.
+        wants_all = self.final is not None or self.key is not None
         progress.level = level
 
         def new_states() -> Nondet[tuple[int, Any]]:
