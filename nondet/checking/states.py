@@ -186,6 +186,8 @@ class _Check:
         """Take every step from one level. Return a result if that ends the check, and the next level."""
         following: list[Any] = []
         moved = bytearray(len(level))
+        # Only a search of its own notices a step that changes its state, as one with a list in it could be.
+        self.at_once = self.at_once and (self.key is None or _are_hashable(level))
         result = self.expand_at_once(level, following, moved) if self.at_once else None
         for number, state in enumerate(() if self.at_once else level):
             if result is not None:
@@ -293,6 +295,14 @@ class _Check:
     def result(self, complete: bool, violated: str | None, last: Any = _INITIAL) -> CheckResult[Any]:
         trace = self.trace(last)
         return CheckResult(complete, len(self.parents), self.depth, violated, trace, self.story(trace))
+
+
+def _are_hashable(states: list[Any]) -> bool:
+    try:
+        hash(tuple(states))
+    except TypeError:
+        return False
+    return True
 
 
 def _check_comparable(state: object) -> None:

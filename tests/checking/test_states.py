@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 import pytest
 
-from nondet import UsageError, check, choice, nondet, note, require, visit
+from nondet import ReplayError, UsageError, check, choice, nondet, note, require, visit
 from puzzles import jugs, peterson, twophase
 
 
@@ -175,3 +175,13 @@ class ByIdentity:
 def test_misuse(init, step, more, message):
     with pytest.raises(UsageError, match=message):
         check(init, step, **more)
+
+
+def test_a_step_that_changes_a_keyed_state_is_noticed(program):
+    @program
+    def step(state):
+        state.append((yield choice((0, 1))))
+        return state[-2:]
+
+    with pytest.raises(ReplayError, match="'state'"):
+        check([[0]], step, key=tuple)
