@@ -4,7 +4,7 @@ import enum
 import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -178,7 +178,10 @@ class _Check:
                 self.expanded += done
         except Exception as error:
             if self.at is not _INITIAL:
-                error.add_note(f"nondet: in the last state of this trace:\n{self.story(self.trace(self.at))}")
+                with suppress(KeyError):  # A state that the step has changed no longer has its key.
+                    error.add_note(
+                        f"nondet: in the last state of this trace:\n{self.story(self.trace(self.at))}"
+                    )
             raise
         return self.result(True, next(iter(self.unmet), None)) if result is None else result
 
