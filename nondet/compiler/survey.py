@@ -31,7 +31,7 @@ from nondet import instructions
 from nondet.compiler.effects import MUTATORS, Effects, Use, effects_of
 from nondet.compiler.freshness import INITIALISERS
 from nondet.compiler.mutability import CachedFunction, Restorable, declares_constant, may_thaw, mutability
-from nondet.compiler.names import ITERATOR_MAKERS, UNKNOWN, resolve
+from nondet.compiler.names import ITERATOR_MAKERS, UNKNOWN, Route, resolve
 from nondet.compiler.outside import Outside
 from nondet.compiler.source import nested_codes
 from nondet.cpython import is_python_class
@@ -127,11 +127,12 @@ class _Survey:
         self._outside = Outside(guarded)
         self._obstacle: str | None = None
         self._effects: dict[FunctionType, Effects] = {}
-        self._done: set[tuple[int, Use]] = set()
+        self._done: dict[tuple[int, Use], Any] = {}
+        """The values are kept, so that no other object gets the id of one."""
         self._pending: list[tuple[Any, Use]] = []
         self._must_be_pure: set[Any] = set()
-        self._callees: defaultdict[Any, dict[str, Any]] = defaultdict(dict)
-        """For each function, what it calls by each name. A class calls its `__init__`."""
+        self._callees: defaultdict[Any, dict[Route, Any]] = defaultdict(dict)
+        """For each function, what it calls by each route. A class calls its `__init__`."""
         self._classes: set[type] = set()
         self._members: defaultdict[str, list[Any]] = defaultdict(list)
         self._attribute_uses: defaultdict[str, set[Use]] = defaultdict(set)
@@ -177,7 +178,7 @@ class _Survey:
         self._has_ledger |= value is instructions.cost or value is instructions.visit
         if id(value) in _HARMLESS or value is UNKNOWN or (id(value), use) in self._done:
             return
-        self._done.add((id(value), use))
+        self._done[id(value), use] = value
         cls = type(value)
         if id(value) in _SPECIAL:
             self._use_special(value, use)
@@ -241,7 +242,7 @@ class _Survey:
         for route, inner_use in effects.outer:
             self._pending.append((value := resolve(function, route), roles.get(inner_use, inner_use)))
             if inner_use is not Use.VALUE:
-                self._callees[function][route[-1]] = value
+                self._callees[function][route] = value
         for name, inner_use in effects.attributes:
             self._use_attribute(name, roles.get(inner_use, inner_use))
 
@@ -263,7 +264,7 @@ class _Survey:
         self._add_class(cls)
         initialiser = inspect.getattr_static(cls, "__init__")
         if type(initialiser) is FunctionType and not _is_generated(initialiser):
-            self._callees[cls]["__init__"] = initialiser
+            self._callees[cls][("__init__",)] = initialiser
             self._pending.append((initialiser, Use.CALLED))
         self._require_pure(cls, use)
 
@@ -348,9 +349,9 @@ class _Survey:
         self._check_names(changing, methods)
         outside, effects = self._outside, self._effects.values()
         names = {
-            name
+            route[-1]
             for callees in self._callees.values()
-            for name, value in callees.items()
+            for route, value in callees.items()
             if _is_in(value, changing)
         }
         plan = Plan(

@@ -4,6 +4,7 @@ import bisect
 import copy
 import heapq
 import random
+import types
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -111,6 +112,27 @@ def test_open(function, obstacle):
 
 def push(items, item):
     items.append(item)
+
+
+def peek(items, item):
+    return item in items
+
+
+@pytest.mark.parametrize("functions", [(push, peek), (peek, push)])
+def test_two_modules_with_a_function_of_the_same_name(functions):
+    left, right = types.ModuleType("left"), types.ModuleType("right")
+    left.step, right.step = functions
+
+    def stepping():
+        word = []
+        for _ in range(2):
+            letter = yield choice("ab")
+            left.step(word, letter)
+            right.step(word, letter)
+        return "".join(word)
+
+    assert survey(nondet(stepping)(), ()).plan.changing_functions == {"step"}
+    assert nondet(stepping, compiled=True)().all() == ["aa", "ab", "ba", "bb"]
 
 
 def test_a_change_to_an_outer_object_is_not_undone(strategy):
