@@ -124,7 +124,7 @@ class Cached:
 
 @functools.lru_cache(maxsize=4)
 def size_of(thing):
-    return thing.n if isinstance(thing, Cached) else thing
+    return thing.n if isinstance(thing, (Cached, Other)) else thing
 
 @dataclass(unsafe_hash=True)
 class Key:
