@@ -1,57 +1,27 @@
 """Nondeterministic programming: say `yield choice(...)` and `yield fail`, and explore every branch."""
 
-from nondet.checking.states import CheckResult, check
-from nondet.checking.testing import exhaustive
-from nondet.checking.threads import Deadlock, interleave, wait
-from nondet.errors import (
-    CompileWarning,
-    LimitReached,
-    NondetError,
-    NoSolution,
-    ReplayError,
-    TooManySolutions,
-    UsageError,
-)
-from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
-from nondet.observers.explain import Explanation, Step
-from nondet.observers.tree import Tree
-from nondet.observers.why import Cause, Why
-from nondet.program import nondet
-from nondet.run import Run, Solution, Stats
-from nondet.search import Search
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Cause",
-    "CheckResult",
-    "CompileWarning",
-    "Deadlock",
-    "Explanation",
-    "LimitReached",
-    "NoSolution",
-    "Nondet",
-    "NondetError",
-    "ReplayError",
-    "Run",
-    "Search",
-    "Solution",
-    "Stats",
-    "Step",
-    "TooManySolutions",
-    "Tree",
-    "UsageError",
-    "Why",
-    "check",
-    "choice",
-    "choose",
-    "cost",
-    "exhaustive",
-    "fail",
-    "interleave",
-    "nondet",
-    "note",
-    "pick",
-    "record",
-    "require",
-    "visit",
-    "wait",
-]
+if TYPE_CHECKING:
+    from nondet.api import *  # noqa: F403
+else:
+    # pytest imports this package for its plug-in in every run, so nothing loads until it is asked for.
+
+    def _load():
+        api = import_module("nondet.api")
+        globals().update({name: getattr(api, name) for name in api.__all__}, __all__=api.__all__)
+
+    def __getattr__(name):
+        if name.isidentifier() and not name.startswith("_") and find_spec(f"nondet.{name}"):
+            return import_module(f"nondet.{name}")
+        if name == "__all__" or not name.startswith("_"):
+            _load()
+        if name not in globals():
+            raise AttributeError(f"module 'nondet' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        _load()
+        return list(globals())

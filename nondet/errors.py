@@ -82,6 +82,10 @@ class LimitReached(NondetError):
     best: Any = None
 
 
+class Endless(LimitReached):
+    """A scheduler's guard has stopped a branch. That says nothing for or against the program."""
+
+
 class CompileWarning(UserWarning):
     """A compiled program could not be resumed, and is replayed instead. The answers are the same.
 

@@ -19,11 +19,31 @@ Nondet: TypeAlias = Generator[Any, Any, T]
 """The return annotation of a program whose solutions are of type T."""
 
 
+class Chooser(Protocol):
+    """An engine's way to carry out `choose`."""
+
+    def __call__(self, options: Any, label: object = None, /) -> Any: ...
+
+
+class Shield(Protocol):
+    """What ends a branch in code that may catch every exception. `engine.branch` has the one there is."""
+
+    def end(self, failure: Failure) -> NoReturn:
+        """End the branch with this failure, unless an earlier one has, and raise that."""
+
+    def is_cleaning_up(self) -> bool:
+        """Tell whether the running code is within an `except`, a `finally` or an `__exit__`."""
+
+    def unwind(self, stack: list[Any], earlier: BaseException | None = None) -> None:
+        """Stop a stack of generators, whatever they catch."""
+
+
 class Host(Protocol):
     """The search that is running, as `fail`, `require` and `choose` see it."""
 
     halted: Failure | None
-    chooser: Callable[[Any], Any]
+    chooser: Chooser
+    shield: "Shield | None"
 
 
 class _Current(threading.local):
@@ -33,6 +53,9 @@ class _Current(threading.local):
 
 
 current = _Current()
+
+stray_call_watchers: list[Callable[[UsageError], None]] = []
+"""Each is told of a call of `choose`, `require` or `fail` in a thread with no search, which may hide the error."""
 
 
 @contextmanager
@@ -81,8 +104,10 @@ class Choice(Instruction[T]):
     It has no `__init__`: one is made at every step of every run, and that call would double its cost.
     """
 
-    __slots__ = ("options",)
+    __slots__ = ("label", "options")
     options: Any
+    label: object
+    """It is set only if the choice has one."""
 
 
 class Pick(Instruction[T]):
@@ -100,10 +125,11 @@ _last_pick: Pick[Any] = Pick()
 _last_tuple.options, _last_range.options, _last_pick.options = (), range(0), []
 
 
-def choice(options: Iterable[T]) -> Instruction[T]:
+def choice(options: Iterable[T], label: object = None) -> Instruction[T]:
     """`x = yield choice(options)` makes one branch for each option, in order; with none, it fails.
 
     An iterator is read one option at a time, and may be endless. A set must hold plain values.
+    The label shows in traces, `explain` and `tree`.
 
     >>> @nondet
     ... def word():
@@ -112,6 +138,10 @@ def choice(options: Iterable[T]) -> Instruction[T]:
     ['bat', 'bow', 'cat', 'cow']
     """
     global _last_tuple, _last_range
+    if label is not None:
+        instruction: Choice[T] = Choice()
+        instruction.options, instruction.label = options, label
+        return instruction
     if options is (instruction := _last_tuple).options:
         return instruction
     cls = type(options)
@@ -144,7 +174,7 @@ def pick(items: list[T] | set[T]) -> Instruction[T]:
     return instruction
 
 
-def choose(options: Iterable[T]) -> T:
+def choose(options: Iterable[T], label: object = None) -> T:
     """`choice` for ordinary code that cannot yield, called while a program runs in this thread.
 
     >>> def flaky_server():
@@ -155,15 +185,19 @@ def choose(options: Iterable[T]) -> T:
     host = current.host
     if host is None:
         raise _outside("choose")
-    value: T = host.chooser(options)
+    value: T = host.chooser(options, label)
     return value
 
 
 def _outside(name: str) -> UsageError:
-    return misuse(
+    error = misuse(
         f"{name}() was called outside a search, or from another thread. "
-        "Call it from a function decorated with @nondet, in the thread that iterates the search"
+        "Call it from a function decorated with @nondet, in the thread that iterates the search, "
+        "or in a thread of nondet.threads.run"
     )
+    for watcher in stray_call_watchers:
+        watcher(error)
+    return error
 
 
 class _Fail(Instruction[Any]):
@@ -185,6 +219,8 @@ class _Fail(Instruction[Any]):
         host = current.host
         if host is None:
             raise _outside("fail")
+        if host.shield is not None:
+            host.shield.end(Failure(reason))
         host.halted = Failure(reason)
         raise host.halted
 
@@ -226,6 +262,8 @@ def require(condition: object, reason: object = None) -> Proceed:
     host = current.host
     if host is None:
         raise _outside("require")
+    if host.shield is not None:
+        host.shield.end(Failure(reason))
     host.halted = Failure(reason)
     raise host.halted
 

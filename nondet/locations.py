@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple
 
 _LIBRARY = os.path.dirname(__file__) + os.sep
+_WAITS_FOR = {"gi": "gi_yieldfrom", "cr": "cr_await", "ag": "ag_await"}
+"""By the prefix of its attributes, where a generator, coroutine or async generator has what it waits for."""
 
 
 class Location(NamedTuple):
@@ -35,6 +37,42 @@ def caller() -> Location:
             return Location(frame.f_code.co_filename, frame.f_lineno)
         frame = frame.f_back
     return NOWHERE
+
+
+def running_frames() -> Iterator[FrameType]:
+    """Give the frames from the innermost that is not the library's, out to where the library called them."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and in_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    while frame is not None and not in_library(frame.f_code.co_filename):
+        yield frame
+        frame = frame.f_back
+
+
+def suspended_frames(waiting: object) -> Iterator[FrameType]:
+    """Give the frames of a generator or coroutine and of those that it waits for, the outermost first."""
+    while waiting is not None:
+        kind = next((kind for kind in _WAITS_FOR if hasattr(waiting, f"{kind}_frame")), None)
+        if kind is None or (frame := getattr(waiting, f"{kind}_frame")) is None:
+            return
+        yield frame
+        waiting = getattr(waiting, _WAITS_FOR[kind], None)
+
+
+def line_of(frame: FrameType) -> Location:
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def running_lines() -> Iterator[Location]:
+    return map(line_of, running_frames())
+
+
+def suspended_lines(stack: Sequence[Any]) -> Iterator[Location]:
+    """Give the user's lines at which a stack of generators waits, the innermost first."""
+    for generator in reversed(stack):
+        for frame in reversed(list(suspended_frames(generator))):
+            if not in_library(frame.f_code.co_filename):
+                yield line_of(frame)
 
 
 def suspended_at(stack: Sequence[Any]) -> Location:

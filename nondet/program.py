@@ -59,7 +59,8 @@ def nondet(function: Any = None, /, *, compiled: bool = False) -> Any:
         raise misuse(f"nondet needs a function, not {show(function)}: write nondet(f)(x), not nondet(f(x))")
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise misuse(
-            "a program cannot be async. Write a plain one that calls asyncio.run(), and use choose()"
+            "a program cannot be async. Write a plain one that calls nondet.aio.run() in place of "
+            "asyncio.run(), and use choose()"
         )
     function = program_function(function) or function
     if not compiled:

@@ -419,6 +419,11 @@ def below(search: Search[T_co], path: Iterable[int]) -> Search[T_co]:
     return search._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
 
 
+def steered(search: Search[T_co], strategy: strategies.Strategy, visit_refusal: str | None) -> Search[T_co]:
+    """Return the search with a strategy that no modifier offers, and with a reason if it cannot serve `visit`."""
+    return search._with(strategy=strategy, visit_refusal=visit_refusal)
+
+
 def batch(function: Callable[[], Any], like: Search[Any]) -> Search[Any]:
     """Return a search, on the engine of `like`, of a program that stands for many separate searches.
 

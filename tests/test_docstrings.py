@@ -7,11 +7,13 @@ import inspect
 import pytest
 
 import nondet
+import nondet.aio
 import nondet.domains
 from tests.conftest import ROOT
 from tests.examples import run_doctest
 
 EXPORTS = {name: getattr(module, name) for module in (nondet, nondet.domains) for name in module.__all__}
+EXPORTS |= {f"aio.{name}": getattr(nondet.aio, name) for name in nondet.aio.__all__}
 
 
 def public_things():
@@ -30,7 +32,11 @@ THINGS = dict(public_things())
 @pytest.mark.parametrize("name", THINGS)
 def test_the_example_of_a_public_name(name, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    run_doctest(doctest.DocTestParser().get_doctest(THINGS[name].__doc__ or "", dict(EXPORTS), name, None, 0))
+    run_doctest(
+        doctest.DocTestParser().get_doctest(
+            THINGS[name].__doc__ or "", EXPORTS | {"aio": nondet.aio}, name, None, 0
+        )
+    )
 
 
 def test_every_class_has_a_docstring():

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 import nondet
+import nondet.aio
 import nondet.domains
 from tests.conftest import ROOT
 
@@ -28,10 +29,30 @@ def test_public_names():
         *"dfs bfs fair best_first shuffled limit detailed parallel progress".split(),
     }
     assert public(nondet.Run) == {"close", "complete", "count", "stats"}
+    assert set(nondet.aio.__all__) == {"io", "later", "run"}
     assert set(nondet.domains.__all__) == {"Domains", "Mask", "Model", "Variable", "deduce", "solve"}
     assert public(nondet.domains.Model) == set(
         "variable all_different sum table require channel propagator mask cost".split()
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import nondet.pytest_plugin", "nondet.api nondet.engine more_itertools"),
+        ("from nondet import *; exhaustive(lambda: choose('ab'))()", "asyncio pytest unittest"),
+        ("import nondet.settings, nondet; nondet.errors.UsageError, nondet.choice", "asyncio"),
+    ],
+)
+def test_what_is_not_used_is_not_loaded(code, unwanted):
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert not set(done.stdout.split()) & set(unwanted.split())
 
 
 def imports(path):

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call
 from nondet.engine.cleanup import close_each, unwind
+from nondet.engine.interface import Schedule
 from nondet.engine.semantics import NestedCall
 from nondet.errors import NondetError, UsageError, misuse
 from nondet.formatting import name_of, show
 from nondet.instructions import Nondet, choice, note, visit
 from nondet.locations import Location, defined_at, suspended_at
 from nondet.search import Search
+
+_SCHEDULE = Schedule()
 
 
 class Deadlock(NondetError):
@@ -211,7 +214,7 @@ def _schedule(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, .
     last, spent = None, 0
     try:
         while runnable := [name for name, thread in threads.items() if thread.is_runnable()]:
-            name = yield choice([last] if spent == preemptions and last in runnable else runnable)
+            name = yield choice([last] if spent == preemptions and last in runnable else runnable, _SCHEDULE)
             spent += name != last and last in runnable
             yield from threads[last := name].take_turn()
         if waiting := [f"{t.name} waits at {t.location()}" for t in threads.values() if t.stack]:

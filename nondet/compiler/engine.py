@@ -18,6 +18,7 @@ from nondet.compiler.syntax import Unresumable
 from nondet.engine.cleanup import is_failure
 from nondet.engine.context import Context
 from nondet.engine.follow import follow
+from nondet.engine.interface import Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay import Replay
@@ -192,6 +193,7 @@ class Compiled:
             return None
         if context.halted is not None:
             raise swallowed(context)
+        label, self._interpreter.label = self._interpreter.label, None
         if (child := stack.open(request, point)) is None:
             self._state.check_escapes()
             context.failures += 1
@@ -200,6 +202,8 @@ class Compiled:
             return None
         is_cut = child.depth >= max_depth
         self._prepare(child, request, is_cut)
+        if context.observers:
+            context.report_choice(child, Origin(self._location(child), label))
         if is_cut:
             return self._exported(child)
         stack.point = child
@@ -232,8 +236,6 @@ class Compiled:
             point.saved = Saved(paused, state.trail.version_at(len(state.trail.undos)))
         else:
             point.saved = Saved(paused, state.present())
-        if context.observers:
-            context.report_choice(point, self._location(point))
 
     def _exported(self, point: ChoicePoint) -> ChoicePoint:
         """Get a point ready to wait while other branches run."""
@@ -341,10 +343,13 @@ class Compiled:
             yield from [rest] if self._context.budget.spent else self._replay.explore(rest, max_depth)
 
 
-def _refuse_to_choose(options: object) -> NoReturn:
+def _refuse_to_choose(options: object, label: object = None) -> NoReturn:
     host = current.host
     assert host is not None
-    host.halted = Unresumable("choose() is called", caller(), "Write yield choice(...)")
+    refusal = Unresumable("choose() is called", caller(), "Write yield choice(...)")
+    if host.shield is not None:
+        host.shield.end(refusal)
+    host.halted = refusal
     raise host.halted
 
 

@@ -61,6 +61,8 @@ class Interpreter:
         self._callees: list[Any] = []
         """The functions in `_shortcuts`, which must stay alive so that their ids do."""
         self.begin = Site(self._begin)
+        self.label: object = None
+        """The label of the choice that is being made, until the engine takes it."""
 
     def _provide(self, name: str) -> CellType:
         return self._state.log_cell if name == "$log" else CellType(self._value_of(name))
@@ -141,6 +143,7 @@ class Interpreter:
         if context.halted is not None:
             raise swallowed(context)
         if type(given) is Choice or type(given) is Pick:
+            self.label = getattr(given, "label", None)
             return self._start_of(_choosing if type(given) is Choice else _picking), (given.options,), frame  # type: ignore[arg-type]
         context.level = level
         reply = self._reply(given, is_delegated, location := self._location(frame))

@@ -32,6 +32,7 @@ class Budget:
         self.started = monotonic()
         self.max_nodes = UNLIMITED if nodes is None else nodes
         self.limits_depth = depth is not None
+        self.is_limited = (nodes, depth, seconds) != (None, None, None)
         self.deadline = None if seconds is None else self.started + seconds
         self.spent = False
         """Whether no further node may start."""

@@ -9,13 +9,17 @@ from nondet.errors import Failure, OutOfTime, UsageError
 from nondet.locations import Location, raised_at, suspended_at
 
 _ADVICE = "Catch Exception, not BaseException or everything, and do not yield or return in a finally block"
+_SWALLOWED = (
+    f"the branch ended here, but the program swallowed the failure or yielded during clean-up. {_ADVICE}"
+)
 
 
 def swallowed(location: Location) -> UsageError:
-    return UsageError(
-        f"the branch ended here, but the program swallowed the failure or yielded during clean-up. {_ADVICE}",
-        location,
-    )
+    return UsageError(_SWALLOWED, location)
+
+
+def is_swallowed(error: BaseException) -> bool:
+    return isinstance(error, UsageError) and error.args == (_SWALLOWED,)
 
 
 def swallowed_failure(failure: Failure) -> UsageError:

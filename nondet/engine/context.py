@@ -8,14 +8,14 @@ from nondet.engine.arguments import Arguments, watch
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
-from nondet.engine.interface import Hook, Monitor, Observer
+from nondet.engine.interface import Hook, Monitor, Observer, Origin
 from nondet.engine.ledger import EMPTY, Cost, Ledger
 from nondet.engine.points import ChoicePoint, root
 from nondet.engine.semantics import Locator
 from nondet.engine.streams import Streams, refuse_to_choose
 from nondet.engine.visits import DepthAwareVisitTable, VisitTable
 from nondet.errors import Failure
-from nondet.instructions import Call, Record, check_cost
+from nondet.instructions import Call, Chooser, Record, Shield, check_cost
 from nondet.locations import Location
 
 
@@ -50,7 +50,13 @@ class Context:
         """Its number of choices."""
         self.halted: Failure | None = None
         """The failure that has ended it, which the program must not swallow."""
-        self.chooser: Callable[[Any], Any] = refuse_to_choose
+        self.shield: Shield | None = None
+        """If there is one, the program may swallow that failure."""
+        self.chooser: Chooser = refuse_to_choose
+        self.is_repeating: Callable[[], bool] = bool
+        """Tells whether the run is still on its way to a node that no run has reached."""
+        self.label: object = None
+        """The label of the choice that the hooks are being called for. Only replay sets it."""
 
         self.budget = budget
         self.bound = bound or Bound()
@@ -190,9 +196,9 @@ class Context:
 
     # Engines call these only if there are observers, since a location takes time to find.
 
-    def report_choice(self, point: ChoicePoint, location: Location) -> None:
+    def report_choice(self, point: ChoicePoint, origin: Origin) -> None:
         for observer in self.observers:
-            observer.opened(point, location)
+            observer.opened(point, origin)
 
     def report_failure(self, reason: object, location: Location) -> None:
         for observer in self.observers:

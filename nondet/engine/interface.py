@@ -1,7 +1,7 @@
 """The engine interface, and the three ways to attach to an engine: hooks, monitors and observers."""
 
-from collections.abc import Callable, Iterator
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint, Leaf
@@ -31,6 +31,29 @@ Monitor: TypeAlias = Callable[[ChoicePoint], None]
 """Learns where the search is at each check, which comes before a node. `Context.request_check` asks for one."""
 
 
+class Schedule(NamedTuple):
+    """The label of a choice that a scheduler makes, as opposed to the program's own."""
+
+    location: Location | None = None
+    """The line to show, if it is not the one that is running."""
+    is_narrated: bool = False
+    """Whether notes tell what came of the choice, so that a trace can leave the choice out."""
+
+
+class Origin(NamedTuple):
+    """Where a choice was made."""
+
+    location: Location
+    label: object = None
+    callers: Callable[[], Sequence[Location]] = tuple
+    """Finds the user's lines that led there, the innermost first. It works only during `Observer.opened`."""
+
+    @property
+    def title(self) -> str | None:
+        """The label that the user gave."""
+        return None if self.label is None or type(self.label) is Schedule else str(self.label)
+
+
 class Observer:
     """Sees each node: `enter`, then any `noted`, then one of the other three.
 
@@ -44,7 +67,7 @@ class Observer:
     def noted(self, text: str, location: Location) -> None:
         pass
 
-    def opened(self, point: ChoicePoint, location: Location) -> None:
+    def opened(self, point: ChoicePoint, origin: Origin) -> None:
         pass
 
     def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:

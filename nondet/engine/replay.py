@@ -10,6 +10,7 @@ from nondet.engine import reread
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, is_body
 from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
 from nondet.engine.context import Context
+from nondet.engine.interface import Origin, Schedule
 from nondet.engine.ledger import EMPTY, Ledger
 from nondet.engine.options import INDEXED, indexed, iterate, open_choice, remove
 from nondet.engine.points import ChoicePoint, Leaf, annotate
@@ -19,7 +20,16 @@ from nondet.engine.streams import END
 from nondet.errors import Failure, OutOfTime, ReplayError, locate, not_repeated
 from nondet.formatting import show
 from nondet.instructions import Call, Choice, Instruction, Pick, fail, returned_instruction
-from nondet.locations import NOWHERE, Location, caller, defined_at, raised_at, suspended_at
+from nondet.locations import (
+    NOWHERE,
+    Location,
+    caller,
+    defined_at,
+    raised_at,
+    running_lines,
+    suspended_at,
+    suspended_lines,
+)
 from nondet.plain import ATOMS
 
 _Step: TypeAlias = tuple[type | None, Sequence[Any], int, Any, Any]
@@ -78,7 +88,7 @@ class Replay:
         context, point, budget = self._context, start, self._context.budget
         self._max_depth = max_depth
         self._trail = trail = [_step_to(step) for step in start.lineage()[1:]]
-        context.chooser = self._choose
+        context.chooser, context.is_repeating = self._choose, self._is_repeating
         while True:
             while point.next >= point.stop:
                 if point is start:
@@ -100,6 +110,9 @@ class Replay:
     def live_generators(self) -> Sequence[Any]:
         """Return the call stack of the live run, for a hook that looks at the program's locals."""
         return self._stack
+
+    def _is_repeating(self) -> bool:
+        return self._index is None
 
     # One run
 
@@ -198,7 +211,7 @@ class Replay:
             if kind is Choice or kind is Pick:
                 if point is not None:
                     value = reread.known_option(point, kind, options, index, old, context.streams)
-                elif (value := self._advance(kind, options)) is _STOP:
+                elif (value := self._advance(kind, options, instruction)) is _STOP:
                     return _STOP
                 else:
                     index = self._index  # type: ignore[assignment]
@@ -228,8 +241,11 @@ class Replay:
 
     # New nodes
 
-    def _advance(self, kind: type, given: Any) -> Any:  # noqa: C901 (the inner loop of replay, over nodes)
-        """Take an option that no run has taken, of `point` or of a new choice. Return it, or _STOP."""
+    def _advance(self, kind: type, given: Any, request: object) -> Any:  # noqa: C901 (inner loop, over nodes)
+        """Take an option that no run has taken, of `point` or of a new choice. Return it, or _STOP.
+
+        `request` is the instruction that was yielded, or the label that was given to `choose`.
+        """
         context, point = self._context, self._point
         if self._index is None:
             if context.ledger is not EMPTY:
@@ -241,7 +257,7 @@ class Replay:
                 value = reread.next_option(point, kind, given, index, context.streams)
             elif (value := self._next_streamed(kind, given, index)) is _STOP:
                 return _STOP
-        elif self._descend(kind, given, self._index):
+        elif self._descend(kind, given, request, self._index):
             point = self._point
             index = point.next if point.order is None else point.order[point.next]
             if point.stream is None:
@@ -261,7 +277,7 @@ class Replay:
         self._index, self._value = index, value
         return value
 
-    def _descend(self, kind: type, given: Any, index: int) -> bool:
+    def _descend(self, kind: type, given: Any, request: object, index: int) -> bool:
         """Open the choice below option `index` of `point`, and tell whether this run goes on into it."""
         context, parent = self._context, self._point
         point = open_choice(kind, given, parent, index, self._value, context)
@@ -269,7 +285,7 @@ class Replay:
             self._fail(NO_OPTIONS.reason)
             return False
         if context.observers:
-            context.report_choice(point, self._location())
+            context.report_choice(point, self._origin(self._label_of(request)))
         if point.depth >= self._max_depth:
             self._cut = point
             return False
@@ -279,7 +295,7 @@ class Replay:
         self._point, self._index = point, None
         if not context.hooks:
             return True
-        stream = point.stream
+        stream, context.label = point.stream, self._label_of(request)
         for hook in context.hooks:
             hook(point)
         # A hook that has read the stream to its end may have spoilt the earlier options of this run.
@@ -305,7 +321,7 @@ class Replay:
 
     # `choose`
 
-    def _choose(self, given: Any) -> Any:
+    def _choose(self, given: Any, label: object = None) -> Any:
         """Make a choice from within a call. What goes wrong travels as a `Failure`, past user handlers."""
         context = self._context
         if context.halted is not None:
@@ -317,14 +333,17 @@ class Replay:
         try:
             if point is not None:
                 return reread.known_option(point, Choice, given, index, old, context.streams)
-            if (value := self._advance(Choice, given)) is not _STOP:
+            if (value := self._advance(Choice, given, label)) is not _STOP:
                 return value
         except (Exception, OutOfTime) as error:
-            locate(error, caller())
+            locate(error, self._origin(label).location)
             self._choose_error = error
         finally:
             self._is_choosing = False
-        context.halted = self._choose_failure = Failure(None)
+        self._choose_failure = Failure(None)
+        if context.shield is not None:
+            context.shield.end(self._choose_failure)
+        context.halted = self._choose_failure
         raise self._choose_failure
 
     def _choose_late(self, given: Any, halted: Failure) -> Any:
@@ -334,10 +353,12 @@ class Replay:
         """
         self._late_choices = self._late_choices + 1 if self._late_failure is halted else 1
         self._late_failure = halted
+        if (shield := self._context.shield) is not None and not shield.is_cleaning_up():
+            shield.end(halted)
         if self._late_choices < _MAX_LATE_CHOICES:
             for value in indexed(given) or iterate(given):
                 return value
-        else:
+        elif shield is None:
             self._choose_error = self._swallowed(halted)
         raise halted
 
@@ -382,7 +403,8 @@ class Replay:
         if self._stack and not guarded_offsets(code := self._stack[0].gi_code):
             self._code_without_cleanup = code
         self._context.halted = Failure(None)
-        unwind(self._stack, earlier)
+        shield = self._context.shield
+        (unwind if shield is None else shield.unwind)(self._stack, earlier)
 
     def _abort(self, error: BaseException) -> None:
         """Say where an error came from, and clean up after it. The clean-up may raise another."""
@@ -400,7 +422,8 @@ class Replay:
         self._context.streams.close_run(error)
 
     def _swallowed(self, halted: Failure) -> BaseException:
-        return self._choose_error or swallowed_failure(halted)
+        """Return what to raise for a program that has gone on after its branch was ended."""
+        return self._choose_error or (swallowed_failure(halted) if self._context.shield is None else halted)
 
     def _differs(self, now: str) -> ReplayError:
         """Return the error for a run that gave `now` where an earlier one made a choice."""
@@ -412,3 +435,15 @@ class Replay:
 
     def _location(self) -> Location:
         return caller() if self._is_choosing else suspended_at(self._stack)
+
+    def _label_of(self, request: object) -> object:
+        return request if self._is_choosing else getattr(request, "label", None)
+
+    def _origin(self, label: object) -> Origin:
+        location = label.location if type(label) is Schedule else None
+        return Origin(location or self._location(), label, self._callers)
+
+    def _callers(self) -> list[Location]:
+        if self._is_choosing:
+            return [*running_lines(), *suspended_lines(self._stack[:-1])][1:]
+        return list(suspended_lines(self._stack))[1:]

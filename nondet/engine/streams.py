@@ -15,7 +15,7 @@ END: Any = object()
 """Stands for the option after an iterator's last."""
 
 
-def refuse_to_choose(options: object) -> NoReturn:
+def refuse_to_choose(options: object, label: object = None) -> NoReturn:
     raise UsageError(
         "choose() was called within record() or while options were being read, where a replay "
         "would not meet it. Choose first, and pass the value in"
@@ -85,6 +85,7 @@ class Stream:
         host, budget = self.owner.host, self.owner.budget
         values: list[Any] = []
         chooser, host.chooser = host.chooser, refuse_to_choose
+        shield, host.shield = host.shield, None  # A failure here ends the options, and not the branch.
         try:
             if budget.deadline is None:
                 values += islice(iterator, count)
@@ -93,7 +94,7 @@ class Stream:
         except Failure:  # Every later option lies behind the same failure, so the options end here.
             host.halted = None
         finally:
-            host.chooser = chooser
+            host.chooser, host.shield = chooser, shield
         return values
 
     def park(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from nondet.engine.follow import Misfit, checked_path, follow
-from nondet.engine.interface import Observer
+from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
 from nondet.formatting import one_line, show
@@ -13,13 +13,8 @@ from nondet.locations import NOWHERE, Location, raised_at
 from nondet.observers.rows import Rows
 
 
-class Step(NamedTuple):
-    """A row of an `Explanation`: a choice that a branch made, or a note that it left.
-
-    >>> [step] = nondet(lambda: choose("ab"))().explain((1,))
-    >>> step.kind, step.line, step.value, step.text
-    ('choice', 1, 'b', "'b'")
-    """
+class _StepFields(NamedTuple):
+    """The five items that a `Step` unpacks to."""
 
     kind: Literal["choice", "note"]
     file: str
@@ -28,8 +23,23 @@ class Step(NamedTuple):
     text: str
     """The value as it looked at the time."""
 
+
+class Step(_StepFields):
+    """A row of an `Explanation`: a choice that a branch made, or a note that it left.
+
+    It is a named tuple of `kind`, `file`, `line`, `value` and `text`, and has the choice's `label` too.
+
+    >>> [step] = nondet(lambda: choose("ab", "letter"))().explain((1,))
+    >>> step.kind, step.line, step.value, step.text, step.label
+    ('choice', 1, 'b', "'b'", 'letter')
+    """
+
+    label: str | None = None
+
     def __str__(self) -> str:
-        return f"{Location(self.file, self.line)}: {'chose ' * (self.kind == 'choice')}{one_line(self.text)}"
+        action = f"chose {self.text}" if self.kind == "choice" else self.text
+        label = "" if self.label is None else f"{self.label}: "
+        return f"{Location(self.file, self.line)}: {one_line(label + action)}"
 
 
 class Explanation(Rows[Step]):
@@ -48,22 +58,23 @@ class Explanation(Rows[Step]):
         return "\n".join([*map(str, self), one_line(self.outcome)])
 
 
-class _Recorder(Observer):
+class Recorder(Observer):
     """Collects the steps of the one branch that it is shown."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.location = NOWHERE
+        self.origin = Origin(NOWHERE)
         self.outcome = ""
 
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
-        self.steps.append(Step("choice", *self.location, value, show(value)))
+        self.steps.append(step := Step("choice", *self.origin.location, value, show(value)))
+        step.label = self.origin.title
 
     def noted(self, text: str, location: Location) -> None:
         self.steps.append(Step("note", *location, text, text))
 
-    def opened(self, point: ChoicePoint, location: Location) -> None:
-        self.location, self.outcome = location, f"{location}: the path ends at this choice"
+    def opened(self, point: ChoicePoint, origin: Origin) -> None:
+        self.origin, self.outcome = origin, f"{origin.location}: the path ends at this choice"
 
     def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
         self.outcome = f"{location}: failed" + (f": {reason}" if reason else "")
@@ -73,7 +84,7 @@ class _Recorder(Observer):
 
 
 def explain(call: Call, path: Iterable[int], max_calls: int) -> Explanation:
-    recorder = _Recorder()
+    recorder = Recorder()
     indices = checked_path(path)
     try:
         follow(call, indices, max_calls, recorder)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nondet.engine.interface import Observer
+from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
 from nondet.formatting import show
@@ -28,10 +28,11 @@ class _Row(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """The node that reached a choice, and the line of that choice."""
+    """The node that reached a choice, and the line and label of that choice."""
 
     node: Node
     location: Location
+    label: str | None
 
 
 class Tree:
@@ -104,17 +105,18 @@ class Grower(Observer):
         self.choices: dict[ChoicePoint, _Choice] = {}
 
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
-        parent, location = self.choices[point]
+        parent, location, label = self.choices[point]
         if parent.children and parent.children[-1].index == index:
             parent.children.pop()
-        parent.children.append(node := Node(show(value), index, chosen_at=location))
+        text = show(value) if label is None else f"{label}: {show(value)}"
+        parent.children.append(node := Node(text, index, chosen_at=location))
         self.node = node
 
     def noted(self, text: str, location: Location) -> None:
         self.node.notes.append(text)
 
-    def opened(self, point: ChoicePoint, location: Location) -> None:
-        self.choices[point] = _Choice(self.node, location)
+    def opened(self, point: ChoicePoint, origin: Origin) -> None:
+        self.choices[point] = _Choice(self.node, origin.location, origin.title)
 
     def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
         self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
@@ -132,7 +134,7 @@ class Grower(Observer):
 
     def tree(self) -> Tree:
         """Mark what was not tried, and return the tree."""
-        for point, (node, location) in self.choices.items():
+        for point, (node, location, _) in self.choices.items():
             if (count := point.untried()) != 0:
                 options = "further options" if count is None else f"{count:,} option{'s' * (count > 1)}"
                 node.children.append(Node("", kind="cut", outcome=f"{options} not tried", chosen_at=location))

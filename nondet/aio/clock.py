@@ -1,0 +1,37 @@
+"""Virtual time, which is left open for as long as nobody looks at it.
+
+While the loop is idle, an event may come at once, or as late as its own limit and the next timer allow.
+The order of callbacks is the same either way, so the clock keeps both readings. They become two branches
+only if the program reads the time or sets a timer.
+"""
+
+import math
+from collections.abc import Iterable
+
+from nondet.aio.events import Event
+
+_MOMENT = 1e-6
+"""The seconds by which an event comes "just before" a timer."""
+
+
+class Clock:
+    """The time if every event has come at once, and the time if every event has come as late as it could."""
+
+    def __init__(self) -> None:
+        self.earliest = self.latest = 0.0
+
+    def wait_for_event(self, pending: Iterable[Event], next_timer: float) -> None:
+        """Account for an idle loop that one of the pending events wakes."""
+        limit = min(deadline(pending), next_timer - _MOMENT)
+        if self.latest < limit < math.inf:
+            self.latest = limit
+
+    def set(self, time: float, pending: Iterable[Event]) -> None:
+        self.earliest = self.latest = time
+        for event in pending:
+            event.started = min(event.started, time)
+
+
+def deadline(events: Iterable[Event]) -> float:
+    """Return the time by which one of these events has to happen."""
+    return min([event.started + event.longest for event in events], default=math.inf)

@@ -1,0 +1,133 @@
+"""What reaches an event loop from outside, at a turn that the loop cannot know beforehand."""
+
+import asyncio
+import contextvars
+import math
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from nondet.formatting import name_of
+from nondet.interruptions import is_interruption
+from nondet.locations import Location
+
+
+class Event:
+    """Something that is going to happen within `longest` seconds of `started`."""
+
+    __slots__ = ("location", "longest", "name", "put_off", "started")
+
+    def __init__(self, name: str, location: Location, longest: float) -> None:
+        self.name = sys.intern(name)
+        """The option that makes it happen. A replay checks an interned string by its identity."""
+        self.location, self.longest = location, longest
+        self.started = 0.0
+        self.put_off = 0
+        """How often it could have happened, and did not."""
+
+    def is_wanted(self) -> bool:
+        """Tell whether it could still have an effect."""
+        raise NotImplementedError
+
+    def happen(self) -> None:
+        raise NotImplementedError
+
+
+class Reply(Event):
+    """The end of an `aio.io`."""
+
+    __slots__ = ("_future",)
+
+    def __init__(self, name: str, location: Location, longest: float, future: asyncio.Future[None]) -> None:
+        super().__init__(name, location, longest)
+        self._future = future
+
+    def is_wanted(self) -> bool:
+        return not self._future.done()
+
+    def happen(self) -> None:
+        self._future.set_result(None)
+
+
+class Callback(Event):
+    """The call that an `aio.later` has asked for."""
+
+    __slots__ = ("_handle", "_main")
+
+    def __init__(
+        self, name: str, location: Location, handle: asyncio.Handle, main: asyncio.Task[Any]
+    ) -> None:
+        super().__init__(name, location, math.inf)
+        self._handle, self._main = handle, main
+
+    def is_wanted(self) -> bool:
+        return not self._main.done()
+
+    def happen(self) -> None:
+        self._handle._run()
+
+
+class Job(Event):
+    """A call that was handed to an executor."""
+
+    __slots__ = ("_arguments", "_function", "executor", "future", "is_withdrawn")
+
+    def __init__(
+        self,
+        owner: str,
+        location: Location,
+        executor: object,
+        future: asyncio.Future[Any],
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+    ) -> None:
+        super().__init__(f"{owner}: {name_of_callback(function, arguments)} runs in a thread", location, 0)
+        self.executor, self.future = executor, future
+        self._function, self._arguments = function, arguments
+        self.is_withdrawn = False
+
+    def is_wanted(self) -> bool:
+        return not self.is_withdrawn
+
+    def happen(self) -> None:
+        """Call the function as a thread would: with no running loop, and in an empty context."""
+        self.is_withdrawn = True
+        asyncio._set_running_loop(None)
+        try:
+            result = contextvars.Context().run(self._function, *self._arguments)
+        except BaseException as error:
+            if is_interruption(error):
+                raise
+            if not self.future.done():
+                self.future.set_exception(error)
+        else:
+            if not self.future.done():
+                self.future.set_result(result)
+        finally:
+            asyncio._set_running_loop(self.future.get_loop())
+
+
+def name_of_callback(function: Any, arguments: tuple[Any, ...] = ()) -> str:
+    """Name the function that is called in the end, through `partial` and `Context.run`."""
+    while isinstance(function, partial):
+        function, arguments = function.func, (*function.args, *arguments)
+    if arguments and isinstance(getattr(function, "__self__", None), contextvars.Context):
+        return name_of_callback(arguments[0], arguments[1:])
+    return name_of(function)
+
+
+def possible(events: list[Event]) -> list[Event]:
+    """Return the events that can happen next. An executor starts jobs in order, as its workers come free."""
+    found = []
+    busy: dict[int, int] = {}
+    for event in events:
+        if not event.is_wanted():
+            continue
+        if type(event) is Job:
+            busy[id(event.executor)] = ahead = busy.get(id(event.executor), -1) + 1
+            workers = getattr(event.executor, "_max_workers", None)
+            if type(workers) is int and ahead >= workers:
+                continue
+        found.append(event)
+    return found

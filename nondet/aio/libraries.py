@@ -1,0 +1,99 @@
+"""Make asyncio, anyio and the garbage collector do the same in every run, for as long as a loop runs."""
+
+import asyncio
+import contextvars
+import gc
+import importlib
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import count
+from typing import Any
+
+from nondet.aio.loop import Loop
+
+_ANYIO = "anyio._backends._asyncio"
+_USERS_OF_SETS = ("asyncio.tasks", "asyncio.taskgroups", _ANYIO)
+"""These start or cancel tasks in the order of a set, which depends on addresses. Any order is right."""
+
+_ranks = count()
+_collections = count(1)
+
+
+class OrderedSet(set[Any]):
+    """A set that gives its items in the order in which they were added."""
+
+    def __init__(self, items: Iterable[Any] = ()) -> None:
+        self._rank_by_id: dict[int, int] = {}
+        for item in items:
+            self.add(item)
+
+    def add(self, item: Any) -> None:
+        if item not in self:
+            self._rank_by_id[id(item)] = next(_ranks)
+            super().add(item)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__(), key=lambda item: self._rank_by_id.get(id(item), sys.maxsize)))
+
+
+def _threads_as_jobs(backend: Any) -> Callable[..., Any]:
+    """Return a stand-in for the way that anyio runs a function in a thread, which uses no executor."""
+    original = backend.run_sync_in_worker_thread
+
+    async def run_sync(
+        func: Callable[..., Any], args: tuple[Any, ...], abandon_on_cancel: bool = False, limiter: Any = None
+    ) -> Any:
+        if not isinstance(loop := asyncio.get_running_loop(), Loop):
+            return await original(func, args, abandon_on_cancel, limiter)
+        await backend.checkpoint()
+        async with limiter or backend.current_default_thread_limiter():
+            with backend.create_cancel_scope(shield=not abandon_on_cancel):
+                return await loop.run_in_executor(None, contextvars.copy_context().run, func, *args)
+
+    return run_sync
+
+
+def _patch(undo: ExitStack) -> None:
+    if gc.isenabled():  # A collection runs finalizers, and those of async generators start tasks.
+        gc.disable()
+        undo.callback(gc.enable)
+    if "anyio" in sys.modules:
+        module = sys.modules.get(_ANYIO) or importlib.import_module(_ANYIO)
+        backend, method = getattr(module, "AsyncIOBackend", None), "run_sync_in_worker_thread"
+        if backend is not None and method in vars(backend):  # anyio 3 has no such class.
+            undo.callback(setattr, backend, method, vars(backend)[method])
+            setattr(backend, method, staticmethod(_threads_as_jobs(backend)))
+    for name in _USERS_OF_SETS:
+        if name in sys.modules:
+            vars(sys.modules[name])["set"] = OrderedSet
+            undo.callback(vars(sys.modules[name]).pop, "set", None)
+
+
+def collect_young_garbage() -> None:
+    """Free what a run has made. That keeps Python from ever collecting by itself, so older garbage gets a turn."""
+    number = next(_collections)
+    gc.collect(2 if number % 10_000 == 0 else 1 if number % 100 == 0 else 0)
+
+
+class _Repeatable:
+    """A context that any number of threads may be in at once. The last to leave takes the patches away."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                _patch(self._undo)
+            self._users += 1
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+repeatable = _Repeatable()

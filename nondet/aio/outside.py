@@ -1,0 +1,72 @@
+"""`io` and `later`: what stands for the world outside the loop."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+
+from nondet.aio.events import Callback, Reply, name_of_callback
+from nondet.aio.loop import Loop
+from nondet.aio.tasks import running_line
+from nondet.errors import UsageError
+from nondet.formatting import show
+
+
+def _our_loop(user: str) -> Loop:
+    loop = asyncio._get_running_loop()
+    if not isinstance(loop, Loop):
+        raise UsageError(
+            f"aio.{user} works only within aio.run, or in an async test with @exhaustive", running_line()
+        )
+    return loop
+
+
+def _refuse(loop: Loop, message: str) -> UsageError:
+    """Return an error that also fails the branch, since the program may take it for a failed call."""
+    loop.scheduler.report(error := UsageError(message, running_line()))
+    return error
+
+
+async def io(label: object = None, longest: float = 0) -> None:
+    """Stand for a call to a network or a disk, which ends at any later turn and within `longest` seconds.
+
+    >>> import asyncio
+    >>> async def fetch():
+    ...     try:
+    ...         await asyncio.wait_for(aio.io("request", longest=10), timeout=5)
+    ...     except TimeoutError:
+    ...         return "too slow"
+    ...     return "in time"
+    >>> sorted(set(nondet(lambda: aio.run(fetch()))()))
+    ['in time', 'too slow']
+    """
+    loop = _our_loop("io")
+    if not (isinstance(longest, int | float) and longest >= 0):
+        raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
+    scheduler, task = loop.scheduler, asyncio.current_task(loop)
+    name = f"{scheduler.roster.title(task)}: {'io' if label is None else label} ends"
+    future = asyncio.Future[None](loop=loop)
+    scheduler.add_event(Reply(name, running_line(), longest, future))
+    await future
+
+
+def later(callback: Callable[[], object], label: object = None) -> None:
+    """Have the loop call a function at any later turn, or not at all if the coroutine ends first.
+
+    >>> import asyncio
+    >>> async def interrupted():
+    ...     task = asyncio.create_task(aio.io())
+    ...     aio.later(task.cancel)
+    ...     await asyncio.wait([task])
+    ...     return task.cancelled()
+    >>> sorted(set(nondet(lambda: aio.run(interrupted()))()))
+    [False, True]
+    """
+    loop = _our_loop("later")
+    if not callable(callback) or inspect.iscoroutinefunction(callback):
+        raise _refuse(
+            loop,
+            f"aio.later needs a plain function to call, not {show(callback)}: write aio.later(task.cancel), "
+            "or aio.later(lambda: asyncio.create_task(...))",
+        )
+    name = f"{name_of_callback(callback) if label is None else label} happens"
+    loop.scheduler.add_event(Callback(name, running_line(), asyncio.Handle(callback, (), loop), loop.main))

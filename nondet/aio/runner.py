@@ -1,0 +1,193 @@
+"""`run`: the life of one loop, from its main task to leaving nothing behind."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from more_itertools import unique_everseen
+
+from nondet.aio.libraries import collect_young_garbage, repeatable
+from nondet.aio.loop import Loop
+from nondet.aio.scheduler import Stopped
+from nondet.aio.tasks import users_line
+from nondet.checking.threads import Deadlock
+from nondet.engine.branch import Branch
+from nondet.errors import Endless, misuse
+from nondet.formatting import show
+from nondet.interruptions import is_interruption, is_skip
+from nondet.locations import NOWHERE, Location, caller, suspended_frames
+
+T = TypeVar("T")
+
+_MOST_NOTES = 5
+_CANCELLATIONS = 4
+_TURNS_TO_CLEAN_UP = 200
+"""The tasks of an abandoned loop are cancelled so many times, and get so many turns after each."""
+
+
+def run(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, from any program, on a loop whose open decisions are choices.
+
+    >>> import asyncio
+    >>> async def fetch(name, log):
+    ...     await aio.io(name)
+    ...     log.append(name)
+    >>> async def both():
+    ...     await asyncio.gather(fetch("a", log := []), fetch("b", log))
+    ...     return "".join(log)
+    >>> sorted(set(nondet(lambda: aio.run(both()))()))
+    ['ab', 'ba']
+    """
+    __tracebackhide__ = True
+    if not asyncio.iscoroutine(coroutine):
+        raise misuse(f"aio.run needs a coroutine, not {show(coroutine)}: write aio.run(main())")
+    runner = None
+    try:
+        if asyncio._get_running_loop() is not None:
+            raise misuse("aio.run cannot be called while an event loop is running in this thread")
+        with Branch("aio.run") as branch, repeatable:
+            home = users_line(suspended_frames(coroutine))
+            runner = _Runner(branch, caller() if home is NOWHERE else home)
+            result: T = runner.run(coroutine)
+            return result
+    finally:
+        if runner is None:
+            coroutine.close()  # Python would add a warning that it was never awaited.
+
+
+class _Runner:
+    """Does what `asyncio.Runner` does, and then looks for errors that nobody has seen."""
+
+    def __init__(self, branch: Branch, home: Location) -> None:
+        self._branch, self._home = branch, home
+        self._loop = Loop(branch, home)
+        self._scheduler = self._loop.scheduler
+        self._errors = self._scheduler.errors
+        """In the order of how much they explain."""
+        self._threads_before = threading.active_count()
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> Any:
+        __tracebackhide__ = True
+        try:
+            result = self._run_to_the_end(coroutine)
+            self._leave_nothing()
+        finally:
+            self._loop.close()
+        if (error := self._chief_error()) is not None:
+            raise error
+        return result
+
+    def _run_to_the_end(self, coroutine: Coroutine[Any, Any, T]) -> T | None:
+        main = self._loop.start(coroutine)
+        stopped_by = None
+        try:
+            self._complete(main)
+            self._shut_down()
+        except BaseException as error:
+            stopped_by = error
+        result = None
+        if main.done():
+            try:
+                result = main.result()
+            except BaseException as error:
+                self._errors.append(error)
+        # A task that has crashed explains a deadlock. Any other stop may have come before a task was awaited.
+        if stopped_by is None or isinstance(stopped_by, Deadlock | Endless):
+            self._report_unretrieved()
+        if stopped_by is not None and not isinstance(stopped_by, Stopped):
+            self._errors.append(stopped_by)
+        return result
+
+    def _chief_error(self) -> BaseException | None:
+        errors = list(unique_everseen(self._errors, key=id))
+        self._errors.clear()
+        if interruptions := list(filter(is_interruption, errors)):
+            return interruptions[0]
+        if not errors or self._branch.failure is not None:
+            return None
+        chief, *others = sorted(errors, key=is_skip)  # A skip must not hide an error.
+        for other in others[:_MOST_NOTES]:
+            chief.add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
+        return chief
+
+    # The usual way to end
+
+    def _complete(self, task: asyncio.Task[Any]) -> None:
+        """Run to the end of the turn after the task's last, as `run_until_complete` does."""
+        finished: list[object] = []
+        task.add_done_callback(finished.append)
+        self._run_until(lambda: bool(finished))
+
+    def _run_until(self, is_done: Callable[[], bool]) -> None:
+        is_stuck = self._loop.run_until(is_done)
+        if self._errors:
+            raise Stopped
+        if is_stuck:
+            raise self._deadlock()
+        if not is_done():
+            raise RuntimeError("Event loop stopped before Future completed.")
+
+    def _deadlock(self) -> Deadlock:
+        self._loop.unfinished_tasks()  # This enters any task that was made without the loop's help.
+        message = f"no task can go on: {self._scheduler.roster.describe_unfinished()}"
+        if threading.active_count() > self._threads_before:
+            message += ". The loop does not wait for real threads: use asyncio.to_thread or run_in_executor"
+        return Deadlock(message, self._home)
+
+    def _shut_down(self) -> None:
+        loop = self._loop
+        if tasks := loop.unfinished_tasks():
+            for task in tasks:
+                task.cancel()
+            self._run_until(lambda: all(task.done() for task in tasks))
+        if loop.has_open_generators():
+            self._complete(loop.create_task(loop.shutdown_asyncgens()))
+        if self._scheduler.has_jobs():
+            self._run_until(lambda: not self._scheduler.has_jobs())
+
+    def _report_unretrieved(self) -> None:
+        roster = self._scheduler.roster
+        future: Any
+        for future in [*roster.tasks(), *self._loop.futures]:
+            if future._log_traceback:
+                name = f"the task {roster.name(future)}" if isinstance(future, asyncio.Task) else "a future"
+                message = f"the exception of {name} was never retrieved"
+                self._loop.call_exception_handler(
+                    {"message": message, "exception": future.exception(), "future": future}
+                )
+
+    # What is left over
+
+    def _leave_nothing(self) -> None:
+        if self._branch.failure is not None or self._errors or self._loop.unfinished_tasks():
+            self._branch.forgive_coroutines()
+            self._abandon()
+        self._release()
+
+    def _abandon(self) -> None:
+        """End every task, in a bounded time, and let those that are willing clean up."""
+        loop = self._loop
+        for _ in range(_CANCELLATIONS):
+            self._scheduler.abandon(_TURNS_TO_CLEAN_UP)
+            if loop.has_open_generators() and not loop.unfinished_tasks():
+                loop.create_task(loop.shutdown_asyncgens())
+            else:
+                for task in loop.unfinished_tasks():
+                    task.cancel()
+            with suppress(SystemExit):
+                loop.run_until(lambda: not loop.unfinished_tasks())
+        stubborn: Any
+        for stubborn in loop.unfinished_tasks():
+            stubborn._log_destroy_pending = False
+            self._branch.force_to_end(stubborn.get_coro())
+
+    def _release(self) -> None:
+        """Drop the tasks. A future that was made without the loop's help reports its exception as it goes."""
+        task: Any
+        for task in self._scheduler.roster.tasks():
+            if task._exception is not None and is_interruption(task._exception):
+                self._errors.append(task._exception)  # The program may have taken it for the task's own.
+        self._loop.forget()
+        collect_young_garbage()

@@ -1,0 +1,238 @@
+"""The turns of an event loop, in which all that asyncio leaves open is a choice.
+
+A turn of asyncio's loop runs the callbacks that were ready, then those of the events that its selector
+has found, then the timers that are due. Users keep paths, so the order of options here must never change.
+"""
+
+import asyncio
+import heapq
+import math
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from nondet.aio.clock import Clock, deadline
+from nondet.aio.events import Event, Job, possible
+from nondet.aio.narrator import Narrator
+from nondet.aio.tasks import Roster, running_line
+from nondet.engine.branch import Branch
+from nondet.engine.interface import Schedule
+from nondet.errors import Endless
+from nondet.locations import NOWHERE, Location
+
+_NOT_YET = "nothing yet"
+_TIME_PASSES = "time passes"
+_AFTER_CANCELLATION = ("the cancelled job never starts", "the cancelled job has started")
+_MOST_TURNS = 1_000_000
+_MOST_PUT_OFF = 1_000
+
+
+class Stopped(BaseException):
+    """Leaves the loop at once, because the branch has ended or there is an error to raise."""
+
+
+@dataclass(order=True, slots=True)
+class _Timer:
+    """A timer in the heap."""
+
+    when: float
+    number: int
+    handle: asyncio.TimerHandle = field(compare=False)
+    owner: asyncio.Task[Any] | None = field(compare=False)
+    location: Location = field(compare=False)
+
+
+class Scheduler:
+    """Owns the timers, the pending events and the clock of one loop."""
+
+    def __init__(self, ready: deque[asyncio.Handle], branch: Branch, home: Location) -> None:
+        self._ready, self._branch = ready, branch
+        self._label = Schedule(home, is_narrated=True)
+        self.roster = Roster()
+        self.narrator = Narrator(branch, self.roster, home) if branch.is_observed else None
+        self.errors: list[BaseException] = []
+        """The loop does not go on once there is one."""
+        self._events: list[Event] = []
+        self._timers: list[_Timer] = []
+        self._numbers = count()
+        self._clock = Clock()
+        self._turns_left = sys.maxsize if branch.has_time_limit else _MOST_TURNS
+        self._is_abandoned = False
+
+    def report(self, error: BaseException) -> None:
+        if not self._is_abandoned:
+            self.errors.append(error)
+
+    def abandon(self, turns: int) -> None:
+        """From now on take first options and report nothing, and stop after so many turns."""
+        if not self._is_abandoned:
+            self._is_abandoned, self.narrator = True, None
+            self._events = []
+        self._turns_left = turns
+
+    def _choose(self, options: Sequence[str]) -> int:
+        """Return the index of the option taken. Two options may read the same."""
+        if len(options) == 1 or self._is_abandoned:
+            return 0
+        if len(set(options)) < len(options):
+            options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
+        return options.index(self._branch.choose(options, self._label))
+
+    # What the program asks for
+
+    def add_event(self, event: Event) -> None:
+        event.started = self._clock.latest
+        self._events.append(event)
+
+    def forget(self) -> None:
+        self._events, self._timers = [], []
+        self._ready.clear()
+        self.roster.clear()
+
+    def has_jobs(self) -> bool:
+        return any(type(event) is Job and event.is_wanted() for event in self._events)
+
+    def add_timer(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
+        self.now()  # Whether the timer is due depends on the time.
+        if handle.when() < math.inf:
+            location = NOWHERE if self.narrator is None else running_line()
+            heapq.heappush(self._timers, _Timer(handle.when(), next(self._numbers), handle, owner, location))
+
+    def now(self) -> float:
+        clock = self._clock
+        if clock.earliest < clock.latest:
+            times = clock.earliest, clock.latest
+            options = [f"the time is {time:.9g} s" for time in times]
+            clock.set(times[index := self._choose(options)], self._events)
+            if self.narrator is not None and index:
+                self.narrator.say(f"that wait was as long as it could be: {options[index]}", running_line())
+        return clock.latest
+
+    def settle_cancellation(self, job: Job, future: asyncio.Future[Any]) -> None:
+        """Cancelling a job stops it only if no worker has started it."""
+        if future.cancelled() and not job.is_withdrawn:
+            job.is_withdrawn = job not in possible(self._events) or not self._choose(_AFTER_CANCELLATION)
+
+    # Turns
+
+    def take_turn(self, is_last: Callable[[], bool]) -> bool:
+        """Take a turn, or return False if nothing can happen any more."""
+        self._turns_left -= 1
+        if self._turns_left < 0:
+            return self._run_out_of_turns()
+        if not self._is_abandoned:
+            self._branch.check_time()
+            self._stop_if_over()
+        ready = self._ready
+        # Only an event that is pending now can be found in this turn.
+        self._events = [event for event in self._events if event.is_wanted()]
+        pending = self._events[:]
+        due = self._take_due_timers() if self._timers else []
+        if ready or due:
+            for _ in range(len(ready)):
+                self._run(ready.popleft())
+        elif self._wait(pending):
+            due = self._take_due_timers()
+        else:
+            return False
+
+        # The events run after the ready callbacks, so choosing them can wait until now. If nothing else is
+        # waiting to run, an event in this turn would give the same order as one that wakes the next turn.
+        while pending and (ready or due or is_last() or self._next_timer() <= self._clock.latest):
+            if not self._let_one_happen(pending):
+                break
+        while due := [timer for timer in due if not timer.handle.cancelled()]:
+            self._fire_one(due)
+        return True
+
+    def _run(self, handle: asyncio.Handle) -> None:
+        if handle.cancelled():
+            return
+        if self.narrator is None:
+            handle._run()
+        else:
+            self.narrator.run(handle)
+        self._stop_if_over()
+
+    def _stop_if_over(self) -> None:
+        if (self.errors or self._branch.failure is not None) and not self._is_abandoned:
+            raise Stopped
+
+    def _wait(self, pending: list[Event]) -> bool:
+        """Let an event wake the idle loop, or move the clock to the next timer. Return False if neither can."""
+        events, next_timer = possible(pending), self._next_timer()
+        options = [event.name for event in events]
+        if next_timer < math.inf and next_timer <= deadline(pending):
+            options.append(_TIME_PASSES)
+        if not options:
+            return False
+        if (index := self._choose(options)) < len(events):
+            self._clock.wait_for_event(pending, next_timer)
+            self._happen(events[index], pending)
+        else:
+            self._put_off(events)
+            self._clock.set(next_timer, pending)
+        return True
+
+    def _let_one_happen(self, pending: list[Event]) -> bool:
+        events = possible(pending)
+        index = self._choose([*[event.name for event in events], _NOT_YET])
+        if index == len(events):
+            self._put_off(events)
+            return False
+        self._happen(events[index], pending)
+        return True
+
+    def _happen(self, event: Event, pending: list[Event]) -> None:
+        pending.remove(event)
+        self._events.remove(event)
+        if self.narrator is not None:
+            self.narrator.say(event.name, event.location)
+        event.happen()
+        self._stop_if_over()
+
+    # Timers
+
+    def _next_timer(self) -> float:
+        timers = self._timers
+        while timers and timers[0].handle.cancelled():
+            heapq.heappop(timers)
+        return timers[0].when if timers else math.inf
+
+    def _take_due_timers(self) -> list[_Timer]:
+        due = []
+        while self._next_timer() <= self._clock.latest:
+            due.append(heapq.heappop(self._timers))
+        return due
+
+    def _fire_one(self, due: list[_Timer]) -> None:
+        tied = [timer for timer in due if timer.when == due[0].when]
+        options = [f"{self.roster.title(timer.owner)}: its timer fires" for timer in tied]
+        timer = due.pop(index := self._choose(options))
+        if self.narrator is not None:
+            self.narrator.say(f"{options[index]}, at {self._clock.latest:.9g} s", timer.location)
+        self._run(timer.handle)
+
+    # Guards
+
+    def _put_off(self, events: list[Event]) -> None:
+        for event in events:
+            event.put_off += 1
+            if event.put_off > _MOST_PUT_OFF and not self._branch.has_limit:
+                raise Endless(
+                    f"{event.name!r} has been put off {_MOST_PUT_OFF:,} times, so the schedules may never run "
+                    "out. Does a task poll for it? Wait on an asyncio.Event instead, or test with samples=. "
+                    "Any limit lifts this guard",
+                    event.location,
+                )
+
+    def _run_out_of_turns(self) -> bool:
+        if self._is_abandoned:
+            return False
+        raise Endless(
+            f"the loop has taken {_MOST_TURNS:,} turns, so the coroutine may never end: "
+            f"{self.roster.describe_unfinished()}. A limit on seconds lifts this guard"
+        )

@@ -1,0 +1,57 @@
+"""The public names, which `nondet` itself loads when one of them is first used."""
+
+from nondet.checking.states import CheckResult, check
+from nondet.checking.threads import Deadlock, interleave, wait
+from nondet.errors import (
+    CompileWarning,
+    LimitReached,
+    NondetError,
+    NoSolution,
+    ReplayError,
+    TooManySolutions,
+    UsageError,
+)
+from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
+from nondet.observers.explain import Explanation, Step
+from nondet.observers.tree import Tree
+from nondet.observers.why import Cause, Why
+from nondet.program import nondet
+from nondet.run import Run, Solution, Stats
+from nondet.search import Search
+from nondet.testing.decorator import exhaustive
+
+__all__ = [
+    "Cause",
+    "CheckResult",
+    "CompileWarning",
+    "Deadlock",
+    "Explanation",
+    "LimitReached",
+    "NoSolution",
+    "Nondet",
+    "NondetError",
+    "ReplayError",
+    "Run",
+    "Search",
+    "Solution",
+    "Stats",
+    "Step",
+    "TooManySolutions",
+    "Tree",
+    "UsageError",
+    "Why",
+    "check",
+    "choice",
+    "choose",
+    "cost",
+    "exhaustive",
+    "fail",
+    "interleave",
+    "nondet",
+    "note",
+    "pick",
+    "record",
+    "require",
+    "visit",
+    "wait",
+]

@@ -1,0 +1,1 @@
+"""`@exhaustive`: a test that passes only if every branch does."""

@@ -1,0 +1,150 @@
+"""Put pytest's fixtures and captured output back between branches. pytest has no public way to do so."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from nondet.engine.cleanup import close_each
+from nondet.search import Search
+from nondet.testing import directories
+from nondet.testing.runners import Runner, no_subtest
+
+_CAPTURES = ("capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys")
+
+
+class _Patches:
+    """A `monkeypatch`, and how far the fixtures had got with it when the test started."""
+
+    def __init__(self, monkeypatch: pytest.MonkeyPatch) -> None:
+        self._monkeypatch = monkeypatch
+        self._attributes, self._items = monkeypatch._setattr[:], monkeypatch._setitem[:]
+        self._directory, self._sys_path = os.getcwd(), sys.path[:]
+
+    def undo_branch(self) -> bool:
+        """Return False if the branch has called `undo` itself, so that the fixtures' patches are lost."""
+        live, later = self._monkeypatch, pytest.MonkeyPatch()
+        attributes, items = (
+            _shared_length(self._attributes, live._setattr),
+            _shared_length(self._items, live._setitem),
+        )
+        later._setattr, later._setitem = live._setattr[attributes:], live._setitem[items:]
+        del live._setattr[attributes:], live._setitem[items:]
+        later.undo()
+        if live._cwd is not None:
+            os.chdir(self._directory)
+        if live._savesyspath is not None:
+            sys.path[:] = self._sys_path
+        return (attributes, items) == (len(self._attributes), len(self._items))
+
+
+def _shared_length(before: list[Any], now: list[Any]) -> int:
+    return len(before) if before and now and before[0] is now[0] else 0
+
+
+def _fixture_of(finalizer: object) -> Any:
+    """Return the definition of the fixture that a finalizer of pytest's tears down, if any."""
+    return getattr(finalizer.func, "__self__", None) if isinstance(finalizer, partial) else None
+
+
+def _is_tmp_path(finalizer: object) -> bool:
+    """A fixture of the user's with that name may be any directory, so only pytest's own counts."""
+    function = getattr(_fixture_of(finalizer), "func", None)
+    return (getattr(function, "__module__", ""), getattr(function, "__name__", "")) == (
+        "_pytest.tmpdir",
+        "tmp_path",
+    )
+
+
+class PytestRunner(Runner):
+    """The runner of one test item."""
+
+    def __init__(self, item: pytest.Function, path: tuple[int, ...] | None) -> None:
+        super().__init__()
+        self._item, self.path = item, path
+        self._finalizers: list[Callable[[], object]] = item.session._setupstate.stack[item][0]
+        """The item's own teardown, and then those of its function-scoped fixtures."""
+
+    def start_test(self, args: tuple[Any, ...], kwargs: dict[str, Any], fresh: bool) -> None:
+        self._finalizers_kept = 1 if fresh else len(self._finalizers)
+        monkeypatch = self._fixture("monkeypatch")
+        is_shared = isinstance(monkeypatch, pytest.MonkeyPatch) and not fresh
+        self._patches = _Patches(monkeypatch) if is_shared else None
+        directory = self._tmp_path()
+        self._files = {} if directory is None or fresh else directories.read(directory)
+        super().start_test(args, dict(kwargs), fresh)
+
+    def start_branch(self, program: Callable[..., Search[Any]]) -> Search[Any]:
+        call = super().start_branch(program)
+        if type(subtests := self._fixture("subtests")).__name__ in ("Subtests", "SubTests"):
+            subtests.test = no_subtest
+        return call
+
+    def command(self, path: tuple[int, ...]) -> str:
+        item = self._item
+        file = os.path.relpath(item.path, item.config.invocation_params.dir)
+        words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
+        return shlex.join([*words, "--nondet-path", ",".join(map(str, path))] if path else words)
+
+    def _fixture(self, name: str) -> Any:
+        definition = self._item._request._fixture_defs.get(name)
+        return None if definition is None or definition.cached_result is None else definition.cached_result[0]
+
+    def _tmp_path(self) -> Path | None:
+        found = next(filter(_is_tmp_path, self._finalizers), None)
+        return None if found is None else _fixture_of(found).cached_result[0]
+
+    def _shared(self) -> dict[str, object]:
+        rebuilt = {
+            getattr(_fixture_of(each), "argname", None) for each in self._finalizers[self._finalizers_kept :]
+        }
+        return {name: value for name, value in self._item.funcargs.items() if name not in rebuilt}
+
+    def _reset_fixtures(self) -> None:
+        was_torn_down = self._tear_down()
+        changed = self.summary.changed_fixtures
+        if self._patches is not None and not self._patches.undo_branch() and "monkeypatch" not in changed:
+            changed.append("monkeypatch")
+        if (directory := self._tmp_path()) is not None:
+            directories.restore(directory, self._files)
+        self._drop_output()
+        if was_torn_down:
+            self._set_up()
+
+    def _tear_down(self) -> bool:
+        """Finish what the branch has set up, and under `fresh` every fixture of the function's but `tmp_path`."""
+        later = self._finalizers[self._finalizers_kept :]
+        self._finalizers[self._finalizers_kept :] = filter(_is_tmp_path, later)
+        due: list[Any] = [finalizer for finalizer in later if not _is_tmp_path(finalizer)]
+        close_each(due)
+        return bool(due)
+
+    def _set_up(self) -> None:
+        request, values = self._item._request, self._item.funcargs
+        before = dict(values)
+        for name, definition in list(request._fixture_defs.items()):
+            if definition.cached_result is None:
+                del request._fixture_defs[name]
+                values.pop(name, None)
+        request._fillfixtures()
+        for name, value in self._kwargs.items():
+            if name in before and before[name] is value:
+                self._kwargs[name] = values[name]
+
+    def _drop_output(self) -> None:
+        for name in _CAPTURES:
+            if (capture := self._fixture(name)) is not None:
+                capture.readouterr()
+        if (warnings := self._fixture("recwarn")) is not None:
+            warnings.clear()
+        plugins = self._item.config.pluginmanager
+        if (manager := plugins.get_plugin("capturemanager")) is not None:
+            manager.read_global_capture()
+        if (logs := plugins.get_plugin("logging-plugin")) is not None:
+            logs.caplog_handler.clear()
+            logs.report_handler.clear()

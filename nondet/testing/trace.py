@@ -1,0 +1,56 @@
+"""Run a failing branch once more, and write down its steps for a reader of the test's output."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nondet.engine.interface import Origin, Schedule
+from nondet.engine.points import ChoicePoint
+from nondet.locations import Location
+from nondet.observers.explain import Recorder
+
+_FIRST_LINES, _LAST_LINES = 50, 250
+
+
+class _Call(NamedTuple):
+    """The step at which a choice with no label was made, and the lines that led to it."""
+
+    step: int
+    callers: Sequence[Location]
+
+
+class Tracer(Recorder):
+    """Records the steps, less those choices of a scheduler that its notes tell of."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.has_tasks = False
+        self._calls: defaultdict[Location, list[_Call]] = defaultdict(list)
+
+    def opened(self, point: ChoicePoint, origin: Origin) -> None:
+        super().opened(point, origin)
+        if origin.label is None:
+            self._calls[origin.location].append(_Call(len(self.steps), origin.callers()))
+
+    def enter(self, point: ChoicePoint, index: int, value: object) -> None:
+        label = self.origin.label
+        if type(label) is Schedule and label.is_narrated:
+            self.has_tasks = True
+        else:
+            super().enter(point, index, value)
+
+    def lines(self) -> list[str]:
+        lines = [str(step) for step in self.steps]
+        for calls in self._calls.values():
+            levels = _levels_that_differ([call.callers for call in calls])
+            for step, callers in calls:
+                lines[step] += "".join(f", called from {caller}" for caller in callers[:levels])
+        if (extra := len(lines) - _FIRST_LINES - _LAST_LINES) > 1:
+            lines[_FIRST_LINES:-_LAST_LINES] = [f"... {extra:,} more steps"]
+        return lines
+
+
+def _levels_that_differ(stacks: list[Sequence[Location]], most: int = 4) -> int:
+    """Return how many callers it takes to tell apart as many of these stacks as `most` callers would."""
+    counts = [len({tuple(stack[:levels]) for stack in stacks}) for levels in range(most + 1)]
+    return counts.index(counts[-1])

@@ -1,0 +1,91 @@
+"""A test as a program, whose solutions are what its branches raise."""
+
+import inspect
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, TypeAlias
+
+from nondet.engine.branch import Branch
+from nondet.engine.cleanup import is_failure
+from nondet.errors import Endless, UsageError
+from nondet.formatting import show
+from nondet.instructions import Nondet, program_function
+from nondet.interruptions import is_interruption, is_skip
+from nondet.locations import defined_at
+from nondet.program import nondet
+from nondet.run import Solution
+from nondet.search import Search
+from nondet.testing.runners import Runner
+
+Outcome: TypeAlias = Solution[BaseException | None]
+"""A branch of a test, with what it raised."""
+
+
+def has_failed(outcome: Outcome) -> bool:
+    return outcome.value is not None and not is_skip(outcome.value)
+
+
+def as_program(test: Any) -> Callable[..., Search[Any]]:
+    """Return a program that runs the test, on nondet's event loop if it is async."""
+    test = program_function(test) or test
+    if not (inspect.iscoroutinefunction(test) or inspect.iscoroutinefunction(inspect.unwrap(test))):
+        return nondet(test)
+
+    def on_our_loop(*args: Any, **kwargs: Any) -> Any:
+        from nondet import aio
+
+        started = test(*args, **kwargs)  # Another decorator may run the coroutine itself.
+        return aio.run(started) if isinstance(started, Coroutine) else started
+
+    return nondet(on_our_loop)
+
+
+def check_decorators(test: Any) -> None:
+    """Refuse a decorator whose effect would be over before the body of the test starts."""
+    body = inspect.unwrap(test)
+    if not (inspect.isgeneratorfunction(body) or inspect.iscoroutinefunction(body)):
+        return
+    while test is not body:
+        module = getattr(test, "__globals__", {}).get("__name__")
+        is_plain = not (inspect.iscoroutinefunction(test) or inspect.isgeneratorfunction(test))
+        if is_plain and module in ("unittest.mock", "mock.mock", "contextlib"):
+            raise UsageError(
+                f"a decorator from {module} ends its effect before the body of a generator or coroutine starts. "
+                "Put it above @exhaustive, or use it in a with statement in the test",
+                defined_at(body),
+            )
+        test = test.__wrapped__
+
+
+class Trial:
+    """One call of a test. `search` gives each branch with what it raised, or None if it passed."""
+
+    def __init__(self, test: Any, program: Callable[..., Search[Any]], runner: Runner) -> None:
+        self._test, self._program, self._runner = test, program, runner
+        self.runs = 0
+
+        def branch() -> Nondet[BaseException | None]:
+            return (yield from self._run_branch())
+
+        self.search: Search[Outcome] = nondet(branch)().detailed()
+
+    def _run_branch(self) -> Nondet[BaseException | None]:
+        __tracebackhide__ = True
+        self.runs += 1
+        call = self._runner.start_branch(self._program)
+        branch = Branch("@exhaustive")
+        try:
+            with branch:
+                result = yield call
+        except BaseException as error:
+            if branch.failure is not None or not _is_outcome(error):
+                raise
+            return error
+        if isinstance(result, Search | Generator | Coroutine):
+            raise UsageError(
+                f"the test returned {show(result)} without running it: yield it", defined_at(self._test)
+            )
+        return None
+
+
+def _is_outcome(error: BaseException) -> bool:
+    return not (is_interruption(error) or is_failure(error) or isinstance(error, GeneratorExit | Endless))

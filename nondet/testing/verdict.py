@@ -1,0 +1,143 @@
+"""Search a test's branches, and decide what the test is to raise."""
+
+import dataclasses
+import math
+from time import monotonic
+
+from nondet import strategies
+from nondet.engine.budget import Budget
+from nondet.engine.follow import follow
+from nondet.engine.points import Leaf
+from nondet.errors import LimitReached, NondetError, ReplayError, UsageError
+from nondet.instructions import stray_call_watchers
+from nondet.interruptions import is_skip
+from nondet.search import Search, below
+from nondet.testing.guides import Sampler, guided
+from nondet.testing.options import Options
+from nondet.testing.runners import Runner
+from nondet.testing.shrinking import Shrinker
+from nondet.testing.trace import Tracer
+from nondet.testing.trial import Outcome, Trial, has_failed
+
+_NONE_ENDED = "no branch ran to its end: each one failed a require or fail"
+_SHARED = (
+    "Fixtures are built once for each test and shared by its branches, as globals are: "
+    "build mutable state in the body of the test, or use @exhaustive(fresh=True)."
+)
+
+
+class Judge:
+    """Gives the verdict on one call of a test."""
+
+    def __init__(self, trial: Trial, options: Options, runner: Runner) -> None:
+        self._trial, self._runner = trial, runner
+        self._options = options if runner.path is None else dataclasses.replace(options, path=runner.path)
+        self._stray_calls: list[UsageError] = []
+        self._started = monotonic()
+
+    def verdict(self) -> BaseException | None:
+        self._runner.summary.caveats = self._options.caveats()
+        stray_call_watchers.append(watcher := self._stray_calls.append)
+        try:
+            error = self._first_problem()
+            if not isinstance(error, BaseException | None):
+                error = self._explained(error)
+        except LimitReached as limit:
+            error = AssertionError(f"not every branch was checked: {_without_advice(limit)}")
+            error.__notes__ = getattr(limit, "__notes__", [])
+        except NondetError as problem:
+            error = problem
+        finally:
+            stray_call_watchers.remove(watcher)
+        self._runner.look_for_changes()
+        if isinstance(error, ReplayError):
+            error.add_note(_SHARED)
+        return error
+
+    def _search(self) -> Search[Outcome]:
+        options = self._options
+        search = self._trial.search.limit(options.nodes, options.depth, options.seconds)
+        if options.path is not None:
+            search = below(search, options.path)
+        strategy: strategies.Strategy = strategies.dfs
+        if options.samples is not None:
+            strategy = Sampler(options.samples, options.seed, spares_faults=options.faults is not None)
+        return guided(search, options.faults, strategy)
+
+    def _first_problem(self) -> Outcome | BaseException | None:
+        """Return the first branch that fails, or else what the test is to raise."""
+        any_passed, skip = False, None
+        path_length = len(self._options.path or ())
+        run = self._search().run()
+        try:
+            with run:
+                for outcome in run:
+                    if self._stray_calls:
+                        break
+                    if has_failed(outcome):
+                        return outcome
+                    if len(outcome.path) < path_length:
+                        length = len(outcome.path)
+                        return ReplayError(
+                            f"the test ends after {length} choices, and the path has {path_length}"
+                        )
+                    skip = skip or outcome.value  # A failure on any later branch still outweighs a skip.
+                    any_passed = True
+        finally:
+            self._runner.summary.branches += run.stats.solutions + run.stats.failures
+        if self._stray_calls:
+            return self._stray_calls[0]
+        return skip if any_passed else AssertionError(_NONE_ENDED)
+
+    def _explained(self, first: Outcome) -> BaseException:
+        """Return the error of a simple failing branch, with its steps."""
+        try:
+            error = self._shrunk(first)
+        except NondetError:
+            error = None
+        if error is None:
+            assert first.value is not None
+            error = first.value
+            error.add_note(
+                f"nondet: the path {first.path} failed, but branches act otherwise when run alone. {_SHARED}"
+            )
+        elif changed := self._runner.look_for_changes():
+            error.add_note(
+                f"The test changed a fixture ({', '.join(changed)}), so this path may pass alone. {_SHARED}"
+            )
+        return error
+
+    def _shrunk(self, first: Outcome) -> BaseException | None:
+        """Return None if the branches do not repeat themselves."""
+        options = self._options
+        seconds = math.inf if options.seconds is None else options.seconds - (monotonic() - self._started)
+        shrinker = Shrinker(self._trial, options, first, seconds)
+        if not options.path:
+            shrinker.shrink()
+        path = shrinker.best.path
+        if options.samples is None and path < first.path:
+            return None  # The search has already seen that branch pass.
+        # This is the last run, so its output is what the runner shows.
+        again = follow(self._trial.search, path, Budget(depth=options.depth).max_calls, tracer := Tracer())
+        if not isinstance(again, Leaf) or again.value is None or is_skip(again.value):
+            return None
+        error: BaseException = again.value
+        error.add_note(self._report(path, tracer, shrinker.is_shortest))
+        return error
+
+    def _report(self, path: tuple[int, ...], tracer: Tracer, is_shortest: bool) -> str:
+        adjective = "shortest " if is_shortest else ""
+        contents = ", with what each task did, in order" if tracer.has_tasks else ""
+        lines = [
+            f"nondet: a {adjective}failing branch{contents}:",
+            *(f"  {line}" for line in tracer.lines()),
+            f"Run it alone with @exhaustive(path={tuple(path)})",
+        ]
+        if (command := self._runner.command(path)) is not None:
+            lines.append(f"or with: {command}")
+        return "\n".join(lines)
+
+
+def _without_advice(limit: LimitReached) -> str:
+    """A test cannot be quiet, as the search's own message suggests."""
+    return str(limit if type(limit) is not LimitReached else limit.args[0].partition(", or pass quiet")[0])
