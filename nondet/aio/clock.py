@@ -20,9 +20,9 @@ class Clock:
     def __init__(self) -> None:
         self.earliest = self.latest = 0.0
 
-    def wait_for_event(self, pending: Iterable[Event], next_timer: float) -> None:
-        """Account for an idle loop that one of the pending events wakes."""
-        limit = min(deadline(pending), next_timer - _MOMENT)
+    def wait_for_event(self, deadline: float, next_timer: float) -> None:
+        """Account for an idle loop that an event wakes, by the deadline of the first that is due."""
+        limit = min(deadline, next_timer - _MOMENT)
         if self.latest < limit < math.inf:
             self.latest = limit
 
@@ -32,6 +32,10 @@ class Clock:
             event.started = min(event.started, time)
 
 
-def deadline(events: Iterable[Event]) -> float:
+def first_deadline(events: Iterable[Event]) -> float:
     """Return the time by which one of these events has to happen."""
-    return min([event.started + event.longest for event in events], default=math.inf)
+    least = math.inf
+    for event in events:  # This runs at every wait, and is several times as fast as `min`.
+        if event.started + event.longest < least:
+            least = event.started + event.longest
+    return least

@@ -117,13 +117,11 @@ def name_of_callback(function: Any, arguments: tuple[Any, ...] = ()) -> str:
     return name_of(function)
 
 
-def possible(events: list[Event]) -> list[Event]:
-    """Return the events that can happen next. An executor starts jobs in order, as its workers come free."""
+def within_workers(events: list[Event]) -> list[Event]:
+    """Leave out the jobs that have to wait: an executor starts them in order, as its workers come free."""
     found = []
     busy: dict[int, int] = {}
     for event in events:
-        if not event.is_wanted():
-            continue
         if type(event) is Job:
             busy[id(event.executor)] = ahead = busy.get(id(event.executor), -1) + 1
             workers = getattr(event.executor, "_max_workers", None)

@@ -44,8 +44,8 @@ async def io(label: object = None, longest: float = 0) -> None:
         raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
     scheduler, task = loop.scheduler, asyncio.current_task(loop)
     name = f"{scheduler.roster.title(task)}: {'io' if label is None else label} ends"
-    future = asyncio.Future[None](loop=loop)
-    scheduler.add_event(Reply(name, running_line(), longest, future))
+    future: asyncio.Future[None] = asyncio.Future(loop=loop)
+    scheduler.add_event(Reply(name, scheduler.line_for_notes(), longest, future))
     await future
 
 

@@ -185,9 +185,12 @@ class _Runner:
 
     def _release(self) -> None:
         """Drop the tasks. A future that was made without the loop's help reports its exception as it goes."""
-        task: Any
-        for task in self._scheduler.roster.tasks():
-            if task._exception is not None and is_interruption(task._exception):
-                self._errors.append(task._exception)  # The program may have taken it for the task's own.
+        self._errors.extend(_interruptions_in(self._scheduler.roster.tasks()))
         self._loop.forget()
+        self._branch.drop_locals()
         collect_young_garbage()
+
+
+def _interruptions_in(tasks: list[Any]) -> list[BaseException]:
+    """Return those that have struck within a task. The program may have taken one for the task's own error."""
+    return [task._exception for task in tasks if task._exception and is_interruption(task._exception)]

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from nondet.aio.clock import Clock, deadline
-from nondet.aio.events import Event, Job, possible
+from nondet.aio.clock import Clock, first_deadline
+from nondet.aio.events import Event, Job, within_workers
 from nondet.aio.narrator import Narrator
 from nondet.aio.tasks import Roster, running_line
 from nondet.engine.branch import Branch
@@ -56,9 +56,11 @@ class Scheduler:
         self.errors: list[BaseException] = []
         """The loop does not go on once there is one."""
         self._events: list[Event] = []
+        self._has_had_jobs = False
         self._timers: list[_Timer] = []
         self._numbers = count()
         self._clock = Clock()
+        self._has_time_limit = branch.has_time_limit
         self._turns_left = sys.maxsize if branch.has_time_limit else _MOST_TURNS
         self._is_abandoned = False
 
@@ -83,9 +85,14 @@ class Scheduler:
 
     # What the program asks for
 
+    def line_for_notes(self) -> Location:
+        """Return the user's running line, if anyone is going to read it."""
+        return NOWHERE if self.narrator is None else running_line()
+
     def add_event(self, event: Event) -> None:
         event.started = self._clock.latest
         self._events.append(event)
+        self._has_had_jobs |= type(event) is Job
 
     def forget(self) -> None:
         self._events, self._timers = [], []
@@ -98,7 +105,7 @@ class Scheduler:
     def add_timer(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
         self.now()  # Whether the timer is due depends on the time.
         if handle.when() < math.inf:
-            location = NOWHERE if self.narrator is None else running_line()
+            location = self.line_for_notes()
             heapq.heappush(self._timers, _Timer(handle.when(), next(self._numbers), handle, owner, location))
 
     def now(self) -> float:
@@ -114,7 +121,8 @@ class Scheduler:
     def settle_cancellation(self, job: Job, future: asyncio.Future[Any]) -> None:
         """Cancelling a job stops it only if no worker has started it."""
         if future.cancelled() and not job.is_withdrawn:
-            job.is_withdrawn = job not in possible(self._events) or not self._choose(_AFTER_CANCELLATION)
+            wanted = [event for event in self._events if event.is_wanted()]
+            job.is_withdrawn = job not in within_workers(wanted) or not self._choose(_AFTER_CANCELLATION)
 
     # Turns
 
@@ -123,13 +131,10 @@ class Scheduler:
         self._turns_left -= 1
         if self._turns_left < 0:
             return self._run_out_of_turns()
-        if not self._is_abandoned:
+        if self._has_time_limit and not self._is_abandoned:
             self._branch.check_time()
-            self._stop_if_over()
         ready = self._ready
-        # Only an event that is pending now can be found in this turn.
-        self._events = [event for event in self._events if event.is_wanted()]
-        pending = self._events[:]
+        pending = self._events[:]  # Only an event that is pending now can be found in this turn.
         due = self._take_due_timers() if self._timers else []
         if ready or due:
             for _ in range(len(ready)):
@@ -144,7 +149,7 @@ class Scheduler:
         while pending and (ready or due or is_last() or self._next_timer() <= self._clock.latest):
             if not self._let_one_happen(pending):
                 break
-        while due := [timer for timer in due if not timer.handle.cancelled()]:
+        while due and (due := [timer for timer in due if not timer.handle.cancelled()]):
             self._fire_one(due)
         return True
 
@@ -163,22 +168,30 @@ class Scheduler:
 
     def _wait(self, pending: list[Event]) -> bool:
         """Let an event wake the idle loop, or move the clock to the next timer. Return False if neither can."""
-        events, next_timer = possible(pending), self._next_timer()
-        options = [event.name for event in events]
-        if next_timer < math.inf and next_timer <= deadline(pending):
+        events, next_timer = self._possible(pending), self._next_timer()
+        options, deadline = [event.name for event in events], first_deadline(pending)
+        if next_timer < math.inf and next_timer <= deadline:
             options.append(_TIME_PASSES)
         if not options:
             return False
         if (index := self._choose(options)) < len(events):
-            self._clock.wait_for_event(pending, next_timer)
+            self._clock.wait_for_event(deadline, next_timer)
             self._happen(events[index], pending)
         else:
             self._put_off(events)
             self._clock.set(next_timer, pending)
         return True
 
+    def _possible(self, pending: list[Event]) -> list[Event]:
+        """Drop the events that are no longer wanted, and return those that can happen next."""
+        for event in pending[:]:
+            if not event.is_wanted():
+                pending.remove(event)
+                self._events.remove(event)
+        return within_workers(pending) if self._has_had_jobs else pending
+
     def _let_one_happen(self, pending: list[Event]) -> bool:
-        events = possible(pending)
+        events = self._possible(pending)
         index = self._choose([*[event.name for event in events], _NOT_YET])
         if index == len(events):
             self._put_off(events)
@@ -226,7 +239,7 @@ class Scheduler:
                     f"{event.name!r} has been put off {_MOST_PUT_OFF:,} times, so the schedules may never run "
                     "out. Does a task poll for it? Wait on an asyncio.Event instead, or test with samples=. "
                     "Any limit lifts this guard",
-                    event.location,
+                    self._label.location,
                 )
 
     def _run_out_of_turns(self) -> bool:

@@ -56,8 +56,8 @@ class Branch:
         self._breaker.close()
         self._context.shield = self._outer
         failure = self.failure
-        if self._filter_lists and failure is not None:
-            traceback.clear_frames(failure.__traceback__)  # They may hold coroutines.
+        if self._filter_lists:
+            self.drop_locals()
         for filters in self._filter_lists:
             filters[:] = [each for each in filters if each is not _NEVER_AWAITED]
         if failure is not None and error is not failure and (error is None or _is_aftermath(error)):
@@ -110,6 +110,11 @@ class Branch:
         """
         self._filter_lists.append(filters := cast(list[Any], warnings.filters))
         filters.insert(0, _NEVER_AWAITED)
+
+    def drop_locals(self) -> None:
+        """Let go of what the frames in the failure's traceback hold. Their lines stay."""
+        if (failure := self.failure) is not None:
+            traceback.clear_frames(failure.__traceback__)
 
     # `Shield`
 

@@ -5,7 +5,7 @@ import warnings
 
 from nondet import CompileWarning
 
-NAMES = ["replay", "engines", "depth", "domains", "checking", "parallel"]
+NAMES = ["replay", "engines", "depth", "domains", "checking", "aio", "parallel"]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", CompileWarning)
