@@ -27,44 +27,63 @@ class Event:
         """How often it could have happened, and did not."""
 
     def is_wanted(self) -> bool:
-        """Tell whether it could still have an effect."""
+        """Tell whether it has yet to happen, and could have an effect."""
         raise NotImplementedError
 
     def happen(self) -> None:
         raise NotImplementedError
+
+
+class _ReplyFuture(asyncio.Future[None]):
+    """What an `aio.io` awaits. Whether it is done may be left open until someone asks."""
+
+    settle: Callable[[], None]
+
+    def done(self) -> bool:
+        self.settle()
+        return super().done()
+
+    def cancel(self, msg: object = None) -> bool:
+        self.settle()
+        return super().cancel(msg)
 
 
 class Reply(Event):
     """The end of an `aio.io`."""
 
-    __slots__ = ("_future",)
+    __slots__ = ("future",)
 
-    def __init__(self, name: str, location: Location, longest: float, future: asyncio.Future[None]) -> None:
+    def __init__(
+        self, name: str, location: Location, longest: float, settle: Callable[["Reply"], None]
+    ) -> None:
         super().__init__(name, location, longest)
-        self._future = future
+        self.future = _ReplyFuture()
+        self.future.settle = partial(settle, self)
 
     def is_wanted(self) -> bool:
-        return not self._future.done()
+        return not asyncio.Future.done(self.future)
 
     def happen(self) -> None:
-        self._future.set_result(None)
+        self.future.set_result(None)
 
 
 class Callback(Event):
     """The call that an `aio.later` has asked for."""
 
-    __slots__ = ("_handle", "_main")
+    __slots__ = ("_handle", "_has_happened", "_main")
 
     def __init__(
         self, name: str, location: Location, handle: asyncio.Handle, main: asyncio.Task[Any]
     ) -> None:
         super().__init__(name, location, math.inf)
         self._handle, self._main = handle, main
+        self._has_happened = False
 
     def is_wanted(self) -> bool:
-        return not self._main.done()
+        return not (self._has_happened or self._main.done())
 
     def happen(self) -> None:
+        self._has_happened = True
         self._handle._run()
 
 

@@ -44,9 +44,8 @@ async def io(label: object = None, longest: float = 0) -> None:
         raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
     scheduler, task = loop.scheduler, asyncio.current_task(loop)
     name = f"{scheduler.roster.title(task)}: {'io' if label is None else label} ends"
-    future: asyncio.Future[None] = asyncio.Future(loop=loop)
-    scheduler.add_event(Reply(name, scheduler.line_for_notes(), longest, future))
-    await future
+    scheduler.add_event(reply := Reply(name, scheduler.line_for_notes(), longest, scheduler.settle_reply))
+    await reply.future
 
 
 def later(callback: Callable[[], object], label: object = None) -> None:

@@ -5,19 +5,18 @@ has found, then the timers that are due. Users keep paths, so the order of optio
 """
 
 import asyncio
-import heapq
 import math
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from nondet.aio.clock import Clock, first_deadline
-from nondet.aio.events import Event, Job, within_workers
+from nondet.aio.events import Event, Job, Reply, within_workers
+from nondet.aio.gaps import Gaps
 from nondet.aio.narrator import Narrator
 from nondet.aio.tasks import Roster, running_line
+from nondet.aio.timers import Timer, Timers
 from nondet.engine.branch import Branch
 from nondet.engine.interface import Schedule
 from nondet.errors import Endless
@@ -34,19 +33,8 @@ class Stopped(BaseException):
     """Leaves the loop at once, because the branch has ended or there is an error to raise."""
 
 
-@dataclass(order=True, slots=True)
-class _Timer:
-    """A timer in the heap."""
-
-    when: float
-    number: int
-    handle: asyncio.TimerHandle = field(compare=False)
-    owner: asyncio.Task[Any] | None = field(compare=False)
-    location: Location = field(compare=False)
-
-
 class Scheduler:
-    """Owns the timers, the pending events and the clock of one loop."""
+    """Takes the turns of one loop, and owns its timers, its pending events and its clock."""
 
     def __init__(self, ready: deque[asyncio.Handle], branch: Branch, home: Location) -> None:
         self._ready, self._branch = ready, branch
@@ -57,12 +45,16 @@ class Scheduler:
         """The loop does not go on once there is one."""
         self._events: list[Event] = []
         self._has_had_jobs = False
-        self._timers: list[_Timer] = []
-        self._numbers = count()
+        self._gaps = Gaps(ready)
+        self._timers = Timers()
         self._clock = Clock()
         self._has_time_limit = branch.has_time_limit
         self._turns_left = sys.maxsize if branch.has_time_limit else _MOST_TURNS
         self._is_abandoned = False
+
+        # These describe the turn that is being taken.
+        self._due: list[Timer] = []
+        self._is_last: Callable[[], bool] = bool
 
     def report(self, error: BaseException) -> None:
         if not self._is_abandoned:
@@ -73,6 +65,7 @@ class Scheduler:
         if not self._is_abandoned:
             self._is_abandoned, self.narrator = True, None
             self._events = []
+        self._gaps.close_all()
         self._turns_left = turns
 
     def _choose(self, options: Sequence[str]) -> int:
@@ -95,7 +88,9 @@ class Scheduler:
         self._has_had_jobs |= type(event) is Job
 
     def forget(self) -> None:
-        self._events, self._timers = [], []
+        self._events, self._due, self._is_last = [], [], bool
+        self._timers.clear()
+        self._gaps.clear()
         self._ready.clear()
         self.roster.clear()
 
@@ -104,9 +99,7 @@ class Scheduler:
 
     def add_timer(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
         self.now()  # Whether the timer is due depends on the time.
-        if handle.when() < math.inf:
-            location = self.line_for_notes()
-            heapq.heappush(self._timers, _Timer(handle.when(), next(self._numbers), handle, owner, location))
+        self._timers.add(handle, owner, self.line_for_notes())
 
     def now(self) -> float:
         clock = self._clock
@@ -117,6 +110,10 @@ class Scheduler:
             if self.narrator is not None and index:
                 self.narrator.say(f"that wait was as long as it could be: {options[index]}", running_line())
         return clock.latest
+
+    def settle_reply(self, reply: Reply) -> None:
+        if self._gaps and self._gaps.settle(reply, self._choose):
+            self._tell_of(reply)
 
     def settle_cancellation(self, job: Job, future: asyncio.Future[Any]) -> None:
         """Cancelling a job stops it only if no worker has started it."""
@@ -133,25 +130,53 @@ class Scheduler:
             return self._run_out_of_turns()
         if self._has_time_limit and not self._is_abandoned:
             self._branch.check_time()
-        ready = self._ready
+        self._is_last = is_last
         pending = self._events[:]  # Only an event that is pending now can be found in this turn.
-        due = self._take_due_timers() if self._timers else []
-        if ready or due:
-            for _ in range(len(ready)):
-                self._run(ready.popleft())
-        elif self._wait(pending):
-            due = self._take_due_timers()
-        else:
+        self._due = self._timers.take_due(self._clock.latest)
+        if self._ready or self._due or self._gaps.have_wake_ups():
+            self._run_ready()
+        elif not self._wait(pending):
             return False
-
-        # The events run after the ready callbacks, so choosing them can wait until now. If nothing else is
-        # waiting to run, an event in this turn would give the same order as one that wakes the next turn.
-        while pending and (ready or due or is_last() or self._next_timer() <= self._clock.latest):
-            if not self._let_one_happen(pending):
-                break
-        while due and (due := [timer for timer in due if not timer.handle.cancelled()]):
-            self._fire_one(due)
+        if pending:
+            self._offer(pending)
+        while self._due:
+            self._fire_one()
         return True
+
+    def _is_busy(self) -> bool:
+        """Tell whether anything is waiting to run. If not, an event now gives the same order as one later."""
+        return bool(
+            self._ready
+            or self._due
+            or self._gaps.have_wake_ups()
+            or self._is_last()
+            or self._timers.next_deadline() <= self._clock.latest
+        )
+
+    def _run_ready(self) -> None:
+        ready, gaps = self._ready, self._gaps
+        for position in range(len(ready)):
+            while gaps and gaps[0].position == position:
+                self._fill_gap()
+            self._run(ready.popleft())
+        while gaps:
+            self._fill_gap()
+
+    def _fill_gap(self) -> None:
+        gap = self._gaps[0]
+        while self._is_busy():
+            candidates = [reply for reply in gap.candidates if reply.is_wanted()]
+            replies = [*gap.ended, *candidates]
+            index = self._choose([reply.name for reply in replies] + [_NOT_YET] * (not gap.ended))
+            if index == len(replies):
+                self._put_off(candidates)
+                break
+            if (handles := gap.ended.pop(reply := replies[index], None)) is None:
+                self._tell_of(reply)
+                handles = self._gaps.end(reply)
+            for handle in handles:
+                self._run(handle)
+        self._gaps.popleft()
 
     def _run(self, handle: asyncio.Handle) -> None:
         if handle.cancelled():
@@ -168,7 +193,8 @@ class Scheduler:
 
     def _wait(self, pending: list[Event]) -> bool:
         """Let an event wake the idle loop, or move the clock to the next timer. Return False if neither can."""
-        events, next_timer = self._possible(pending), self._next_timer()
+        self._gaps.clear()
+        events, next_timer = self._possible(pending), self._timers.next_deadline()
         options, deadline = [event.name for event in events], first_deadline(pending)
         if next_timer < math.inf and next_timer <= deadline:
             options.append(_TIME_PASSES)
@@ -176,11 +202,25 @@ class Scheduler:
             return False
         if (index := self._choose(options)) < len(events):
             self._clock.wait_for_event(deadline, next_timer)
-            self._happen(events[index], pending)
+            self._happen(events[index])
         else:
             self._put_off(events)
             self._clock.set(next_timer, pending)
+            self._due = self._timers.take_due(next_timer)
         return True
+
+    def _offer(self, pending: list[Event]) -> None:
+        """Let events happen in this turn. They run after the ready callbacks, so the choice can wait until now."""
+        while self._is_busy():
+            events = self._possible(pending)
+            self._gaps.open(replies := [event for event in events if type(event) is Reply])
+            if len(replies) == len(events):
+                return
+            others = [event for event in events if type(event) is not Reply]
+            if (index := self._choose([*[event.name for event in others], _NOT_YET])) == len(others):
+                self._put_off(others)
+                return
+            self._happen(others[index])
 
     def _possible(self, pending: list[Event]) -> list[Event]:
         """Drop the events that are no longer wanted, and return those that can happen next."""
@@ -190,38 +230,19 @@ class Scheduler:
                 self._events.remove(event)
         return within_workers(pending) if self._has_had_jobs else pending
 
-    def _let_one_happen(self, pending: list[Event]) -> bool:
-        events = self._possible(pending)
-        index = self._choose([*[event.name for event in events], _NOT_YET])
-        if index == len(events):
-            self._put_off(events)
-            return False
-        self._happen(events[index], pending)
-        return True
-
-    def _happen(self, event: Event, pending: list[Event]) -> None:
-        pending.remove(event)
-        self._events.remove(event)
-        if self.narrator is not None:
-            self.narrator.say(event.name, event.location)
+    def _happen(self, event: Event) -> None:
+        self._tell_of(event)
         event.happen()
         self._stop_if_over()
 
-    # Timers
+    def _tell_of(self, event: Event) -> None:
+        if self.narrator is not None:
+            self.narrator.say(event.name, event.location)
 
-    def _next_timer(self) -> float:
-        timers = self._timers
-        while timers and timers[0].handle.cancelled():
-            heapq.heappop(timers)
-        return timers[0].when if timers else math.inf
-
-    def _take_due_timers(self) -> list[_Timer]:
-        due = []
-        while self._next_timer() <= self._clock.latest:
-            due.append(heapq.heappop(self._timers))
-        return due
-
-    def _fire_one(self, due: list[_Timer]) -> None:
+    def _fire_one(self) -> None:
+        self._due = due = [timer for timer in self._due if not timer.handle.cancelled()]
+        if not due:
+            return
         tied = [timer for timer in due if timer.when == due[0].when]
         options = [f"{self.roster.title(timer.owner)}: its timer fires" for timer in tied]
         timer = due.pop(index := self._choose(options))
@@ -231,7 +252,7 @@ class Scheduler:
 
     # Guards
 
-    def _put_off(self, events: list[Event]) -> None:
+    def _put_off(self, events: Sequence[Event]) -> None:
         for event in events:
             event.put_off += 1
             if event.put_off > _MOST_PUT_OFF and not self._branch.has_limit:

@@ -15,7 +15,10 @@ from itertools import islice
 
 from nondet import Deadlock, aio, nondet
 
-KINDS = "io io io slow yield sleep sleep timeout lock wait set cancel later_cancel later_log job soon group".split()
+KINDS = """
+    io io io io slow yield yield sleep sleep timeout lock wait set cancel later_cancel later_log
+    job soon timer timer group scope
+""".split()
 
 
 def generate(seed):
@@ -25,7 +28,7 @@ def generate(seed):
     return [
         [
             (rng.choice(KINDS), rng.choice([0, 1, 1, 2]), rng.randrange(count))
-            for _ in range(rng.randint(1, 5 - count))
+            for _ in range(rng.randint(1, 6 - count))
         ]
         for _ in range(count)
     ]
@@ -67,9 +70,14 @@ async def interpret(program, world, log):
                 world.later(lambda: log.append(f"{name} later"))
             case "job":
                 await loop.run_in_executor(None, log.append, f"{name} job")
+            case "timer":
+                loop.call_later(seconds // 2, log.append, f"{name} timer")
             case "soon":
-                loop.call_later(seconds, log.append, f"{name} timer")
                 loop.call_soon(log.append, f"{name} soon")
+            case "scope":
+                # As anyio does, cancel a task only if what it waits for is not done.
+                waiter = tasks[other]._fut_waiter
+                log.append(f"{name} {waiter is not None and not waiter.done() and tasks[other].cancel()}")
             case "group":
                 async with asyncio.TaskGroup() as group:
                     group.create_task(world.io())

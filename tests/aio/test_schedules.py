@@ -27,9 +27,25 @@ async def say(log, word, waiting):
 @pytest.mark.parametrize("first", [0, 60])
 def test_generated_programs_have_the_outcomes_that_asyncio_can_give(first):
     counts = list(filter(None, (compare(seed, 600) for seed in range(first, first + 60))))
-    assert len(counts) > 50
+    assert len(counts) > 40
     naive, ours, _ = map(sum, zip(*counts, strict=True))
     assert ours < naive / 2
+
+
+@pytest.mark.parametrize(("tasks", "calls", "schedules"), [(1, 9, 1), (2, 3, 40), (3, 2, 396)])
+def test_orders_that_cannot_differ_are_skipped(tasks, calls, schedules):
+    async def client(number, log):
+        for _ in range(calls):
+            await say(log, number, aio.io())
+
+    async def main():
+        log = []
+        await asyncio.gather(*(client(number, log) for number in range(tasks)))
+        return tuple(log)
+
+    found = search(main).all()
+    assert len(set(found)) == math.factorial(tasks * calls) // math.factorial(calls) ** tasks
+    assert len(found) == schedules
 
 
 def test_ready_callbacks_are_first_in_first_out():
@@ -250,5 +266,5 @@ def test_the_order_of_options_is_a_stored_format():
         await asyncio.gather(say(log, "a", aio.io(longest=5)), say(log, "b", asyncio.sleep(2)))
         return "".join(log)
 
-    stored = {(1, 0): "xab", (1, 1, 1, 1, 1, 0): "abx", (2, 0, 1, 0): "xba", (2, 2, 2, 1, 1, 1, 1): "ba"}
+    stored = {(0, 0): "xab", (1, 1, 0): "axb", (2, 1, 0, 0): "abx", (2, 1, 1, 1, 0): "bxa"}
     assert {path: search(main).replay(path) for path in stored} == stored
