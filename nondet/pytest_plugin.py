@@ -2,7 +2,9 @@
 
 import argparse
 import dataclasses
+import inspect
 from collections.abc import Generator
+from types import FunctionType
 from typing import Any
 
 import pytest
@@ -36,6 +38,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="2,0",
         help="run only this branch of the selected @exhaustive test",
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: Any) -> None:
+    """anyio runs async fixtures only for a test that uses its backend, and sees no async test here."""
+    if type(obj) is not FunctionType or "_nondet_link" not in vars(obj):
+        return
+    config = collector.config
+    if config.pluginmanager.has_plugin("anyio") and inspect.iscoroutinefunction(inspect.unwrap(obj)):
+        marks = [*collector.iter_markers(), *getattr(obj, "pytestmark", ())]
+        if any(mark.name == "anyio" for mark in marks) or _anyio_mode(config) == "auto":
+            pytest.mark.usefixtures("anyio_backend")(obj)
+
+
+def _anyio_mode(config: pytest.Config) -> object:
+    try:
+        return config.getini("anyio_mode")
+    except ValueError:  # Older releases have no such setting.
+        return None
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

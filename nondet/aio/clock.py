@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from nondet.aio.events import Event
 
-_MOMENT = 1e-6
+MOMENT = 1e-6
 """The seconds by which an event comes "just before" a timer."""
 
 
@@ -22,7 +22,7 @@ class Clock:
 
     def wait_for_event(self, deadline: float, next_timer: float) -> None:
         """Account for an idle loop that an event wakes, by the deadline of the first that is due."""
-        limit = min(deadline, next_timer - _MOMENT)
+        limit = min(deadline, next_timer - MOMENT)
         if self.latest < limit < math.inf:
             self.latest = limit
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from nondet.formatting import name_of
-from nondet.interruptions import is_interruption
 from nondet.locations import Location
 
 
@@ -30,7 +29,8 @@ class Event:
         """Tell whether it has yet to happen, and could have an effect."""
         raise NotImplementedError
 
-    def happen(self) -> None:
+    def happen(self) -> "Event | None":
+        """Return the event that follows from this one, if any."""
         raise NotImplementedError
 
 
@@ -87,46 +87,6 @@ class Callback(Event):
         self._handle._run()
 
 
-class Job(Event):
-    """A call that was handed to an executor."""
-
-    __slots__ = ("_arguments", "_function", "executor", "future", "is_withdrawn")
-
-    def __init__(
-        self,
-        owner: str,
-        location: Location,
-        executor: object,
-        future: asyncio.Future[Any],
-        function: Callable[..., Any],
-        arguments: tuple[Any, ...],
-    ) -> None:
-        super().__init__(f"{owner}: {name_of_callback(function, arguments)} runs in a thread", location, 0)
-        self.executor, self.future = executor, future
-        self._function, self._arguments = function, arguments
-        self.is_withdrawn = False
-
-    def is_wanted(self) -> bool:
-        return not self.is_withdrawn
-
-    def happen(self) -> None:
-        """Call the function as a thread would: with no running loop, and in an empty context."""
-        self.is_withdrawn = True
-        asyncio._set_running_loop(None)
-        try:
-            result = contextvars.Context().run(self._function, *self._arguments)
-        except BaseException as error:
-            if is_interruption(error):
-                raise
-            if not self.future.done():
-                self.future.set_exception(error)
-        else:
-            if not self.future.done():
-                self.future.set_result(result)
-        finally:
-            asyncio._set_running_loop(self.future.get_loop())
-
-
 def name_of_callback(function: Any, arguments: tuple[Any, ...] = ()) -> str:
     """Name the function that is called in the end, through `partial` and `Context.run`."""
     while isinstance(function, partial):
@@ -134,17 +94,3 @@ def name_of_callback(function: Any, arguments: tuple[Any, ...] = ()) -> str:
     if arguments and isinstance(getattr(function, "__self__", None), contextvars.Context):
         return name_of_callback(arguments[0], arguments[1:])
     return name_of(function)
-
-
-def within_workers(events: list[Event]) -> list[Event]:
-    """Leave out the jobs that have to wait: an executor starts them in order, as its workers come free."""
-    found = []
-    busy: dict[int, int] = {}
-    for event in events:
-        if type(event) is Job:
-            busy[id(event.executor)] = ahead = busy.get(id(event.executor), -1) + 1
-            workers = getattr(event.executor, "_max_workers", None)
-            if type(workers) is int and ahead >= workers:
-                continue
-        found.append(event)
-    return found

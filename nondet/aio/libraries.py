@@ -42,11 +42,12 @@ def _threads_as_jobs(backend: Any) -> Callable[..., Any]:
     """Return a stand-in for the way that anyio runs a function in a thread, which uses no executor."""
     original = backend.run_sync_in_worker_thread
 
-    async def run_sync(
-        func: Callable[..., Any], args: tuple[Any, ...], abandon_on_cancel: bool = False, limiter: Any = None
-    ) -> Any:
+    async def run_sync(func: Callable[..., Any], args: tuple[Any, ...], *more: Any, **options: Any) -> Any:
         if not isinstance(loop := asyncio.get_running_loop(), Loop):
-            return await original(func, args, abandon_on_cancel, limiter)
+            return await original(func, args, *more, **options)
+        options |= dict(zip(("abandon_on_cancel", "limiter"), more, strict=False))
+        abandon_on_cancel = options.get("abandon_on_cancel") or options.get("cancellable")  # As in anyio 4.0.
+        limiter = options.get("limiter")
         await backend.checkpoint()
         async with limiter or backend.current_default_thread_limiter():
             with backend.create_cancel_scope(shield=not abandon_on_cancel):

@@ -5,11 +5,13 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 
-from nondet.aio.events import Job
+from nondet.aio.events import name_of_callback
+from nondet.aio.jobs import Job
 from nondet.aio.scheduler import Scheduler
 from nondet.aio.tasks import Future, Task, running_line
 from nondet.engine.branch import Branch
@@ -47,6 +49,7 @@ class Loop(asyncio.BaseEventLoop):
         self.scheduler = Scheduler(self._ready, branch, home)
         self.futures: list[Future] = []
         self._asyncgens = _Generators()
+        self._executors: list[ThreadPoolExecutor] = []
         self._numbers = count(1)
         self._thread = threading.get_ident()
 
@@ -80,6 +83,8 @@ class Loop(asyncio.BaseEventLoop):
         """Let go of all that the program has made."""
         self.scheduler.forget()
         self.futures.clear()
+        while self._executors:
+            del vars(self._executors.pop())["shutdown"]
         del self.main, self._is_done
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
@@ -131,11 +136,28 @@ class Loop(asyncio.BaseEventLoop):
         if getattr(executor := executor or self._default_executor, "_shutdown", None) is True:
             raise RuntimeError("cannot schedule new futures after shutdown")
         scheduler = self.scheduler
-        owner = scheduler.roster.title(asyncio.current_task(self))
-        job = Job(owner, running_line(), executor, future := self.create_future(), func, args)
+        title = f"{scheduler.roster.title(asyncio.current_task(self))}: {name_of_callback(func, args)}"
+        if isinstance(executor, ThreadPoolExecutor) and executor not in self._executors:
+            self._adopt(executor)
+        job = Job(title, running_line(), executor, future := self.create_future(), partial(func, *args))
         future.add_done_callback(partial(scheduler.settle_cancellation, job))
         scheduler.add_event(job)
         return future
+
+    def _adopt(self, executor: ThreadPoolExecutor) -> None:
+        """The pool never sees its jobs, so do what it would before the first and when it is shut down."""
+
+        def shutdown(wait: bool = True, *, cancel_futures: bool = False) -> None:
+            self.scheduler.shut_down(executor, wait, cancel_futures)
+            type(executor).shutdown(executor, wait, cancel_futures=cancel_futures)
+
+        self._executors.append(executor)
+        state = vars(executor)
+        state["shutdown"] = shutdown
+        if "_create_worker_context" in state:  # This is Python 3.14's way.
+            state["_create_worker_context"]().initialize()
+        elif state.get("_initializer") is not None:
+            state["_initializer"](*state["_initargs"])
 
     def _write_to_self(self) -> None:
         """asyncio calls this to wake the loop after `call_soon_threadsafe`."""

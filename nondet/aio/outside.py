@@ -67,5 +67,13 @@ def later(callback: Callable[[], object], label: object = None) -> None:
             f"aio.later needs a plain function to call, not {show(callback)}: write aio.later(task.cancel), "
             "or aio.later(lambda: asyncio.create_task(...))",
         )
+
+    def call() -> None:
+        if inspect.iscoroutine(result := callback()):
+            result.close()
+            message = "the function given to aio.later returned a coroutine: wrap that in asyncio.create_task"
+            raise UsageError(message, location)
+
+    location = running_line()
     name = f"{name_of_callback(callback) if label is None else label} happens"
-    loop.scheduler.add_event(Callback(name, running_line(), asyncio.Handle(callback, (), loop), loop.main))
+    loop.scheduler.add_event(Callback(name, location, asyncio.Handle(call, (), loop), loop.main))

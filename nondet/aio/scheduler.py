@@ -11,9 +11,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nondet.aio.clock import Clock, first_deadline
-from nondet.aio.events import Event, Job, Reply, within_workers
+from nondet.aio.clock import MOMENT, Clock, first_deadline
+from nondet.aio.events import Event, Reply
 from nondet.aio.gaps import Gaps
+from nondet.aio.jobs import Job, within_workers
 from nondet.aio.narrator import Narrator
 from nondet.aio.tasks import Roster, running_line
 from nondet.aio.timers import Timer, Timers
@@ -25,6 +26,9 @@ from nondet.locations import NOWHERE, Location
 _NOT_YET = "nothing yet"
 _TIME_PASSES = "time passes"
 _AFTER_CANCELLATION = ("the cancelled job never starts", "the cancelled job has started")
+_TURNS_TO_A_MOMENT = 101
+"""It is prime, so that it does not keep missing a timer that is due in every second turn."""
+_TURNS_TO_A_TIMER = 100 * _TURNS_TO_A_MOMENT
 _MOST_TURNS = 1_000_000
 _MOST_PUT_OFF = 1_000
 
@@ -50,6 +54,8 @@ class Scheduler:
         self._clock = Clock()
         self._has_time_limit = branch.has_time_limit
         self._turns_left = sys.maxsize if branch.has_time_limit else _MOST_TURNS
+        self._busy_turns = 0
+        """Since the loop was last idle."""
         self._is_abandoned = False
 
         # These describe the turn that is being taken.
@@ -121,6 +127,21 @@ class Scheduler:
             wanted = [event for event in self._events if event.is_wanted()]
             job.is_withdrawn = job not in within_workers(wanted) or not self._choose(_AFTER_CANCELLATION)
 
+    def shut_down(self, executor: object, wait: bool, cancel_futures: bool) -> None:
+        """Do to an executor's jobs what its `shutdown` would."""
+
+        def waiting() -> list[Event]:
+            return [e for e in self._events if type(e) is Job and e.executor is executor and e.is_wanted()]
+
+        started = within_workers(waiting())
+        job: Any
+        for job in waiting() if cancel_futures else ():
+            if job not in started or not self._choose(_AFTER_CANCELLATION):
+                job.is_withdrawn = True
+                job.future.cancel()
+        while wait and (jobs := within_workers(waiting())):
+            self._happen(jobs[self._choose([job.name for job in jobs])], [])
+
     # Turns
 
     def take_turn(self, is_last: Callable[[], bool]) -> bool:
@@ -134,6 +155,9 @@ class Scheduler:
         pending = self._events[:]  # Only an event that is pending now can be found in this turn.
         self._due = self._timers.take_due(self._clock.latest)
         if self._ready or self._due or self._gaps.have_wake_ups():
+            self._busy_turns += 1
+            if self._busy_turns % _TURNS_TO_A_MOMENT == 0:
+                self._let_busy_time_pass()
             self._run_ready()
         elif not self._wait(pending):
             return False
@@ -142,6 +166,20 @@ class Scheduler:
         while self._due:
             self._fire_one()
         return True
+
+    def _let_busy_time_pass(self) -> None:
+        """A real clock moves while the loop is busy, and code that spins until a time has come relies on that."""
+        next_timer = self._timers.next_deadline()
+        wanted = [event for event in self._events if event.is_wanted()]
+        if self._due:
+            self._clock.set(self.now() + MOMENT, wanted)
+        elif (
+            self._busy_turns % _TURNS_TO_A_TIMER == 0
+            and next_timer < math.inf
+            and next_timer <= first_deadline(wanted)
+        ):
+            self._clock.set(next_timer, wanted)
+        self._due += self._timers.take_due(self._clock.latest)
 
     def _is_busy(self) -> bool:
         """Tell whether anything is waiting to run. If not, an event now gives the same order as one later."""
@@ -194,6 +232,7 @@ class Scheduler:
     def _wait(self, pending: list[Event]) -> bool:
         """Let an event wake the idle loop, or move the clock to the next timer. Return False if neither can."""
         self._gaps.clear()
+        self._busy_turns = 0
         events, next_timer = self._possible(pending), self._timers.next_deadline()
         options, deadline = [event.name for event in events], first_deadline(pending)
         if next_timer < math.inf and next_timer <= deadline:
@@ -202,7 +241,7 @@ class Scheduler:
             return False
         if (index := self._choose(options)) < len(events):
             self._clock.wait_for_event(deadline, next_timer)
-            self._happen(events[index])
+            self._happen(events[index], pending)
         else:
             self._put_off(events)
             self._clock.set(next_timer, pending)
@@ -220,7 +259,7 @@ class Scheduler:
             if (index := self._choose([*[event.name for event in others], _NOT_YET])) == len(others):
                 self._put_off(others)
                 return
-            self._happen(others[index])
+            self._happen(others[index], pending)
 
     def _possible(self, pending: list[Event]) -> list[Event]:
         """Drop the events that are no longer wanted, and return those that can happen next."""
@@ -230,9 +269,11 @@ class Scheduler:
                 self._events.remove(event)
         return within_workers(pending) if self._has_had_jobs else pending
 
-    def _happen(self, event: Event) -> None:
+    def _happen(self, event: Event, pending: list[Event]) -> None:
         self._tell_of(event)
-        event.happen()
+        if (sequel := event.happen()) is not None:
+            self.add_event(sequel)
+            pending.append(sequel)
         self._stop_if_over()
 
     def _tell_of(self, event: Event) -> None:
@@ -268,5 +309,6 @@ class Scheduler:
             return False
         raise Endless(
             f"the loop has taken {_MOST_TURNS:,} turns, so the coroutine may never end: "
-            f"{self.roster.describe_unfinished()}. A limit on seconds lifts this guard"
+            f"{self.roster.describe_unfinished()}. A limit on seconds lifts this guard",
+            self._label.location,
         )

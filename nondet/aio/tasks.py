@@ -78,8 +78,12 @@ class Roster:
 
 def is_plumbing(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    is_anyio = str(frame.f_globals.get("__name__")).startswith("anyio.")
-    return in_library(file) or file.startswith(_PLUMBING) or is_anyio
+    module = str(frame.f_globals.get("__name__"))
+    return (
+        in_library(file)
+        or file.startswith(_PLUMBING)
+        or module.startswith(("anyio.", "unittest.", "_pytest."))
+    )
 
 
 def users_line(frames: Iterable[FrameType]) -> Location:

@@ -1,5 +1,6 @@
 """Put pytest's fixtures and captured output back between branches. pytest has no public way to do so."""
 
+import logging
 import os
 import shlex
 import sys
@@ -43,6 +44,22 @@ class _Patches:
         return (attributes, items) == (len(self._attributes), len(self._items))
 
 
+class _LogLevels:
+    """A `caplog`, and the levels that the fixtures had set with it when the test started."""
+
+    def __init__(self, caplog: pytest.LogCaptureFixture) -> None:
+        self._caplog = caplog
+        self._of_loggers = {name: logging.getLogger(name).level for name in caplog._initial_logger_levels}
+        self._of_handler, self._disabled = caplog.handler.level, logging.root.manager.disable
+
+    def undo_branch(self) -> None:
+        if originals := self._caplog._initial_logger_levels:
+            for name, level in (originals | self._of_loggers).items():
+                logging.getLogger(name).setLevel(level)
+            self._caplog.handler.setLevel(self._of_handler)
+            logging.disable(self._disabled)
+
+
 def _shared_length(before: list[Any], now: list[Any]) -> int:
     return len(before) if before and now and before[0] is now[0] else 0
 
@@ -72,6 +89,12 @@ class PytestRunner(Runner):
 
     def start_test(self, args: tuple[Any, ...], kwargs: dict[str, Any], fresh: bool) -> None:
         self._finalizers_kept = 1 if fresh else len(self._finalizers)
+        self._was_torn_down = False
+        self._rebuilt = {getattr(_fixture_of(each), "argname", None) for each in self._finalizers if fresh}
+        caplog = self._fixture("caplog")
+        self._log_levels = (
+            _LogLevels(caplog) if isinstance(caplog, pytest.LogCaptureFixture) and not fresh else None
+        )
         monkeypatch = self._fixture("monkeypatch")
         is_shared = isinstance(monkeypatch, pytest.MonkeyPatch) and not fresh
         self._patches = _Patches(monkeypatch) if is_shared else None
@@ -99,30 +122,41 @@ class PytestRunner(Runner):
         found = next(filter(_is_tmp_path, self._finalizers), None)
         return None if found is None else _fixture_of(found).cached_result[0]
 
+    def _instance(self) -> object:
+        return self._item.instance
+
+    def _made_by_decorators(self) -> list[Any]:
+        fixtures = set(map(id, self._item.funcargs.values()))
+        return [value for value in (*self._args, *self._kwargs.values()) if id(value) not in fixtures]
+
     def _shared(self) -> dict[str, object]:
-        rebuilt = {
-            getattr(_fixture_of(each), "argname", None) for each in self._finalizers[self._finalizers_kept :]
-        }
-        return {name: value for name, value in self._item.funcargs.items() if name not in rebuilt}
+        fixtures = {name: value for name, value in self._item.funcargs.items() if name not in self._rebuilt}
+        return fixtures | self._shared_instance()
 
-    def _reset_fixtures(self) -> None:
-        was_torn_down = self._tear_down()
-        changed = self.summary.changed_fixtures
-        if self._patches is not None and not self._patches.undo_branch() and "monkeypatch" not in changed:
-            changed.append("monkeypatch")
-        if (directory := self._tmp_path()) is not None:
-            directories.restore(directory, self._files)
-        self._drop_output()
-        if was_torn_down:
-            self._set_up()
-
-    def _tear_down(self) -> bool:
+    def finish_branch(self) -> None:
         """Finish what the branch has set up, and under `fresh` every fixture of the function's but `tmp_path`."""
         later = self._finalizers[self._finalizers_kept :]
         self._finalizers[self._finalizers_kept :] = filter(_is_tmp_path, later)
         due: list[Any] = [finalizer for finalizer in later if not _is_tmp_path(finalizer)]
-        close_each(due)
-        return bool(due)
+        self._was_torn_down = bool(due)
+        close_each([*due, super().finish_branch])
+
+    def finish_test(self) -> None:
+        if self._was_torn_down and self._case is not None:
+            self._set_up()  # The last `setUp` may need them.
+        super().finish_test()
+
+    def _reset_fixtures(self) -> None:
+        changed = self.summary.changed_fixtures
+        if self._patches is not None and not self._patches.undo_branch() and "monkeypatch" not in changed:
+            changed.append("monkeypatch")
+        if self._log_levels is not None:
+            self._log_levels.undo_branch()
+        if (directory := self._tmp_path()) is not None:
+            directories.restore(directory, self._files)
+        self._drop_output()
+        if self._was_torn_down:
+            self._set_up()
 
     def _set_up(self) -> None:
         request, values = self._item._request, self._item.funcargs

@@ -11,6 +11,12 @@ from nondet.search import Search
 from nondet.testing.fingerprints import fingerprint
 from nondet.testing.options import Summary
 
+_OF_UNITTEST = frozenset(
+    """
+    subTest _cleanups _outcome _subtest _testMethodName _type_equality_funcs _asyncioRunner _asyncioTestContext
+    """.split()
+)
+
 
 @contextmanager
 def no_subtest(msg: object = None, **params: object) -> Iterator[None]:
@@ -60,7 +66,9 @@ class _Case:
             if context is not None:
                 attributes[name] = context
 
-    def close(self) -> None:
+    def close(self, was_torn_down: bool) -> None:
+        if was_torn_down:
+            self.set_up()  # unittest is going to call `tearDown` once more.
         vars(self._case).pop("subTest", None)
 
 
@@ -79,6 +87,7 @@ class Runner:
         unittest = sys.modules.get("unittest")
         is_case = unittest is not None and bool(args) and isinstance(args[0], unittest.TestCase)
         self._case = _Case(args[0], fresh) if is_case else None
+        self._attributes_before = self._attributes()
         self._before = {name: fingerprint(value) for name, value in self._shared().items()}
 
     def start_branch(self, program: Callable[..., Search[Any]]) -> Search[Any]:
@@ -86,17 +95,43 @@ class Runner:
         if self._branches:
             if self._branches & (self._branches - 1) == 0:  # That is ever more rarely.
                 self.look_for_changes()
-            if self._case is not None:
-                self._case.tear_down()
-            self._reset_fixtures()
-            if self._case is not None:
-                self._case.set_up()
+            self._set_up_again()
         self._branches += 1
         return program(*self._args, **self._kwargs)
 
+    def finish_branch(self) -> None:
+        """Tear down what belongs to the branch, while an error can still count as the branch's."""
+        if self._case is not None:
+            self._case.tear_down()
+
     def finish_test(self) -> None:
         if self._case is not None:
-            self._case.close()
+            self._case.close(was_torn_down=self._branches > 0)
+
+    def _set_up_again(self) -> None:
+        if self._fresh and (instance := self._instance()) is not None:
+            for name in self._attributes():
+                del vars(instance)[name]
+            vars(instance).update(self._attributes_before)
+        if (mock := sys.modules.get("unittest.mock")) is not None:
+            for value in self._made_by_decorators():
+                if issubclass(type(value), mock.NonCallableMock):
+                    value.reset_mock()
+        self._reset_fixtures()
+        if self._case is not None:
+            self._case.set_up()
+
+    def _instance(self) -> object:
+        """Return the object that the test is a method of, if it is one."""
+        return None if self._case is None else self._args[0]
+
+    def _attributes(self) -> dict[str, object]:
+        attributes = getattr(self._instance(), "__dict__", {})
+        return {name: value for name, value in attributes.items() if name not in _OF_UNITTEST}
+
+    def _made_by_decorators(self) -> list[Any]:
+        """Return the arguments that are no fixtures, such as those from a `mock.patch` above `exhaustive`."""
+        return [] if self._case is None else [*self._args[1:], *self._kwargs.values()]
 
     def look_for_changes(self) -> list[str]:
         """Return the names of the shared fixtures that have been seen to change."""
@@ -112,13 +147,17 @@ class Runner:
 
     def _shared(self) -> dict[str, object]:
         """Return what the branches share, by name."""
-        arguments = self._args[self._case is not None :]
+        arguments = self._args[self._instance() is not None :]
         if self._fresh and self._kwargs:
             raise UsageError(
                 "fresh=True needs nondet's pytest plug-in, and pytest has to call the test itself. "
                 "If plug-ins are not loaded by default, pass -p nondet"
             )
-        return {f"argument {number}": value for number, value in enumerate(arguments, 1)} | self._kwargs
+        by_position = {f"argument {number}": value for number, value in enumerate(arguments, 1)}
+        return by_position | self._kwargs | self._shared_instance()
+
+    def _shared_instance(self) -> dict[str, object]:
+        return {} if self._fresh else {"self": self._attributes()}
 
     def _reset_fixtures(self) -> None:
         """Only pytest has any."""

@@ -60,7 +60,10 @@ class Trial:
     """One call of a test. `search` gives each branch with what it raised, or None if it passed."""
 
     def __init__(self, test: Any, program: Callable[..., Search[Any]], runner: Runner) -> None:
-        self._test, self._program, self._runner = test, program, runner
+        self.location = defined_at(inspect.unwrap(test))
+        self.last_error: BaseException | None = None
+        """What the latest run has raised."""
+        self._program, self._runner = program, runner
         self.runs = 0
 
         def branch() -> Nondet[BaseException | None]:
@@ -71,19 +74,22 @@ class Trial:
     def _run_branch(self) -> Nondet[BaseException | None]:
         __tracebackhide__ = True
         self.runs += 1
+        self.last_error = None
         call = self._runner.start_branch(self._program)
         branch = Branch("@exhaustive")
         try:
             with branch:
-                result = yield call
+                try:
+                    result = yield call
+                finally:
+                    self._runner.finish_branch()
         except BaseException as error:
             if branch.failure is not None or not _is_outcome(error):
                 raise
+            self.last_error = error
             return error
         if isinstance(result, Search | Generator | Coroutine):
-            raise UsageError(
-                f"the test returned {show(result)} without running it: yield it", defined_at(self._test)
-            )
+            raise UsageError(f"the test returned {show(result)} without running it: yield it", self.location)
         return None
 
 

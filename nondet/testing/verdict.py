@@ -2,15 +2,18 @@
 
 import dataclasses
 import math
+import os
 from time import monotonic
 
 from nondet import strategies
 from nondet.engine.budget import Budget
+from nondet.engine.cleanup import chained
 from nondet.engine.follow import follow
 from nondet.engine.points import Leaf
 from nondet.errors import LimitReached, NondetError, ReplayError, UsageError
 from nondet.instructions import stray_call_watchers
 from nondet.interruptions import is_skip
+from nondet.locations import Location
 from nondet.search import Search, below
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
@@ -52,6 +55,9 @@ class Judge:
         self._runner.look_for_changes()
         if isinstance(error, ReplayError):
             error.add_note(_SHARED)
+            chained(self._trial.last_error, error)
+            if _is_in_runner(error._location):
+                error._location = self._trial.location
         return error
 
     def _search(self) -> Search[Outcome]:
@@ -136,6 +142,10 @@ class Judge:
         if (command := self._runner.command(path)) is not None:
             lines.append(f"or with: {command}")
         return "\n".join(lines)
+
+
+def _is_in_runner(location: Location) -> bool:
+    return any(f"{os.sep}{name}{os.sep}" in location.file for name in ("_pytest", "unittest", "asyncio"))
 
 
 def _without_advice(limit: LimitReached) -> str:

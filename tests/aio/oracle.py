@@ -142,8 +142,8 @@ class RealLoop(asyncio.SelectorEventLoop):
         def job():
             if not withdrawn:
                 function(*args)
-                future.done() or future.set_result(None)
 
+        job.result = lambda: (self.now, lambda: future.done() or future.set_result(None), future.done)
         future.add_done_callback(lambda _: future.cancelled() and not self.pick(2) and withdrawn.append(1))
         self.pending.append((self.now, job, lambda: bool(withdrawn)))
         return future
@@ -164,7 +164,11 @@ class RealLoop(asyncio.SelectorEventLoop):
                 if self.may_dawdle and self.now < latest < math.inf and self.pick(2):
                     self.now = latest
         while self.pending and (index := self.pick(len(self.pending) + (not must_wake))) < len(self.pending):
-            self.call_soon(self.pending.pop(index)[1])
+            self.call_soon(action := self.pending.pop(index)[1])
+            if hasattr(action, "result"):
+                self.pending.append(
+                    action.result()
+                )  # A thread is quick enough for it to come in the same turn.
             must_wake = False
         self.break_ties()
         return []

@@ -269,7 +269,12 @@ def test_misuse():
     async def later_of_a_coroutine_function():
         aio.later(crash)
 
+    async def later_of_a_coroutine():
+        aio.later(lambda: crash())
+        await aio.io()
+
     for action, message in [
+        (search(later_of_a_coroutine).all, "returned a coroutine"),
         (lambda: aio.run(asyncio.sleep(0)), "needs a search"),
         (lambda: asyncio.run(aio.io()), "only within aio.run"),
         (nondet(lambda: aio.run(nested))().all, "needs a coroutine"),

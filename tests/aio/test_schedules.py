@@ -134,6 +134,50 @@ def test_jobs_run_in_any_order_that_their_executor_allows():
     assert outcomes(lambda: main(ThreadPoolExecutor(2))) == {"abc", "acb", "bac", "bca"}
 
 
+def test_a_jobs_result_may_arrive_after_that_of_a_later_job():
+    async def main():
+        database, cache = {"v": 1}, {}
+
+        async def read():
+            cache["v"] = await asyncio.to_thread(database.get, "v")
+
+        async def write():
+            await asyncio.to_thread(database.update, v=2)
+            cache.pop("v", None)
+
+        await asyncio.gather(read(), write())
+        return cache.get("v")
+
+    assert outcomes(main) == {None, 1, 2}
+
+
+@pytest.mark.parametrize(("cancel", "expected"), [(False, {"iab"}), (True, {"i", "ia"})])
+def test_a_pool_initializes_and_waits_for_its_jobs(cancel, expected):
+    async def main():
+        log, loop = [], asyncio.get_running_loop()
+        pool = ThreadPoolExecutor(1, initializer=log.append, initargs="i")
+        for word in "ab":
+            loop.run_in_executor(pool, log.append, word)
+        pool.shutdown(cancel_futures=cancel)
+        return "".join(log)
+
+    assert outcomes(main) == expected
+
+
+def test_time_passes_for_code_that_spins_until_it_has():
+    async def main():
+        loop = asyncio.get_running_loop()
+        task = asyncio.create_task(asyncio.sleep(5))
+        while not task.done():
+            await asyncio.sleep(0)
+        while loop.time() <= 5:
+            loop.call_at(5, (future := loop.create_future()).set_result, None)
+            await future
+        return round(loop.time(), 3)
+
+    assert search(main).all() == [5]
+
+
 def test_a_cancelled_job_may_run_all_the_same():
     async def main(log):
         task = asyncio.create_task(asyncio.to_thread(log.append, "ran"))

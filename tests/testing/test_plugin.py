@@ -13,7 +13,8 @@ from nondet import UsageError, exhaustive
 from nondet.testing import directories
 
 SUITE = """
-import asyncio, logging, os, sys, time
+import asyncio, logging, os, sys, time, unittest
+from unittest import mock
 from types import SimpleNamespace
 import pytest
 from nondet import aio, choose, exhaustive, require
@@ -44,6 +45,64 @@ def test_fails_captures(capsys, caplog):
         logging.error("logged")
     else:
         assert capsys.readouterr().out or caplog.text
+
+@exhaustive
+def test_fails_log_level(caplog):
+    if choose([True, False]):
+        caplog.set_level(logging.INFO)
+    logging.info("note")
+    assert caplog.text
+
+@mock.patch("os.getlogin")
+@exhaustive
+def test_fails_patch_above(getlogin):
+    if choose([True, False]):
+        os.getlogin()
+    getlogin.assert_called()
+
+@pytest.fixture
+def checked():
+    yield (rows := [])
+    assert "b" not in rows
+
+class TestInstance:
+    @exhaustive(fresh=True)
+    def test_fails_attribute(self):
+        if choose([True, False]):
+            self.mark = 1
+        assert hasattr(self, "mark")
+
+    @exhaustive(fresh=True)
+    def test_fails_last_teardown(self, checked):
+        checked.append(choose("ab"))
+
+    @exhaustive
+    def test_attribute(self):
+        self.mark = choose("ab")
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        LIVE.append(self)
+
+    def tearDown(self):
+        LIVE.remove(self)
+
+    @exhaustive(fresh=True)
+    def test_set_up_again(self):
+        self.assertEqual(LIVE, [choose([self, self])])
+
+    @exhaustive
+    def test_fails_clean_up(self):
+        self.addCleanup(self.assertEqual, choose("ab"), "a")
+
+@pytest.fixture
+async def served():
+    yield 1
+
+@pytest.mark.anyio
+@exhaustive
+async def test_async_fixture(served):
+    assert served == 1
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):
@@ -183,6 +242,7 @@ def test_the_suite(folder, arguments):
     assert re.fullmatch(r"\d+ branches in \d+ tests", summary[0])
     assert [line for line in summary if ";" in line] == [
         "TestFresh::test_fresh[2]: 3 branches; changed the shared fixture 'wide'",
+        "TestInstance::test_attribute: 2 branches; changed the shared fixture 'self'",
         "test_bounded: 3 branches; bounded, with faults=1",
         "test_sampled: 7 branches; sampled, with samples=7 and seed=0",
         "test_shared: 2 branches; changed the shared fixture 'store'",
