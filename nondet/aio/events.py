@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from nondet.formatting import name_of
@@ -26,7 +27,7 @@ class Event:
         """How often it could have happened, and did not."""
 
     def is_wanted(self) -> bool:
-        """Tell whether it has yet to happen, and could have an effect."""
+        """Tell whether it could still have an effect."""
         raise NotImplementedError
 
     def happen(self) -> "Event | None":
@@ -58,7 +59,7 @@ class Reply(Event):
     ) -> None:
         super().__init__(name, location, longest)
         self.future = _ReplyFuture()
-        self.future.settle = partial(settle, self)
+        self.future.settle = MethodType(settle, self)
 
     def is_wanted(self) -> bool:
         return not asyncio.Future.done(self.future)
@@ -70,20 +71,18 @@ class Reply(Event):
 class Callback(Event):
     """The call that an `aio.later` has asked for."""
 
-    __slots__ = ("_handle", "_has_happened", "_main")
+    __slots__ = ("_handle", "_main")
 
     def __init__(
         self, name: str, location: Location, handle: asyncio.Handle, main: asyncio.Task[Any]
     ) -> None:
         super().__init__(name, location, math.inf)
         self._handle, self._main = handle, main
-        self._has_happened = False
 
     def is_wanted(self) -> bool:
-        return not (self._has_happened or self._main.done())
+        return not self._main.done()
 
     def happen(self) -> None:
-        self._has_happened = True
         self._handle._run()
 
 

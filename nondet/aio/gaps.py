@@ -31,6 +31,8 @@ class Gaps(deque[Gap]):
 
     def __init__(self, ready: deque[asyncio.Handle]) -> None:
         self._ready = ready
+        self.wake_ups = 0
+        """How many are certain."""
 
     def open(self, candidates: list[Reply]) -> None:
         """Leave a gap at the end of the queue."""
@@ -39,14 +41,15 @@ class Gaps(deque[Gap]):
         if candidates:
             self.append(Gap(len(self._ready), candidates))
 
-    def have_wake_ups(self) -> bool:
-        return bool(self) and any(gap.ended for gap in self)
-
     def end(self, reply: Reply) -> list[asyncio.Handle]:
         """End an `io`, and return the callbacks that wake its task in place of queueing them."""
-        length = len(self._ready)
+        ready = self._ready
+        handles: list[asyncio.Handle] = []
+        length = len(ready)
         reply.happen()
-        return [self._ready.pop() for _ in range(len(self._ready) - length)][::-1]
+        while len(ready) > length:
+            handles.insert(0, ready.pop())
+        return handles
 
     def settle(self, reply: Reply, choose: Callable[[Sequence[str]], int]) -> bool:
         """Decide whether an `io` has ended, since the program is about to find out. Return True if so."""
@@ -57,10 +60,12 @@ class Gaps(deque[Gap]):
             gap.candidates.remove(reply)
         if index := choose([f"{reply.name} later", *[f"{reply.name} just before this"] * len(gaps)]):
             gaps[index - 1].ended[reply] = self.end(reply)
+            self.wake_ups += 1
         return index > 0
 
     def close_all(self) -> None:
         """Put the wake-ups that are certain back in the queue, and forget the rest."""
+        self.wake_ups = 0
         while self:
             for handles in self.popleft().ended.values():
                 self._ready.extend(handles)

@@ -10,6 +10,8 @@ from nondet.aio.tasks import running_line
 from nondet.errors import UsageError
 from nondet.formatting import show
 
+_NUMBERS = (int, float)
+
 
 def _our_loop(user: str) -> Loop:
     loop = asyncio._get_running_loop()
@@ -40,7 +42,7 @@ async def io(label: object = None, longest: float = 0) -> None:
     ['in time', 'too slow']
     """
     loop = _our_loop("io")
-    if not (isinstance(longest, int | float) and longest >= 0):
+    if not (isinstance(longest, _NUMBERS) and longest >= 0):
         raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
     scheduler, task = loop.scheduler, asyncio.current_task(loop)
     name = f"{scheduler.roster.title(task)}: {'io' if label is None else label} ends"

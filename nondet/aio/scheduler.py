@@ -48,7 +48,8 @@ class Scheduler:
         self.errors: list[BaseException] = []
         """The loop does not go on once there is one."""
         self._events: list[Event] = []
-        self._has_had_jobs = False
+        self._has_had_others = False
+        """Whether any event has been other than the end of an `io`. Until then there are shortcuts."""
         self._gaps = Gaps(ready)
         self._timers = Timers()
         self._clock = Clock()
@@ -91,7 +92,7 @@ class Scheduler:
     def add_event(self, event: Event) -> None:
         event.started = self._clock.latest
         self._events.append(event)
-        self._has_had_jobs |= type(event) is Job
+        self._has_had_others |= type(event) is not Reply
 
     def forget(self) -> None:
         self._events, self._due, self._is_last = [], [], bool
@@ -140,7 +141,7 @@ class Scheduler:
                 job.is_withdrawn = True
                 job.future.cancel()
         while wait and (jobs := within_workers(waiting())):
-            self._happen(jobs[self._choose([job.name for job in jobs])], [])
+            self._happen(jobs[self._choose([job.name for job in jobs])], jobs)
 
     # Turns
 
@@ -153,8 +154,8 @@ class Scheduler:
             self._branch.check_time()
         self._is_last = is_last
         pending = self._events[:]  # Only an event that is pending now can be found in this turn.
-        self._due = self._timers.take_due(self._clock.latest)
-        if self._ready or self._due or self._gaps.have_wake_ups():
+        self._due = self._timers.take_due(self._clock.latest) if self._timers.heap else []
+        if self._ready or self._due or self._gaps.wake_ups:
             self._busy_turns += 1
             if self._busy_turns % _TURNS_TO_A_MOMENT == 0:
                 self._let_busy_time_pass()
@@ -186,7 +187,7 @@ class Scheduler:
         return bool(
             self._ready
             or self._due
-            or self._gaps.have_wake_ups()
+            or self._gaps.wake_ups
             or self._is_last()
             or self._timers.next_deadline() <= self._clock.latest
         )
@@ -202,8 +203,8 @@ class Scheduler:
 
     def _fill_gap(self) -> None:
         gap = self._gaps[0]
-        while self._is_busy():
-            candidates = [reply for reply in gap.candidates if reply.is_wanted()]
+        while (gap.candidates or gap.ended) and self._is_busy():
+            gap.candidates = candidates = list(filter(Reply.is_wanted, gap.candidates))
             replies = [*gap.ended, *candidates]
             index = self._choose([reply.name for reply in replies] + [_NOT_YET] * (not gap.ended))
             if index == len(replies):
@@ -211,7 +212,10 @@ class Scheduler:
                 break
             if (handles := gap.ended.pop(reply := replies[index], None)) is None:
                 self._tell_of(reply)
+                candidates.remove(reply)
                 handles = self._gaps.end(reply)
+            else:
+                self._gaps.wake_ups -= 1
             for handle in handles:
                 self._run(handle)
         self._gaps.popleft()
@@ -240,7 +244,8 @@ class Scheduler:
         if not options:
             return False
         if (index := self._choose(options)) < len(events):
-            self._clock.wait_for_event(deadline, next_timer)
+            if deadline > self._clock.latest:
+                self._clock.wait_for_event(deadline, next_timer)
             self._happen(events[index], pending)
         else:
             self._put_off(events)
@@ -250,11 +255,12 @@ class Scheduler:
 
     def _offer(self, pending: list[Event]) -> None:
         """Let events happen in this turn. They run after the ready callbacks, so the choice can wait until now."""
-        while self._is_busy():
+        while pending and self._is_busy():
             events = self._possible(pending)
-            self._gaps.open(replies := [event for event in events if type(event) is Reply])
-            if len(replies) == len(events):
+            if not self._has_had_others:
+                self._gaps.open(events[:])  # type: ignore[arg-type]
                 return
+            self._gaps.open([event for event in events if type(event) is Reply])
             others = [event for event in events if type(event) is not Reply]
             if (index := self._choose([*[event.name for event in others], _NOT_YET])) == len(others):
                 self._put_off(others)
@@ -267,9 +273,11 @@ class Scheduler:
             if not event.is_wanted():
                 pending.remove(event)
                 self._events.remove(event)
-        return within_workers(pending) if self._has_had_jobs else pending
+        return within_workers(pending) if self._has_had_others else pending
 
     def _happen(self, event: Event, pending: list[Event]) -> None:
+        self._events.remove(event)
+        pending.remove(event)
         self._tell_of(event)
         if (sequel := event.happen()) is not None:
             self.add_event(sequel)

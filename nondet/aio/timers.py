@@ -25,24 +25,24 @@ class Timers:
     """A heap of timers."""
 
     def __init__(self) -> None:
-        self._heap: list[Timer] = []
+        self.heap: list[Timer] = []
         self._numbers = count()
 
     def add(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None, location: Location) -> None:
         if handle.when() < math.inf:
-            heapq.heappush(self._heap, Timer(handle.when(), next(self._numbers), handle, owner, location))
+            heapq.heappush(self.heap, Timer(handle.when(), next(self._numbers), handle, owner, location))
 
     def next_deadline(self) -> float:
-        heap = self._heap
+        heap = self.heap
         while heap and heap[0].handle.cancelled():
             heapq.heappop(heap)
         return heap[0].when if heap else math.inf
 
     def take_due(self, now: float) -> list[Timer]:
         due = []
-        while self._heap and self.next_deadline() <= now:
-            due.append(heapq.heappop(self._heap))
+        while self.heap and self.next_deadline() <= now:
+            due.append(heapq.heappop(self.heap))
         return due
 
     def clear(self) -> None:
-        self._heap.clear()
+        self.heap.clear()

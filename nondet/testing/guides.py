@@ -83,7 +83,8 @@ class Sampler:
         if point.stop - point.next == 1:
             return
         self._has_drawn = True
-        point.list_options(_WIDEST_ITERATOR)
+        if point.stream is not None:
+            point.list_options(_WIDEST_ITERATOR)
         if (is_schedule or self._spares_faults) and self._random.random() < self._patience:
             _take(point, point.stop - 1 if is_schedule else 0)
         else:

@@ -99,6 +99,10 @@ class Case(unittest.TestCase):
 async def served():
     yield 1
 
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
 @pytest.mark.anyio
 @exhaustive
 async def test_async_fixture(served):
