@@ -110,6 +110,19 @@ def is_python_class(cls: type) -> bool:
     return not is_native and cls.__flags__ & (heap_type | immutable_type) == heap_type
 
 
+def class_dict(cls: type) -> dict[str, Any]:
+    """Return the dict behind a class's read-only `__dict__`."""
+    found: dict[str, Any] = held_by(type.__dict__["__dict__"].__get__(cls))[0]
+    return found
+
+
+def note_changed_class(cls: type) -> None:
+    """Have Python forget what it has cached of a class whose dict has been changed directly."""
+    import ctypes
+
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))
+
+
 def source_lines(function: FunctionType) -> list[str]:
     """Return the text that a function was defined in, or no lines. Newer prompts keep theirs by the code object."""
     code = function.__code__

@@ -13,7 +13,7 @@ from nondet.cpython import called_by_yield_from
 from nondet.engine.bound import Bound
 from nondet.engine.context import Context
 from nondet.engine.follow import checked_path, follow
-from nondet.engine.interface import Observer
+from nondet.engine.interface import Observer, Skipping
 from nondet.engine.points import ChoicePoint
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
 from nondet.formatting import name_of, show
@@ -419,9 +419,11 @@ def below(search: Search[T_co], path: Iterable[int]) -> Search[T_co]:
     return search._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
 
 
-def steered(search: Search[T_co], strategy: strategies.Strategy, visit_refusal: str | None) -> Search[T_co]:
+def steered(
+    search: Search[T_co], strategy: strategies.Strategy, skipping: Skipping, visit_refusal: str | None = None
+) -> Search[T_co]:
     """Return the search with a strategy that no modifier offers, and with a reason if it cannot serve `visit`."""
-    return search._with(strategy=strategy, visit_refusal=visit_refusal)
+    return search._with(strategy=strategy, skipping=skipping, visit_refusal=visit_refusal)
 
 
 def batch(function: Callable[[], Any], like: Search[Any]) -> Search[Any]:

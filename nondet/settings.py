@@ -9,7 +9,7 @@ from nondet.engine.bound import Bound
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
 from nondet.engine.follow import narrow
-from nondet.engine.interface import Engine
+from nondet.engine.interface import Engine, Skipping
 from nondet.engine.records import Outcome
 from nondet.engine.replay import Replay
 from nondet.engine.visits import NoVisitTable
@@ -45,6 +45,8 @@ class Settings(NamedTuple):
     """What every path is to start with, under `dfs`."""
     visit_refusal: str | None = None
     """Why the program may not use `visit`, if it may not."""
+    skipping: Skipping | None = None
+    """What the strategy allows, if it is not one of the modifiers'."""
 
     @property
     def has_modifiers(self) -> bool:
@@ -63,6 +65,8 @@ class Settings(NamedTuple):
         """Return the state of an iteration that starts now."""
         visits = None if self.visit_refusal is None else NoVisitTable(self.visit_refusal)
         context = Context(self.budget(), bound, visits, script, warn)
+        is_plain_dfs = self.strategy is strategies.dfs and self.seed is None and self.parallel is None
+        context.skipping = self.skipping or (Skipping.LAZILY if is_plain_dfs else Skipping.BY_PATH)
         if self.seed is not None:
             context.hooks.append(shuffler(self.seed, context.budget))
         if self.prefix:

@@ -6,36 +6,19 @@ import gc
 import importlib
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
 from typing import Any
 
 from nondet.aio.loop import Loop
+from nondet.ordered import OrderedSet
 
 _ANYIO = "anyio._backends._asyncio"
 _USERS_OF_SETS = ("asyncio.tasks", "asyncio.taskgroups", _ANYIO)
 """These start or cancel tasks in the order of a set, which depends on addresses. Any order is right."""
 
-_ranks = count()
 _collections = count(1)
-
-
-class OrderedSet(set[Any]):
-    """A set that gives its items in the order in which they were added."""
-
-    def __init__(self, items: Iterable[Any] = ()) -> None:
-        self._rank_by_id: dict[int, int] = {}
-        for item in items:
-            self.add(item)
-
-    def add(self, item: Any) -> None:
-        if item not in self:
-            self._rank_by_id[id(item)] = next(_ranks)
-            super().add(item)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(sorted(super().__iter__(), key=lambda item: self._rank_by_id.get(id(item), sys.maxsize)))
 
 
 def _threads_as_jobs(backend: Any) -> Callable[..., Any]:

@@ -8,13 +8,14 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self, TypeVar, cast
 
 from nondet.engine.cleanup import is_swallowed, unwind
 from nondet.engine.context import Context
-from nondet.engine.interface import Schedule
+from nondet.engine.interface import Schedule, Skipping
 from nondet.engine.loops import LoopBreaker
+from nondet.engine.points import ChoicePoint
 from nondet.errors import Failure, misuse
 from nondet.instructions import current
 from nondet.interruptions import is_interruption
@@ -23,6 +24,38 @@ from nondet.locations import Location, running_frames
 T = TypeVar("T")
 
 _NEVER_AWAITED = ("ignore", re.compile("coroutine .* was never awaited"), RuntimeWarning, None, 0)
+
+
+class Agenda:
+    """The options that a lazy choice is to try, which can be added to for as long as the search is below it."""
+
+    __slots__ = ("_order", "_point")
+
+    def __init__(self, point: ChoicePoint, order: list[int]) -> None:
+        self._point, self._order = point, order
+
+    def __contains__(self, index: int) -> bool:
+        return index in self._order
+
+    def before(self, index: int) -> list[int]:
+        """Return the options that were tried before this one."""
+        return self._order[: self._order.index(index)]
+
+    def add(self, index: int) -> None:
+        if index not in self._order:
+            self._order.append(index)
+            self._point.stop += 1
+
+
+class _Laziness:
+    """A hook that leaves a lazy choice only its first option, unless a path has narrowed it already."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __call__(self, point: ChoicePoint) -> None:
+        if (first := self._context.first_option) is not None and point.stop - point.next > 1:
+            point.order, point.stop = [first], 1
 
 
 class Branch:
@@ -35,7 +68,9 @@ class Branch:
     def __init__(self, user: str) -> None:
         """`user` is the function that needs the branch, for an error to name."""
         context = current.host
-        if not isinstance(context, Context):
+        if context is not None and not isinstance(context, Context):
+            raise misuse(f"{user} cannot be called in a thread of threads.run")
+        if context is None:
             raise misuse(f"{user} needs a search: call it from a test with @exhaustive, or from a program")
         self._context = context
         self._breaker = LoopBreaker()
@@ -71,6 +106,23 @@ class Branch:
         return None if self._is_cleanup else self._context.halted
 
     @property
+    def is_halted(self) -> bool:
+        """Whether the branch has ended, within this block or before it."""
+        return self._context.halted is not None
+
+    @property
+    def is_repeating(self) -> bool:
+        return self._context.is_repeating()
+
+    @property
+    def skipping(self) -> Skipping:
+        return Skipping.NONE if self._is_cleanup else self._context.skipping
+
+    @property
+    def has_threads(self) -> bool:
+        return self._context.has_threads
+
+    @property
     def is_observed(self) -> bool:
         """Whether anyone reads notes."""
         return bool(self._context.observers)
@@ -87,8 +139,35 @@ class Branch:
         """Make a scheduler's choice. Once the branch has ended, that is the first option."""
         if len(options) == 1 or self._context.halted is not None:
             return options[0]
+        self._context.has_threads |= label.is_of_threads
         chosen: T = self._context.chooser(options, label)
         return chosen
+
+    def choose_lazily(self, options: list[str], label: Schedule, first: int) -> tuple[int, Agenda | None]:
+        """Make a choice that tries only its `first` option, and those that get added. Return the index taken."""
+        context = self._context
+        if context.halted is not None:
+            return 0, None
+        if not context.hooks or type(context.hooks[-1]) is not _Laziness:
+            context.hooks.append(_Laziness(context))
+        context.first_option = first
+        try:
+            index = options.index(self.choose(options, label))
+        finally:
+            context.first_option = None
+        point = context.latest_choice()
+        return index, Agenda(point, point.order) if isinstance(point.order, list) else None
+
+    def choose_for_program(self, options: Any, label: object) -> Any:
+        return self._context.chooser(options, label)
+
+    def call_at_end(self, callback: Callable[[], None]) -> None:
+        """Have this called when the whole branch has ended."""
+        self._context.streams.call_at_end_of_run(callback)
+
+    def note_after_all(self, text: str, location: Location) -> None:
+        """Leave a note, even if the branch has ended."""
+        self._context.note(text, lambda: location)
 
     def note(self, text: str, location: Location) -> None:
         context = self._context

@@ -8,7 +8,7 @@ from nondet.engine.arguments import Arguments, watch
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
-from nondet.engine.interface import Hook, Monitor, Observer, Origin
+from nondet.engine.interface import Hook, Monitor, Observer, Origin, Skipping
 from nondet.engine.ledger import EMPTY, Cost, Ledger
 from nondet.engine.points import ChoicePoint, root
 from nondet.engine.semantics import Locator
@@ -55,6 +55,8 @@ class Context:
         self.chooser: Chooser = refuse_to_choose
         self.is_repeating: Callable[[], bool] = bool
         """Tells whether the run is still on its way to a node that no run has reached."""
+        self.latest_choice: Callable[[], ChoicePoint] = root
+        """Gives the choice that `chooser` has just made."""
         self.label: object = None
         """The label of the choice that the hooks are being called for. Only replay sets it."""
 
@@ -68,6 +70,12 @@ class Context:
         self.hooks: list[Hook] = []
         self.monitors: list[Monitor] = []
         self.observers: list[Observer] = []
+
+        self.skipping = Skipping.NONE
+        self.has_threads = False
+        """Whether a run has made a choice among real threads."""
+        self.first_option: int | None = None
+        """While a lazy choice is being made, the only option for it to try."""
 
         self.wants_values = True
         """If not, an engine need not protect a solution's value from later branches."""

@@ -1,5 +1,6 @@
 """The engine interface, and the three ways to attach to an engine: hooks, monitors and observers."""
 
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -38,6 +39,19 @@ class Schedule(NamedTuple):
     """The line to show, if it is not the one that is running."""
     is_narrated: bool = False
     """Whether notes tell what came of the choice, so that a trace can leave the choice out."""
+    is_of_threads: bool = False
+    """Whether the options are real threads. Each then starts with the thread's name and " at "."""
+
+
+class Skipping(enum.Enum):
+    """How a scheduler may skip schedules that are equivalent to others in the same search."""
+
+    NONE = enum.auto()
+    """The search does not try every branch: it follows a path, or takes samples."""
+    BY_PATH = enum.auto()
+    """It may end a branch, for a reason that lies in its path alone."""
+    LAZILY = enum.auto()
+    """The search is depth first, so it may try one option, and add others as it finds them needed."""
 
 
 class Origin(NamedTuple):

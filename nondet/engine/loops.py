@@ -20,7 +20,7 @@ _MOST_THROWS = 100
 class _Trap:
     """The trace function of one frame."""
 
-    def __init__(self, frame: FrameType, failure: Failure, handled: BaseException | None) -> None:
+    def __init__(self, frame: FrameType, failure: BaseException, handled: BaseException | None) -> None:
         """`handled` is the exception that is being handled where the frame is not cleaning up."""
         self._line, self._failure, self._handled = frame.f_lineno, failure, handled
         self._sprung_in: FrameType | None = None
@@ -53,7 +53,7 @@ class LoopBreaker:
         self._thread_tracer: Any = None
         self._frame_tracers: dict[FrameType, Any] = {}
 
-    def trap(self, frames: Iterable[FrameType], failure: Failure) -> None:
+    def trap(self, frames: Iterable[FrameType], failure: BaseException) -> None:
         """Have each frame raise the failure when it next goes back to an earlier line."""
         if not self._frame_tracers:
             self._thread_tracer = sys.gettrace()

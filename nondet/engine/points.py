@@ -58,7 +58,7 @@ class ChoicePoint:
     stream: Stream | None
     """The options, if they come from an iterator."""
     order: Order | None
-    """None if the option at each position is the one with that index."""
+    """None if the option at each position is the one with that index. A list has only the options worth trying."""
     next: int
     stop: int
     """`ENDLESS` until a stream runs out."""
@@ -77,7 +77,7 @@ class ChoicePoint:
     def untried(self) -> int | None:
         """Return how many options lie from `next` on, or None if an iterator may still have some."""
         if self.stream is None:
-            return len(self.options) - self.next
+            return len(self.order if isinstance(self.order, list) else self.options) - self.next
         return 0 if self.stream.value is END else None
 
     def index_at(self, position: int) -> int:

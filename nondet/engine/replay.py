@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from inspect import isgeneratorfunction
+from operator import length_hint
 from typing import Any, TypeAlias
 
 from nondet.cpython import guarded_offsets
@@ -89,6 +90,7 @@ class Replay:
         self._max_depth = max_depth
         self._trail = trail = [_step_to(step) for step in start.lineage()[1:]]
         context.chooser, context.is_repeating = self._choose, self._is_repeating
+        context.latest_choice = self._latest_choice
         while True:
             while point.next >= point.stop:
                 if point is start:
@@ -113,6 +115,12 @@ class Replay:
 
     def _is_repeating(self) -> bool:
         return self._index is None
+
+    def _latest_choice(self) -> ChoicePoint:
+        if self._index is not None:
+            return self._point
+        point: ChoicePoint = self._trail[-1 - length_hint(self._steps)][-1]
+        return point
 
     # One run
 

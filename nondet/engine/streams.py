@@ -1,6 +1,6 @@
 """Options that come from an iterator, and are read only as far as the search needs them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from types import GeneratorType
 from typing import Any, NoReturn
@@ -29,12 +29,15 @@ class Streams:
 
     def __init__(self, host: Host, budget: Budget) -> None:
         self.host, self.budget = host, budget
-        self.of_run: dict[Stream, None] = {}
+        self.of_run: dict[Stream | _Callback, None] = {}
         """Those to close when the current run ends, the oldest first."""
         self.parked: dict[Stream, None] = {}
         """Those to close when the pass ends."""
         self.trusted = True
         """True until reading an iterator is seen to have side effects."""
+
+    def call_at_end_of_run(self, callback: Callable[[], None]) -> None:
+        self.of_run[_Callback(self, callback)] = None
 
     def close_run(self, earlier: BaseException | None = None) -> None:
         close_each([stream.close for stream in self.of_run], earlier)
@@ -42,6 +45,17 @@ class Streams:
     def close_parked(self, earlier: BaseException | None = None) -> None:
         if self.parked:
             close_each([stream.close for stream in self.parked], earlier)
+
+
+class _Callback:
+    """Something else to do when a run ends. It goes with the streams, so that other runs need not look for it."""
+
+    def __init__(self, owner: Streams, callback: Callable[[], None]) -> None:
+        self._owner, self._callback = owner, callback
+
+    def close(self) -> None:
+        del self._owner.of_run[self]
+        self._callback()
 
 
 class Stream:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from nondet.engine.interface import Skipping
 from nondet.engine.records import Outcome
 from nondet.errors import UsageError
 from nondet.formatting import name_of
@@ -159,6 +160,7 @@ class PackedJob(NamedTuple):
 def pack_job(call: Call, settings: Settings) -> PackedJob:
     """Pickle a search for its workers, or raise an error that names the part which cannot be pickled."""
     settings = settings._replace(
+        skipping=Skipping.BY_PATH,
         parallel=None,
         progress=None,
         nodes=None,

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from nondet import strategies
 from nondet.engine.context import Context
-from nondet.engine.interface import Engine, Schedule
+from nondet.engine.interface import Engine, Schedule, Skipping
 from nondet.engine.points import ChoicePoint, Leaf
 from nondet.plain import sort_key
 from nondet.search import Search, steered
@@ -17,21 +17,24 @@ _WIDEST_ITERATOR = 1000
 """A sample takes one of about so many first options of an iterator, which may be endless."""
 _PATIENCE = (0, 0, 0.7, 0.95)
 """For each sample in turn, the chance that it takes the uneventful option. Else late events would be too rare."""
+_DROPS = (0, 1, 2, 1, 3, 1, 2)
+"""For each sample in turn, how often the running thread drops to the lowest priority."""
 
 
 def guided(
     search: Search[T], faults: int | None, strategy: strategies.Strategy = strategies.dfs
 ) -> Search[T]:
     """Return the search within a bound on faults, if any. The strategy has to go depth first."""
+    skipping = Skipping.LAZILY if strategy is strategies.dfs else Skipping.NONE
     if faults is None:
-        return steered(search, strategy, None)
+        return steered(search, strategy, skipping)
 
     def bounded(engine: Engine, context: Context) -> Iterator[Leaf]:
         context.hooks.append(_FaultBound(context, faults))
         return strategy(engine, context)
 
     refusal = "visit cannot be used with faults=, since equal keys may have different numbers of faults left"
-    return steered(search, bounded, refusal)
+    return steered(search, bounded, skipping, refusal)
 
 
 def _take(point: ChoicePoint, position: int) -> None:
@@ -61,6 +64,33 @@ class _FaultBound:
             _take(point, point.next)
 
 
+class _Priorities:
+    """Picks threads by PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010).
+
+    The thread with the highest of some random priorities runs, and at a few random steps it drops to the lowest.
+    """
+
+    def __init__(self, source: random.Random) -> None:
+        self._random = source
+        self._steps = self._most_steps = 0
+
+    def start_sample(self, number: int) -> None:
+        self._most_steps, self._steps = max(self._most_steps, self._steps), 0
+        self._by_thread: dict[str, float] = {}
+        drops = min(_DROPS[number % len(_DROPS)], self._most_steps)
+        self._drops = set(self._random.sample(range(self._most_steps), drops))
+
+    def pick(self, threads: list[str]) -> int:
+        priorities = self._by_thread
+        for thread in threads:
+            if thread not in priorities:
+                priorities[thread] = self._random.random()
+        if self._steps in self._drops:
+            priorities[max(threads, key=priorities.__getitem__)] = -1 - self._steps
+        self._steps += 1
+        return threads.index(max(threads, key=priorities.__getitem__))
+
+
 class Sampler:
     """A strategy that runs so many random branches, each from the root."""
 
@@ -69,20 +99,25 @@ class Sampler:
         self._samples, self._spares_faults = samples, spares_faults
         self._random = random.Random(repr(sort_key(seed)))
         self._patience = 0.0
+        self._priorities = _Priorities(self._random)
         self._has_drawn = False
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
-        context.hooks.append(lambda point: self._draw(point, type(context.label) is Schedule))
+        context.hooks.append(lambda point: self._draw(point, context.label))
         for number in range(self._samples):
             self._patience = _PATIENCE[number % len(_PATIENCE)]
+            self._priorities.start_sample(number)
             yield from strategies.dfs(engine, context)
             if context.budget.left_out is not None or not self._has_drawn:
                 return
 
-    def _draw(self, point: ChoicePoint, is_schedule: bool) -> None:
+    def _draw(self, point: ChoicePoint, label: object) -> None:
         if point.stop - point.next == 1:
             return
-        self._has_drawn = True
+        self._has_drawn, is_schedule = True, type(label) is Schedule
+        if type(label) is Schedule and label.is_of_threads:
+            _take(point, self._priorities.pick([option.rpartition(" at ")[0] for option in point.options]))
+            return
         if point.stream is not None:
             point.list_options(_WIDEST_ITERATOR)
         if (is_schedule or self._spares_faults) and self._random.random() < self._patience:

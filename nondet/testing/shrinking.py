@@ -22,7 +22,10 @@ _LENGTHS_TO_DELETE = (8, 4, 3, 2, 1)
 
 
 class Shrinker:
-    """Keeps the simplest failure so far: the one with fewest choices, and of those the first."""
+    """Keeps the simplest failure so far: the one with fewest choices, and of those the first.
+
+    With real threads, it is above all the one that takes fewest other options than the first: each is a switch.
+    """
 
     def __init__(self, trial: Trial, options: Options, failure: Outcome, seconds_left: float) -> None:
         self._trial, self._options = trial, options
@@ -51,14 +54,16 @@ class Shrinker:
     def _is_spent(self) -> bool:
         return self._trial.runs > self._last_run or monotonic() >= self._deadline
 
+    def _size(self, path: _Path) -> tuple[int, int, _Path]:
+        return sum(map(bool, path)) if self._trial.has_threads else 0, len(path), path
+
     def _consider(self, outcome: Outcome) -> bool:
-        best = self.best.path
-        if has_failed(outcome) and (len(outcome.path), outcome.path) < (len(best), best):
+        if has_failed(outcome) and self._size(outcome.path) < self._size(self.best.path):
             self.best = outcome
         return self.best is outcome
 
     def _try_all_shorter(self, share_of_time: float) -> None:
-        if self.is_shortest:
+        if self.is_shortest or self._trial.has_threads:
             return
         self._last_run = self._trial.runs + _RUNS
         end = monotonic() + (self._deadline - monotonic()) * share_of_time
@@ -80,6 +85,8 @@ class Shrinker:
         return self.best is not first
 
     def _edit_at(self, position: int, tried: set[_Path]) -> bool:
+        if self._trial.has_threads and not self.best.path[position]:
+            return False
         for path in _edits(self.best.path, position):
             if path not in tried and not self._is_spent():
                 tried.add(path)

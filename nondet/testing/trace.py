@@ -24,7 +24,8 @@ class Tracer(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.has_tasks = False
+        self.actor: str | None = None
+        """What the notes are about, if there are such choices."""
         self._calls: defaultdict[Location, list[_Call]] = defaultdict(list)
 
     def opened(self, point: ChoicePoint, origin: Origin) -> None:
@@ -35,7 +36,7 @@ class Tracer(Recorder):
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         label = self.origin.label
         if type(label) is Schedule and label.is_narrated:
-            self.has_tasks = True
+            self.actor = "thread" if label.is_of_threads else "task"
         else:
             super().enter(point, index, value)
 

@@ -65,6 +65,8 @@ class Trial:
         """What the latest run has raised."""
         self._program, self._runner = program, runner
         self.runs = 0
+        self.has_threads = False
+        """If so, the search skips branches, and a path's length says little of how simple it is."""
 
         def branch() -> Nondet[BaseException | None]:
             return (yield from self._run_branch())
@@ -82,6 +84,7 @@ class Trial:
                 try:
                     result = yield call
                 finally:
+                    self.has_threads |= branch.has_threads
                     self._runner.finish_branch()
         except BaseException as error:
             if branch.failure is not None or not _is_outcome(error):

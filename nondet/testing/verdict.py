@@ -121,7 +121,7 @@ class Judge:
         if not options.path:
             shrinker.shrink()
         path = shrinker.best.path
-        if options.samples is None and path < first.path:
+        if options.samples is None and not self._trial.has_threads and path < first.path:
             return None  # The search has already seen that branch pass.
         # This is the last run, so its output is what the runner shows.
         again = follow(self._trial.search, path, Budget(depth=options.depth).max_calls, tracer := Tracer())
@@ -133,7 +133,7 @@ class Judge:
 
     def _report(self, path: tuple[int, ...], tracer: Tracer, is_shortest: bool) -> str:
         adjective = "shortest " if is_shortest else ""
-        contents = ", with what each task did, in order" if tracer.has_tasks else ""
+        contents = f", with what each {tracer.actor} did, in order" if tracer.actor else ""
         lines = [
             f"nondet: a {adjective}failing branch{contents}:",
             *(f"  {line}" for line in tracer.lines()),

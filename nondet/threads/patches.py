@@ -1,0 +1,167 @@
+"""Put `Primitives` in place of the real ones, for as long as a run lasts. Other threads pass straight through.
+
+The methods are replaced in the classes themselves, so that a lock is controlled whenever it was made.
+"""
+
+import _queue
+import _thread
+import gc
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import _base as futures
+from contextlib import ExitStack
+from functools import partial
+from itertools import count
+from types import BuiltinFunctionType, MethodDescriptorType, MethodType
+from typing import Any, NamedTuple
+
+from nondet.cpython import class_dict, note_changed_class
+from nondet.ordered import OrderedSet
+from nondet.threads.primitives import CLOCKS, REAL, Caller, Primitives, RLock
+from nondet.threads.strands import running
+
+_ABSENT = object()
+_OF_LOCKS = {
+    **dict.fromkeys(("acquire", "acquire_lock", "__enter__"), Primitives.acquire),
+    **dict.fromkeys(("release", "release_lock", "__exit__"), Primitives.release),
+    **dict.fromkeys(("locked", "locked_lock"), Primitives.locked),
+    "_release_save": Primitives.release_save,
+    "_acquire_restore": Primitives.acquire_restore,
+}
+_OPERATIONS: dict[Any, dict[str, Any]] = {
+    _thread.LockType: _OF_LOCKS,
+    RLock: _OF_LOCKS,
+    _queue.SimpleQueue: {
+        **{name: getattr(Primitives, name) for name in ("put", "get", "get_nowait", "qsize", "empty")},
+        "put_nowait": Primitives.put,
+    },
+    threading.Thread: {name: getattr(Primitives, name) for name in ("start", "join", "is_alive")},
+    time: {
+        "sleep": Primitives.sleep,
+        **{name: partial(Primitives.clock, name=name) for name in CLOCKS},
+        **{f"{name}_ns": partial(Primitives.clock_ns, name=name) for name in CLOCKS},
+    },
+}
+
+
+def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
+    def controlled(*args: Any, **kwargs: Any) -> Any:
+        strand = running.strand
+        if strand is None or strand.is_inside:
+            return real(*args, **kwargs)
+        strand.is_inside = True
+        try:
+            return operation(strand.control.primitives, Caller(strand, sys._getframe(1)), *args, **kwargs)
+        finally:
+            strand.is_inside = False
+
+    controlled.__name__ = real.__name__
+    return controlled
+
+
+_STAND_INS: dict[Any, dict[str, Any]] = {
+    owner: {
+        name: _controlled(REAL[owner][name], operations[name]) for name in operations if name in REAL[owner]
+    }
+    for owner, operations in _OPERATIONS.items()
+}
+_BY_REAL = {
+    id(REAL[owner][name]): each for owner, found in _STAND_INS.items() for name, each in found.items()
+}
+_PRIMITIVES = (_thread.LockType, RLock, _queue.SimpleQueue)
+
+
+def stand_in(function: Any) -> Any:
+    """Return what to call in place of a real function or bound method, or None if it needs no control."""
+    cls = type(function)
+    if cls is BuiltinFunctionType or cls is MethodDescriptorType or cls.__base__ is BuiltinFunctionType:
+        owner = getattr(function, "__self__", None)
+        if not issubclass(type(owner), _PRIMITIVES):
+            return _BY_REAL.get(id(function))
+        native = next(native for native in _PRIMITIVES if isinstance(owner, native))
+        method = _STAND_INS[native].get(function.__name__)
+        return None if method is None else MethodType(method, owner)
+    if cls is partial and (inner := stand_in(function.func)) is not None:
+        return partial(inner, *function.args, **function.keywords)
+    return None
+
+
+def _bound_early(name: str) -> property:
+    """A `Condition` keeps its lock's methods as it found them. A property outranks those."""
+    default = vars(threading.Condition).get(name)
+
+    def get(condition: object) -> Any:
+        if (method := vars(condition).get(name)) is None:
+            return MethodType(default, condition)  # type: ignore[arg-type]
+        return stand_in(method) or method
+
+    return property(get, lambda condition, method: vars(condition).__setitem__(name, method))
+
+
+_find_and_load = vars(sys.modules["importlib._bootstrap"])["_find_and_load"]
+
+
+def _import_in_one_piece(*args: Any) -> Any:
+    """A module is loaded only in the first run, so that must take no turns."""
+    if (strand := running.strand) is None or strand.is_inside:
+        return _find_and_load(*args)
+    strand.is_inside = True
+    try:
+        return _find_and_load(*args)
+    finally:
+        strand.is_inside = False
+
+
+_ranks = count()
+
+
+def _rank(future: object) -> int:
+    """Stands for `id` where futures are sorted by it, to be locked in that order."""
+    return int(vars(future).setdefault("_nondet_rank", next(_ranks)))
+
+
+class _Patch(NamedTuple):
+    """Some entries of a class's or a module's dict."""
+
+    owner: Any
+    entries: dict[str, Any]
+
+
+_PATCHES = [
+    *(_Patch(owner, found) for owner, found in _STAND_INS.items() if owner is not time),
+    _Patch(
+        threading.Condition,
+        {name: _bound_early(name) for name in ("acquire", "release", "_release_save", "_acquire_restore")},
+    ),
+    _Patch(threading, {"_time": _STAND_INS[time]["monotonic"]}),
+    _Patch(queue, {"time": _STAND_INS[time]["monotonic"]}),
+    _Patch(futures, {"set": OrderedSet, "id": _rank}),
+    _Patch(sys.modules["importlib._bootstrap"], {"_find_and_load": _import_in_one_piece}),
+]
+# A builtin function does not become a method when a class stores it, and neither must these.
+_OF_TIME = {name: staticmethod(function) for name, function in _STAND_INS[time].items()}
+
+
+def install(undo: ExitStack) -> None:
+    if gc.isenabled():  # A collection would run finalizers at moments that differ from run to run.
+        gc.disable()
+        undo.callback(gc.enable)
+    # A test that has put its own clock in place keeps it.
+    of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
+    for owner, entries in (*_PATCHES, _Patch(time, of_time)):
+        names = class_dict(owner) if isinstance(owner, type) else vars(owner)
+        undo.callback(_assign, owner, names, {name: names.get(name, _ABSENT) for name in entries})
+        _assign(owner, names, entries)
+
+
+def _assign(owner: object, names: dict[str, Any], entries: dict[str, Any]) -> None:
+    for name, value in entries.items():
+        if value is _ABSENT:
+            names.pop(name, None)
+        else:
+            names[name] = value
+    if isinstance(owner, type):
+        note_changed_class(owner)

@@ -1,0 +1,318 @@
+"""Locks, queues, threads and time, as a thread under control uses them.
+
+The real lock or queue keeps the state. A thread waits in the scheduler until the real call would not block,
+and then makes it. The standard library builds `Condition`, `Event`, `Queue` and the rest from these.
+"""
+
+import _queue
+import _thread
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import thread as pools
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from types import FrameType
+from typing import Any, NamedTuple
+
+from nondet.locations import Location
+from nondet.threads import calls
+from nondet.threads.footprints import Footprint
+from nondet.threads.scheduler import Scheduler
+from nondet.threads.strands import Operation, Strand, Use, Wait
+from nondet.threads.watcher import Watcher
+
+RLock: Any = vars(_thread)["RLock"]
+CLOCKS = ("monotonic", "time", "perf_counter")
+REAL: dict[Any, dict[str, Any]] = {
+    owner: dict(vars(owner))
+    for owner in (_thread.LockType, RLock, _queue.SimpleQueue, threading.Thread, time)
+}
+"""The attributes of what gets patched, as they are without the patches."""
+
+_CONDITION_WAIT = threading.Condition.wait.__code__
+_CONDITION_IS_OWNED = vars(threading.Condition)["_is_owned"].__code__
+_POOL_WORKER = vars(pools)["_worker"].__code__
+_MOST_POLITE_ABORTS = 5
+
+
+class Caller(NamedTuple):
+    """Who uses a primitive."""
+
+    strand: Strand
+    frame: FrameType
+
+
+@dataclass(slots=True)
+class _Holding:
+    """A lock that a thread has taken."""
+
+    lock: Any
+    strand: Strand
+    location: Location
+    count: int = 1
+
+
+def _real(lock: object, name: str) -> Any:
+    return REAL[_thread.LockType if type(lock) is _thread.LockType else RLock][name]
+
+
+def _is_unlocked(lock: object) -> bool:
+    return not (
+        _real(lock, "locked")(lock)
+        if type(lock) is _thread.LockType
+        else RLock.__repr__(lock).startswith("<locked")
+    )
+
+
+class Primitives:
+    """The operations of one run. Each is called in place of the real one, with the thread `is_inside`."""
+
+    def __init__(
+        self, scheduler: Scheduler, watcher: Watcher, adopt: Callable[[threading.Thread, Strand], None]
+    ) -> None:
+        """`adopt` starts a thread under control, for the strand that asks."""
+        self._scheduler, self._watcher, self._adopt = scheduler, watcher, adopt
+        self._held: dict[int, _Holding] = {}
+        """By the lock's id."""
+        self._starters: dict[int, Strand] = {}
+        """By the thread's id."""
+        # In whole ticks, so that what is added to them is exact.
+        self._origins: dict[str, float] = {
+            name: math.ceil(REAL[time][name]() * 1024) / 1024 for name in CLOCKS
+        }
+
+    def _perform(self, caller: Caller, operation: Operation) -> None:
+        """Return when the operation can go on or has timed out. Once the run is over, that may raise `Abort`."""
+        scheduler, (strand, frame) = self._scheduler, caller
+        if not scheduler.is_over:
+            scheduler.pause(strand, operation)
+        wait = operation.wait
+        if not scheduler.is_over or wait is None or wait.is_over():
+            return
+        if (
+            0 < strand.aborts < _MOST_POLITE_ABORTS
+        ):  # It is cleaning up, and another's clean-up may let it go on.
+            strand.operation = operation
+            scheduler.pass_turn()
+            strand.gate.wait()
+            if wait.is_over():
+                return
+        self._watcher.abort(strand, frame)
+
+    def _operation(
+        self, caller: Caller, touch: Callable[[Footprint], None], is_acquiring: bool = False
+    ) -> Operation:
+        def retrace(footprint: Footprint) -> None:
+            touch(footprint)
+            self._watcher.resume_unwatched(footprint, caller.frame, is_acquiring)
+
+        return Operation(self._watcher.location(caller.frame), None, retrace)
+
+    def _use(
+        self,
+        caller: Caller,
+        primitive: object,
+        use: Use,
+        is_free: Callable[[], bool],
+        wait: Wait | None = None,
+    ) -> Location:
+        is_acquiring = use is Use.TAKE and caller.frame.f_code is not _CONDITION_WAIT
+        operation = self._operation(caller, lambda footprint: footprint.write(primitive), is_acquiring)
+        operation.primitive, operation.use = self._scheduler.places.number(primitive), use
+        operation.is_free, operation.wait = is_free, wait
+        self._perform(caller, operation)
+        return operation.location
+
+    def _wait(
+        self, is_over: Callable[[], bool], describe: Callable[[], str], seconds: float | None
+    ) -> Wait | None:
+        if seconds is None:
+            return Wait(is_over, describe)
+        return Wait(is_over, describe, self._scheduler.deadline_after(seconds)) if seconds > 0 else None
+
+    # Locks
+
+    def acquire(self, caller: Caller, lock: Any, blocking: bool = True, timeout: float = -1) -> bool:
+        take = _real(lock, "acquire")
+        if timeout != -1 and not (blocking and 0 <= timeout <= threading.TIMEOUT_MAX):
+            return bool(take(lock, blocking, timeout))  # This raises the usual error.
+        holding = self._held.get(id(lock))
+        if type(lock) is not _thread.LockType and lock._is_owned():
+            if holding is not None:
+                holding.count += 1
+            return bool(take(lock))
+        code = caller.frame.f_code
+        if code is _CONDITION_IS_OWNED and holding is not None and holding.strand is caller.strand:
+            return False
+        # A waiter's lock is new and private. Logging takes its own only until its caches are full.
+        if ((code is _CONDITION_WAIT and holding is None) or _is_of_logging(lock)) and take(lock, False):
+            return self._hold(caller.strand, lock, self._watcher.location(caller.frame))
+        is_free = partial(_is_unlocked, lock)
+        seconds = 0 if not blocking else None if timeout == -1 else timeout
+        while True:
+            wait = self._wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds)
+            location = self._use(caller, lock, Use.TAKE, is_free, wait)
+            if take(lock, False):
+                return self._hold(caller.strand, lock, location)
+            if seconds is not None:  # Otherwise a thread outside control has been quicker.
+                return False
+
+    def _hold(self, strand: Strand, lock: object, location: Location) -> bool:
+        self._held[id(lock)] = _Holding(lock, strand, location)
+        strand.locks_held += 1
+        return True
+
+    def release(self, caller: Caller, lock: Any, *exception: object) -> None:
+        holding, is_reentrant = self._held.get(id(lock)), type(lock) is not _thread.LockType
+        if is_reentrant and (holding is None or holding.strand is not caller.strand or holding.count > 1):
+            _real(lock, "release")(lock)  # This raises unless the thread has the lock.
+            if holding is not None:
+                holding.count -= 1
+            return
+        self._let_go(caller, lock)
+        _real(lock, "release")(lock)
+
+    def _let_go(self, caller: Caller, lock: object) -> None:
+        holding = self._held.get(id(lock))
+        if not _is_of_logging(lock):
+            is_own = holding is not None and holding.strand is caller.strand
+            self._use(caller, lock, Use.GIVE if is_own else Use.CHANGE, partial(_is_unlocked, lock))
+        if (holding := self._held.pop(id(lock), None)) is not None:
+            holding.strand.locks_held -= 1
+            holding.strand.has_progressed |= holding.strand is not caller.strand
+
+    def locked(self, caller: Caller, lock: object) -> bool:
+        self._use(caller, lock, Use.LOOK, partial(_is_unlocked, lock))
+        return not _is_unlocked(lock)
+
+    def release_save(self, caller: Caller, lock: object) -> object:
+        self._let_go(caller, lock)
+        return _real(lock, "_release_save")(lock)
+
+    def acquire_restore(self, caller: Caller, lock: object, state: tuple[int, int]) -> None:
+        for _ in range(state[0]):
+            self.acquire(Caller(caller.strand, caller.frame.f_back or caller.frame), lock)
+
+    def release_all(self) -> None:
+        """Release the locks that the threads have left held."""
+        for holding in self._held.values():
+            with suppress(RuntimeError):  # The program has released it since.
+                lock = holding.lock
+                _real(lock, "release" if type(lock) is _thread.LockType else "_release_save")(lock)
+
+    def holds_locks(self) -> bool:
+        return bool(self._held)
+
+    def _describe_lock(self, frame: FrameType, lock: object) -> str:
+        """Say what a thread waits for, by the outermost call into the standard library's classes."""
+        outer: FrameType | None = frame
+        method = None
+        while (
+            outer is not None
+            and calls.is_synchronised(self._watcher.scope.script(outer).module)
+            and not self._watcher.scope.script(outer).is_traced
+        ):
+            method, outer = outer.f_code.co_qualname, outer.f_back
+        if frame.f_code is _CONDITION_WAIT:
+            return f"waits in {method}()"
+        name = "a Lock" if type(lock) is _thread.LockType else "an RLock"
+        if (holding := self._held.get(id(lock))) is None:
+            return f"waits for {name} that was taken outside threads.run"
+        ended = ", and has ended" * holding.strand.is_finished
+        return (
+            f"waits for {name} that {holding.strand.name} holds, having taken it at {holding.location}{ended}"
+        )
+
+    # `SimpleQueue`
+
+    def put(
+        self, caller: Caller, queue: Any, item: object, block: bool = True, timeout: object = None
+    ) -> None:
+        self._use(caller, queue, Use.CHANGE, partial(_has_items, queue))
+        REAL[_queue.SimpleQueue]["put"](queue, item)
+
+    def get(self, caller: Caller, queue: Any, block: bool = True, timeout: float | None = None) -> Any:
+        if block and timeout is not None and timeout < 0:
+            raise ValueError("'timeout' must be a non-negative number")
+        has_items = partial(_has_items, queue)
+        wait = self._wait(has_items, lambda: "waits in SimpleQueue.get()", timeout if block else 0)
+        if wait is not None:
+            wait.is_idle = caller.frame.f_code is _POOL_WORKER
+        self._use(caller, queue, Use.POP, has_items, wait)
+        return REAL[_queue.SimpleQueue]["get_nowait"](queue)
+
+    def get_nowait(self, caller: Caller, queue: Any) -> Any:
+        return self.get(caller, queue, block=False)
+
+    def qsize(self, caller: Caller, queue: Any) -> int:
+        self._use(caller, queue, Use.LOOK, partial(_has_items, queue))
+        return int(REAL[_queue.SimpleQueue]["qsize"](queue))
+
+    def empty(self, caller: Caller, queue: Any) -> bool:
+        return not self.qsize(caller, queue)
+
+    # Threads
+
+    def start(self, caller: Caller, thread: threading.Thread) -> None:
+        self._perform(caller, self._operation(caller, lambda footprint: footprint.write(thread, "started")))
+        if self._scheduler.is_over:
+            self._watcher.abort(*caller)
+        self._starters[id(thread)] = caller.strand
+        self._adopt(thread, caller.strand)
+
+    def _strand_of(self, thread: threading.Thread) -> Strand | None:
+        return next((strand for strand in self._scheduler.strands if strand.thread is thread), None)
+
+    def join(self, caller: Caller, thread: threading.Thread, timeout: float | None = None) -> None:
+        if self._starters.get(id(thread)) is not caller.strand:
+            self._perform(
+                caller, self._operation(caller, lambda footprint: footprint.read(thread, "started"))
+            )
+        if (other := self._strand_of(thread)) is None or other is caller.strand:
+            REAL[threading.Thread]["join"](thread, timeout)
+            return
+        operation = self._operation(caller, lambda footprint: footprint.read(thread, "ended"))
+        operation.wait = wait = self._wait(
+            lambda: other.is_finished, lambda: f"waits for {other.name} to end", timeout
+        )
+        if wait is not None:
+            wait.for_threads = lambda: [other]
+        self._perform(caller, operation)
+
+    def is_alive(self, caller: Caller, thread: threading.Thread) -> bool:
+        self._perform(caller, self._operation(caller, lambda footprint: footprint.read(thread)))
+        strand = self._strand_of(thread)
+        return bool(REAL[threading.Thread]["is_alive"](thread)) if strand is None else not strand.is_finished
+
+    # Time
+
+    def sleep(self, caller: Caller, seconds: float) -> None:
+        if not seconds >= 0:
+            REAL[time]["sleep"](seconds)  # This raises the usual error.
+        if seconds:
+            operation = self._operation(caller, lambda footprint: None)
+            operation.wait = self._wait(bool, lambda: "sleeps for ever", seconds)
+            caller.strand.has_progressed = True
+            self._perform(caller, operation)
+
+    def clock(self, caller: Caller, name: str) -> float:
+        caller.strand.has_progressed = (
+            True  # A loop that waits for a time must not be taken to wait for a thread.
+        )
+        return self._origins[name] + self._scheduler.now
+
+    def clock_ns(self, caller: Caller, name: str) -> int:
+        self.clock(caller, name)
+        return math.ceil(self._origins[name] * 1e9) + math.ceil(self._scheduler.now * 1e9)
+
+
+def _has_items(queue: object) -> bool:
+    return not REAL[_queue.SimpleQueue]["empty"](queue)
+
+
+def _is_of_logging(lock: object) -> bool:
+    return lock is vars(logging)["_lock"]

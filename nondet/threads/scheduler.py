@@ -1,0 +1,190 @@
+"""Who has the turn. The thread that has it decides who is next, so a step with no switch makes no system call.
+
+Users keep paths, so the order of options here must never change: the thread that ran last, and then the
+others by age.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from nondet.checking.threads import Deadlock
+from nondet.engine.branch import Branch
+from nondet.errors import Endless
+from nondet.locations import Location
+from nondet.threads.footprints import Footprint, Places
+from nondet.threads.reduction import Reduction
+from nondet.threads.strands import Control, Gate, Operation, Step, Strand, Use, Wait
+
+_MOST_STEPS = 100_000
+_TICK = 2.0**-20
+"""Times are whole ticks, so that sums of them are exact, and the same whatever the real clock says."""
+
+
+class Scheduler:
+    """The threads of one run, its steps, and its clock."""
+
+    def __init__(self, branch: Branch, control: Control, home: Location, preemptions: int | None) -> None:
+        self._branch, self._home, self._preemptions = branch, home, preemptions
+        self.places = Places()
+        self.steps: list[Step] = []
+        self.now = 0.0
+        self.errors: list[BaseException] = []
+        """What the threads have raised."""
+        self.stopped_by: BaseException | None = None
+        self.is_over = False
+        """Once it is, a thread that reaches a switch point gives its turn to the supervisor."""
+        self.supervisor = Gate()
+        self._reduction = Reduction(branch, self, home, preemptions is not None)
+
+        # The caller's return is a step too, since it matters how far the daemons have got by then.
+        everything = Footprint(self.places)
+        everything.is_everything = True
+        ending = Wait(self._is_work_done, str, for_threads=self._workers)
+        self._caller = Strand(
+            0, "threads.run returns", control, True, Operation(home, everything, wait=ending)
+        )
+        self.strands: list[Strand] = []
+        self.current: Strand | None = None
+        """The one that has the turn, or None if the supervisor has."""
+        self._last: Strand | None = None
+        """The one that took the last step, unless all have waited since."""
+
+    def deadline_after(self, seconds: float) -> float:
+        return self.now + math.ceil(seconds / _TICK) * _TICK if seconds < 1e12 else math.inf
+
+    def stop(self, error: BaseException) -> None:
+        if not self.is_over:
+            self.is_over, self.stopped_by = True, error
+
+    # The turn
+
+    def pause(self, strand: Strand, operation: Operation) -> None:
+        """Announce an operation, and return when it is the thread's turn to carry it out, or the run is over."""
+        operation.traced_at = len(self.steps)
+        strand.operation = operation
+        if self.pass_turn() is not strand:
+            strand.gate.wait()
+
+    def pass_turn(self) -> Strand | None:
+        """Give the turn to the next thread, or to the supervisor if there is none. Return who has it."""
+        holder = self.current
+        try:
+            following = None if self.is_over or self._branch.failure is not None else self._next()
+        except BaseException as error:
+            self.stop(error)
+            following = None
+        if following is None:
+            self.is_over, self.current = True, None
+            self.supervisor.open()
+        elif following is not holder:
+            self.current = following
+            following.gate.open()
+        return following
+
+    def _next(self) -> Strand | None:
+        while not (runnable := self._runnable()):
+            if self._is_work_done():
+                return None
+            self._move_clock()
+        last, is_preemptible = self._last, runnable[0] is self._last
+        if is_preemptible and self._preemptions == 0:
+            del runnable[1:]
+        if runnable[0].is_daemon and self._is_work_done():
+            runnable.insert(0, self._caller)
+        if len(self.steps) >= _MOST_STEPS and not self._branch.has_time_limit:
+            raise self._endless(runnable[0])
+        strand, step = self._reduction.choose(runnable)
+        if (
+            self._preemptions is not None
+            and is_preemptible
+            and strand is not last
+            and strand is not self._caller
+        ):
+            self._preemptions -= 1
+        if not strand.has_progressed:
+            strand.has_progressed = step.use in (Use.POP, Use.CHANGE) or step.footprint.writes_other_than(
+                step.primitive
+            )
+        strand.last_step, self._last = len(self.steps), strand
+        self.steps.append(step)
+        return None if strand is self._caller else strand
+
+    def _runnable(self) -> list[Strand]:
+        found: list[Strand] = []
+        for strand in self.strands:
+            wait = strand.operation.wait
+            if not strand.is_finished and (wait is None or wait.deadline <= self.now or wait.is_over()):
+                found.insert(0 if strand is self._last else len(found), strand)
+        return found
+
+    def _workers(self) -> list[Strand]:
+        return [strand for strand in self.strands if not strand.is_daemon]
+
+    def _is_work_done(self) -> bool:
+        for strand in self.strands:
+            if not (strand.is_finished or strand.is_daemon):
+                wait = strand.operation.wait
+                if wait is None or not wait.is_idle or wait.is_over():
+                    return False
+        return True
+
+    def _move_clock(self) -> None:
+        waits = [strand.operation.wait for strand in self._unfinished()]
+        if (soonest := min(wait.deadline for wait in waits if wait is not None)) == math.inf:
+            raise self._deadlock()
+        self._reduction.clock_moves()
+        self.now, self._last = soonest, None
+
+    def _unfinished(self) -> list[Strand]:
+        return [strand for strand in self.strands if not strand.is_finished]
+
+    # Steps
+
+    def footprint_of(self, strand: Strand) -> Footprint:
+        operation = strand.operation
+        if operation.retrace is not None and (
+            operation.footprint is None or operation.traced_at != len(self.steps)
+        ):
+            operation.footprint, operation.traced_at = Footprint(self.places), len(self.steps)
+            operation.retrace(operation.footprint)
+        assert operation.footprint is not None
+        return operation.footprint
+
+    def step_of(self, strand: Strand) -> Step:
+        operation, footprint = strand.operation, self.footprint_of(strand)
+        wait, after = operation.wait, [strand.last_step]
+        is_waiting = wait is not None and wait.deadline > self.now
+        if wait is not None and is_waiting and wait.is_over():
+            after += [other.last_step for other in wait.for_threads()]
+        elif wait is not None and not is_waiting and self._preemptions is not None:
+            footprint.is_everything = True  # It comes after all that came before the clock moved.
+        is_free = operation.is_free is None or operation.is_free()
+        waits = is_waiting and operation.primitive is not None
+        use = Use.LOOK if not is_free and operation.use in (Use.TAKE, Use.POP) else operation.use
+        return Step(
+            strand.number, operation.location, footprint, operation.primitive, use, is_free, waits, after
+        )
+
+    def finish(self) -> None:
+        """Tell the search what else to try. This has to come before the threads are unwound."""
+        is_halted = self._branch.failure is not None
+        self._reduction.finish(was_cut=is_halted or not isinstance(self.stopped_by, Deadlock | None))
+
+    # Errors
+
+    def _deadlock(self) -> Deadlock:
+        stuck: Sequence[tuple[Strand, Callable[[], str]]] = [
+            (strand, wait.describe)
+            for strand in self._unfinished()
+            if (wait := strand.operation.wait) is not None and not wait.is_idle
+        ]
+        parts = [f"{strand.name} at {strand.operation.location} {describe()}" for strand, describe in stuck]
+        return Deadlock("no thread can go on: " + "; ".join(parts), self._home)
+
+    def _endless(self, strand: Strand) -> Endless:
+        strand = self.current or strand
+        return Endless(
+            f"the threads have taken {_MOST_STEPS:,} steps, so {strand.name} may spin for ever here. If it waits "
+            "for another thread, wait on an Event, or sleep in the loop. A limit on seconds lifts this guard",
+            strand.operation.location,
+        )
