@@ -9,11 +9,13 @@ import pytest
 import nondet
 import nondet.aio
 import nondet.domains
+import nondet.threads
 from tests.conftest import ROOT
 from tests.examples import run_doctest
 
 EXPORTS = {name: getattr(module, name) for module in (nondet, nondet.domains) for name in module.__all__}
 EXPORTS |= {f"aio.{name}": getattr(nondet.aio, name) for name in nondet.aio.__all__}
+EXPORTS["threads.run"] = nondet.threads.run
 
 
 def public_things():
@@ -34,7 +36,11 @@ def test_the_example_of_a_public_name(name, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     run_doctest(
         doctest.DocTestParser().get_doctest(
-            THINGS[name].__doc__ or "", EXPORTS | {"aio": nondet.aio}, name, None, 0
+            THINGS[name].__doc__ or "",
+            EXPORTS | {"aio": nondet.aio, "threads": nondet.threads},
+            name,
+            None,
+            0,
         )
     )
 

@@ -10,6 +10,7 @@ import pytest
 import nondet
 import nondet.aio
 import nondet.domains
+import nondet.threads
 from tests.conftest import ROOT
 
 
@@ -30,6 +31,7 @@ def test_public_names():
     }
     assert public(nondet.Run) == {"close", "complete", "count", "stats"}
     assert set(nondet.aio.__all__) == {"io", "later", "run"}
+    assert nondet.threads.__all__ == ["run"]
     assert set(nondet.domains.__all__) == {"Domains", "Mask", "Model", "Variable", "deduce", "solve"}
     assert public(nondet.domains.Model) == set(
         "variable all_different sum table require channel propagator mask cost".split()

@@ -60,7 +60,7 @@ class LoopBreaker:
         for frame in frames:
             if not in_library(frame.f_code.co_filename):
                 self._frame_tracers.setdefault(frame, frame.f_trace)
-                frame.f_trace = _Trap(frame, failure, sys.exception())
+                frame.f_trace, frame.f_trace_lines = _Trap(frame, failure, sys.exception()), True
         if self._frame_tracers:
             sys.settrace(_trace_nothing)
 

@@ -27,7 +27,6 @@ _READING_METHODS = frozenset(
     """
     copy count difference fromkeys get index intersection isdisjoint issubset issuperset items keys
     symmetric_difference union values __contains__ __eq__ __getitem__ __iter__ __len__ __ne__ __repr__ __reversed__
-    decode find hex startswith endswith
     """.split()
 )
 _STORING_METHODS = frozenset(
@@ -116,6 +115,8 @@ def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -
             objects.change(footprint, [owner, *arguments])
         if nature.kind is Kind.CODE:
             footprint.write(WORLD)
+    elif nature.native is str and name.startswith("format"):  # A field may name attributes and items.
+        objects.inspect_deeply(footprint, arguments)
     elif nature.native.__module__ not in ("_thread", "_queue", "_contextvars"):
         objects.use(footprint, [owner, *arguments], deep=True)
 

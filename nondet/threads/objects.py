@@ -54,7 +54,7 @@ _KINDS: dict[Kind, Iterable[Any]] = {
         *(classmethod, staticmethod),
     ),
     Kind.FROZEN: (tuple, frozenset),
-    Kind.CONTAINER: (list, dict, set, deque, bytearray, OrderedDict, defaultdict, types.CellType),
+    Kind.CONTAINER: (list, dict, set, deque, OrderedDict, defaultdict, types.CellType),
     Kind.VIEW: (
         *(
             type(view)
@@ -150,6 +150,8 @@ def is_simple_key(key: object) -> bool:
 
 
 def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) -> None:
+    if type(owner) is super:
+        owner = object.__getattribute__(owner, "__self__")
     nature = nature_of(owner)
     if type(owner) in _PROXIES or (is_write and name in ("__dict__", "__class__", "__bases__")):
         footprint.is_everything = True

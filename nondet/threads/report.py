@@ -1,17 +1,17 @@
 """The turns of a run, as lines for a reader."""
 
 import linecache
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
-
-from more_itertools import unique_everseen
 
 from nondet.locations import Location
 from nondet.threads.footprints import Access, Places
 from nondet.threads.strands import Step, Strand
 
 _MOST_MARKS = 3
+_OF_THREADS = ("started", "ended")
 
 
 class Line(NamedTuple):
@@ -21,32 +21,49 @@ class Line(NamedTuple):
     location: Location
 
 
-def lines(steps: Sequence[Step], strands: Sequence[Strand], places: Places) -> Iterator[Line]:
-    names = {strand.number: strand.name for strand in strands}
-    accesses: dict[int, dict[tuple[int, Access], None]] = {}
-    """By place, who has made which access. Those of a lock or a queue are left out."""
-    for step in steps:
-        for access in step.footprint.accesses:
-            if access.place != step.primitive:
-                accesses.setdefault(access.place, {})[step.thread, access] = None
+class _Made(NamedTuple):
+    """An access, with the thread that made it."""
 
-    def marks(step: Step) -> Iterator[str]:
-        for access in step.footprint.accesses if step.primitive is None else ():
-            rivals = [
-                (thread, other)
-                for thread, other in accesses[access.place]
-                if thread != step.thread and access.conflicts_with(other)
-            ]
-            if rivals and access.part not in ("started", "ended"):
-                thread, other = max(rivals, key=lambda rival: rival[1].is_write)
-                yield f"{_verb(access)} {places.describe(access)}, which {names[thread]} {_verb(other)}"
+    thread: int
+    access: Access
 
-    shown = [step for step in steps if step.thread in names and not _is_bookkeeping(step)]
-    for (thread, location), group in groupby(shown, lambda step: (step.thread, step.location)):
-        found = list(unique_everseen(mark for step in group for mark in marks(step)))
-        source = linecache.getline(*location).strip()
-        text = f"{names[thread]} runs " + (f"`{source}`" if source else "this line")
-        yield Line(text + "   <- " * bool(found) + "; ".join(found[:_MOST_MARKS]), location)
+
+class Report:
+    """The lines of one run. An access is marked if another thread makes one that conflicts with it."""
+
+    def __init__(self, steps: Sequence[Step], strands: Sequence[Strand], places: Places) -> None:
+        self._names, self._places = {strand.number: strand.name for strand in strands}, places
+        self._steps = [step for step in steps if step.thread in self._names and not _is_bookkeeping(step)]
+        self._by_place: defaultdict[int, dict[_Made, None]] = defaultdict(dict)
+        for step in self._steps:
+            for access in step.footprint.accesses:
+                self._by_place[access.place][_Made(step.thread, access)] = None
+
+    def lines(self) -> Iterator[Line]:
+        for (thread, location), steps in groupby(self._steps, lambda step: (step.thread, step.location)):
+            source = linecache.getline(*location).strip()
+            text = f"{self._names[thread]} runs " + (f"`{source}`" if source else "this line")
+            marks = self._marks(steps)[:_MOST_MARKS]
+            yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
+
+    def _marks(self, steps: Iterable[Step]) -> list[str]:
+        verbs: defaultdict[str, set[str]] = defaultdict(set)
+        rivals: dict[str, _Made] = {}
+        for step in steps:
+            for access in step.footprint.accesses if step.primitive is None else ():
+                if access.part not in _OF_THREADS and (rival := self._rival(step.thread, access)) is not None:
+                    verbs[what := self._places.describe(access)].add(_verb(access))
+                    rivals.setdefault(what, rival)
+        return [
+            f"{' and '.join(sorted(verbs[what]))} {what}, which {self._names[thread]} {_verb(access)}"
+            for what, (thread, access) in rivals.items()
+        ]
+
+    def _rival(self, thread: int, access: Access) -> _Made | None:
+        others = [
+            m for m in self._by_place[access.place] if m.thread != thread and access.conflicts_with(m.access)
+        ]
+        return max(others, key=lambda made: made.access.is_write, default=None)
 
 
 def _verb(access: Access) -> str:
@@ -54,5 +71,5 @@ def _verb(access: Access) -> str:
 
 
 def _is_bookkeeping(step: Step) -> bool:
-    """Tell a thread's start or end, which is no line of the program's."""
+    """Tell a step that touches nothing of the program's: a thread's start, its end, or its waking from a sleep."""
     return all(access.part == "ended" and access.is_write for access in step.footprint.accesses)

@@ -146,7 +146,7 @@ class _Run:
             self._branch.is_observed and self._branch.skipping is Skipping.NONE
         ):  # Only a single branch is told.
             scheduler = self._scheduler
-            for line in report.lines(scheduler.steps, scheduler.strands, scheduler.places):
+            for line in report.Report(scheduler.steps, scheduler.strands, scheduler.places).lines():
                 self._branch.note_after_all(*line)
         for name in self.watcher.unreadable:
             warn_unwatched(name)

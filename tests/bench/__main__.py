@@ -5,7 +5,7 @@ import warnings
 
 from nondet import CompileWarning
 
-NAMES = ["replay", "engines", "depth", "domains", "checking", "aio", "parallel"]
+NAMES = ["replay", "engines", "depth", "domains", "checking", "aio", "threads", "parallel"]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", CompileWarning)

@@ -1,0 +1,105 @@
+"""The time to a verdict on races and their fixed twins, beside frontrun. Each side runs in a process of its own."""
+
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.bench import header, row
+from tests.threads import cases
+
+CASES = [
+    *((case, fixed) for case in cases.RACES for fixed in (False, True)),
+    (cases.WriterAndReaders, True),
+    (cases.OneLockTwice, True),
+]
+PATIENCE = 20
+"""The seconds after which a tool is taken to have no verdict."""
+
+
+def by_nondet(case, fixed):
+    """Return whether the case passes, and the number of runs. On a failure that includes shrinking."""
+    from nondet import Deadlock, exhaustive, threads
+
+    runs = []
+
+    @exhaustive
+    def test():
+        runs.append(made := case(fixed))
+        threads.run(*made.workers)
+        assert made.holds()
+
+    try:
+        test()
+    except (AssertionError, Deadlock):
+        return False, len(runs)
+    return True, len(runs)
+
+
+def by_frontrun(case, fixed):
+    """It gets no bound, as nondet has none, and does not replay a failure ten times as it would by default."""
+    import frontrun
+
+    result = frontrun.explore(
+        setup=lambda: case(fixed),
+        workers=[lambda made, n=n: made.workers[n]() for n in range(len(case(fixed).workers))],
+        invariant=lambda made: made.holds(),
+        preemption_bound=None,
+        reproduce_on_failure=0,
+        trace_packages=["cachetools*"],
+    )
+    return result.property_holds, result.num_explored
+
+
+def measure(tool, number):
+    """Print the verdict, the runs, and the median time of up to five searches, after one on another case."""
+    search = {"nondet": by_nondet, "frontrun": by_frontrun}[tool]
+    search(cases.LostUpdate, True)
+    times = []
+    while len(times) < 5 and sum(times) < 2:
+        start = time.perf_counter()
+        passes, runs = search(*CASES[number])
+        times.append(time.perf_counter() - start)
+    print(json.dumps([passes, runs, statistics.median(times)]))
+
+
+def in_a_process(tool, number):
+    """Return a table's cell, and the seconds if the verdict was right."""
+    folder = Path(sys.executable).parent
+    command = [sys.executable, "-m", "tests.bench.threads", tool, str(number)]
+    launcher = [str(folder / "frontrun")] * (tool == "frontrun")
+    with subprocess.Popen(
+        [*launcher, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ) as child:
+        try:
+            output = child.communicate(timeout=PATIENCE)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, 9)
+            return f"none in {PATIENCE} s", None
+    if child.returncode:
+        return "an error", None
+    passes, runs, seconds = json.loads(output.splitlines()[-1])
+    cell = f"{seconds * 1000:,.0f} ms, {runs:,} runs"
+    return (cell, seconds) if passes == CASES[number][1] else (f"wrong, after {cell}", None)
+
+
+def main():
+    header("Case", "nondet", "frontrun", "frontrun / nondet")
+    ratios = []
+    for number, (case, fixed) in enumerate(CASES):
+        (ours, our_time), (theirs, their_time) = (
+            in_a_process(tool, number) for tool in ("nondet", "frontrun")
+        )
+        assert our_time is not None, ours
+        ratios += [their_time / our_time] if their_time else []
+        title = case.__name__ + (", fixed" if fixed and case in cases.RACES else "")
+        row(title, ours, theirs, f"{ratios[-1]:.1f}×" if their_time else "")
+    row("geometric mean, where both are right", "", "", f"{math.prod(ratios) ** (1 / len(ratios)):.1f}×")
+
+
+if __name__ == "__main__":
+    measure(sys.argv[1], int(sys.argv[2]))
