@@ -18,6 +18,7 @@ _RUNS = 2_000
 """The budget of each of the three stages."""
 _SECONDS = 5.0
 """The budget of all three."""
+_FEW_SWITCHES = 2
 _LENGTHS_TO_DELETE = (8, 4, 3, 2, 1)
 
 
@@ -38,6 +39,8 @@ class Shrinker:
 
     def shrink(self) -> None:
         """Raises `ReplayError` if the test does not repeat itself."""
+        if self._trial.has_threads and sum(map(bool, self.best.path)) <= _FEW_SWITCHES:
+            return
         try:
             self._try_all_shorter(share_of_time=0.3)
             if not self.is_shortest and self._edit():

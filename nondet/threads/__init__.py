@@ -2,7 +2,7 @@
 
 | File | Job |
 | --- | --- |
-| `runner` | `run`: starts the threads, supervises them, and leaves nothing behind |
+| `runner`, `crew` | `run`; starting, supervising and ending the real threads |
 | `scheduler`, `strands` | who has the turn, and the clock; a thread, and what it is about to do |
 | `reduction`, `races` | which turns are worth trying; which steps of a run could have gone the other way |
 | `watcher`, `tracing`, `scope` | turns instructions into switch points; Python's hooks; which code is watched |

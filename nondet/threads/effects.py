@@ -13,12 +13,14 @@ from nondet.threads.opcodes import Action, Site
 
 Effect: TypeAlias = Callable[[Footprint], None]
 
+_IS_GLOBAL_WRITE: dict[Action | None, bool] = {Action.GET_GLOBAL: False, Action.SET_GLOBAL: True}
+
 
 def effect_of(frame: FrameType, site: Site, operands: list[Any]) -> Effect | None:
     """Return what fills in an instruction's footprint, or None if it plainly has none."""
     action = site.action
-    if action is Action.GET_GLOBAL or action is Action.SET_GLOBAL:
-        return partial(_global, frame, site.name, action is Action.SET_GLOBAL)
+    if action in _IS_GLOBAL_WRITE:
+        return partial(_global, frame, site.name, _IS_GLOBAL_WRITE[action])
     if action is Action.CALL:
         function, *arguments = [operand for operand in operands if operand is not EMPTY]
         if type(function.__func__ if type(function) is MethodType else function) is FunctionType:

@@ -63,6 +63,10 @@ class Places:
             self._weak[address] = weakref.ref(thing), (number := -len(self._classes))
         return number
 
+    def clear(self) -> None:
+        self._kept.clear()
+        self._weak.clear()
+
     def describe(self, access: Access) -> str:
         thing = self._kept.get(access.place)
         if isinstance(thing, _Marker):

@@ -17,7 +17,8 @@ from nondet.errors import misuse
 _WORD = ctypes.sizeof(ctypes.c_size_t)
 _TAG = 3
 """From Python 3.14 the low bits of a slot say what it holds. With both set, that is no object."""
-_word_at = ctypes.c_size_t.from_address
+_MEMORY: Any = (ctypes.c_size_t * (sys.maxsize // _WORD)).from_address(0)
+"""All words, each at its address divided by their size."""
 _object_at: Any = _ctypes.PyObj_FromPtr
 _NO_NEXT = frozenset(
     "JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD RAISE_VARARGS RERAISE RETURN_CONST RETURN_VALUE".split()
@@ -30,47 +31,42 @@ EMPTY: Any = object()
 
 
 def _find_layout(first: object, second: object) -> tuple[int, int]:
-    """Return where a frame object points to its data, and where the array starts within the data."""
+    """Return, in words, where a frame object points to its data, and where the array starts in the data."""
     if sys.implementation.name == "cpython":
         frame = sys._getframe()
-        pointer = object.__basicsize__ + _WORD  # It follows the link to the calling frame.
-        data = _word_at(id(frame) + pointer).value
-        words = [_word_at(data + _WORD * n).value & ~_TAG for n in range(16)] if data else []
+        pointer = object.__basicsize__ // _WORD + 1  # It follows the link to the calling frame.
+        data = _MEMORY[id(frame) // _WORD + pointer] // _WORD
+        words = [word & ~_TAG for word in _MEMORY[data : data + 16]] if data else []
         for n in range(len(words) - 1):
             if words[n : n + 2] == [id(first), id(second)] and id(frame.f_code) in words[:n]:
-                return pointer, _WORD * n
+                return pointer, n
     raise misuse(f"nondet.threads cannot read the frames of this Python, {sys.version}")
 
 
 _DATA, _ARRAY = _find_layout(object(), object())
 
 
-def _address(frame: FrameType, slot: int) -> int:
-    return _word_at(id(frame) + _DATA).value + _ARRAY + _WORD * slot
-
-
 def read(frame: FrameType, start: int, count: int) -> list[Any]:
     """Return the contents of some slots. They have to be locals, or below the top of a paused stack."""
-    address, values = _word_at(id(frame) + _DATA).value + _ARRAY + _WORD * start, []
-    for _ in range(count):
-        word = _word_at(address).value
+    first, values = _MEMORY[id(frame) // _WORD + _DATA] // _WORD + _ARRAY + start, []
+    for word in _MEMORY[first : first + count]:
         values.append(EMPTY if word <= _TAG or word & _TAG == _TAG else _object_at(word & ~_TAG))
-        address += _WORD
     return values
 
 
 def replace(frame: FrameType, slot: int, value: object) -> None:
     """Put another operand on a paused stack."""
-    word = _word_at(_address(frame, slot))
-    old, is_owned = _object_at(word.value & ~_TAG), not word.value & _TAG
+    index = _MEMORY[id(frame) // _WORD + _DATA] // _WORD + _ARRAY + slot
+    old, is_owned = _object_at(_MEMORY[index] & ~_TAG), not _MEMORY[index] & _TAG
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
-    word.value = id(value)
+    _MEMORY[index] = id(value)
     if is_owned:
         ctypes.pythonapi.Py_DecRef(ctypes.py_object(old))
 
 
 def count_locals(code: CodeType) -> int:
-    return len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
+    cells = code.co_cellvars
+    return (len({*code.co_varnames, *cells}) if cells else code.co_nlocals) + len(code.co_freevars)
 
 
 def local_values(frame: FrameType) -> list[Any]:

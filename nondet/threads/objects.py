@@ -26,7 +26,7 @@ _MOST_CLASSES = 2_000
 _IMMUTABLE_TYPE = 1 << 8
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
     """What C code can do with the instances of a class."""
 
     INERT = enum.auto()
@@ -76,6 +76,7 @@ _KIND_OF_NATIVE = {cls: kind for kind, classes in _KINDS.items() for cls in clas
 _INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing".split())
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
+_WITH_FIELDS = frozenset({Kind.FOREIGN, Kind.GENERATOR, Kind.CONTAINER})
 
 
 @dataclass(slots=True)
@@ -163,7 +164,7 @@ def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) ->
         class_dicts = [*class_dicts, *nature_of_class(owner).class_dicts]  # type: ignore[arg-type]
     for holder in class_dicts:
         footprint.read(holder, name)
-    if nature.kind in (Kind.FOREIGN, Kind.GENERATOR, Kind.CONTAINER) and _is_field(nature.native, name):
+    if nature.kind in _WITH_FIELDS and _is_field(nature.native, name):
         footprint.add(owner, WHOLE, is_write)
         if nature.kind is Kind.FOREIGN:
             footprint.add(WORLD, WHOLE, is_write)

@@ -6,10 +6,11 @@ import sys
 from dataclasses import dataclass
 from types import CodeType
 
+from nondet.locations import Location
 from nondet.threads.frames import count_locals, effect_of, stack_heights
 
 
-class Action(enum.Enum):
+class Action(enum.IntEnum):
     """What an instruction does with its operands."""
 
     GET_ATTRIBUTE = enum.auto()
@@ -36,6 +37,7 @@ class Action(enum.Enum):
     MATCH_CLASS = enum.auto()
     CALL = enum.auto()
     CALL_UNPACKED = enum.auto()
+    YIELD = enum.auto()
     UNKNOWN = enum.auto()
 
 
@@ -69,6 +71,7 @@ _OPERANDS = {
     (Action.MATCH_CLASS, 3): "MATCH_CLASS",
     (Action.CALL, 0): "CALL CALL_KW PRECALL WITH_EXCEPT_START",
     (Action.CALL_UNPACKED, 0): "CALL_FUNCTION_EX",
+    (Action.YIELD, 0): "YIELD_VALUE",
 }
 ACTIONS = {name: key for key, names in _OPERANDS.items() for name in names.split()}
 """By an instruction's name, its action and its usual number of operands, from the top of the stack."""
@@ -86,7 +89,7 @@ PRIVATE = frozenset(
     POP_JUMP_BACKWARD_IF_NONE POP_JUMP_BACKWARD_IF_NOT_NONE POP_JUMP_FORWARD_IF_NONE POP_JUMP_FORWARD_IF_NOT_NONE
     POP_JUMP_IF_NONE POP_JUMP_IF_NOT_NONE POP_TOP PREP_RERAISE_STAR PRINT_EXPR PUSH_EXC_INFO PUSH_NULL
     RAISE_VARARGS RERAISE RESERVED RESUME RETURN_CONST RETURN_GENERATOR RETURN_VALUE SETUP_ANNOTATIONS SET_ADD
-    SET_FUNCTION_ATTRIBUTE STORE_FAST STORE_FAST_LOAD_FAST STORE_FAST_STORE_FAST SWAP TRACE_RECORD YIELD_VALUE
+    SET_FUNCTION_ATTRIBUTE STORE_FAST STORE_FAST_LOAD_FAST STORE_FAST_STORE_FAST SWAP TRACE_RECORD
     """.split()
 )
 """These touch only the frame's own values, or call Python code, which is seen for itself."""
@@ -94,7 +97,7 @@ PRIVATE = frozenset(
 _LOOP_SLOTS = 1 + dis.stack_effect(dis.opmap["GET_ITER"], 0 if sys.version_info >= (3, 15) else None)
 """From Python 3.15 a loop keeps an index beside its iterator, and a list or tuple serves as its own."""
 _HAS_PRECALL = "PRECALL" in dis.opmap
-_CALLS = (Action.CALL, Action.CALL_UNPACKED)
+_OF_RELAYS = (Action.CALL, Action.CALL_UNPACKED, Action.YIELD)
 
 
 @dataclass(slots=True)
@@ -110,6 +113,8 @@ class Site:
     offset: int
     next_offset: int
     is_loop_head: bool
+    location: Location | None
+    """None if the line to show is the caller's."""
 
 
 def sites_of(code: CodeType, only_calls: bool) -> dict[int, Site]:
@@ -124,13 +129,15 @@ def sites_of(code: CodeType, only_calls: bool) -> dict[int, Site]:
         first, start = start, following.offset
         action, depth, count = _operands(instruction)
         is_loop_head = first in loop_heads and not only_calls
-        if instruction.offset in heights and (action in _CALLS if only_calls else action or is_loop_head):
+        if instruction.offset in heights and (action in _OF_RELAYS if only_calls else action or is_loop_head):
             is_cell = action in (Action.GET_CELL, Action.SET_CELL)
             slot = (instruction.arg or 0) if is_cell else base + heights[instruction.offset] - depth
             name = instruction.argval if isinstance(instruction.argval, str) else ""
+            line = instruction.positions and instruction.positions.lineno
+            location = Location(code.co_filename, line) if line and not only_calls else None
             # Python 3.11 reports an instruction with a long argument at the start of that.
             sites[first if _HAS_PRECALL else instruction.offset] = Site(
-                action, slot, count, name, first, start, is_loop_head
+                action, slot, count, name, first, start, is_loop_head, location
             )
     return sites
 

@@ -53,9 +53,15 @@ def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
         if strand is None or strand.is_inside:
             return real(*args, **kwargs)
         strand.is_inside = True
+        if (tracer := strand.tracer) is not None and sys.gettrace() is tracer:
+            sys.settrace(None)  # Tracing would make the scheduler much slower.
+        else:
+            tracer = None
         try:
             return operation(strand.control.primitives, Caller(strand, sys._getframe(1)), *args, **kwargs)
         finally:
+            if tracer is not None and sys.gettrace() is None:
+                sys.settrace(tracer)
             strand.is_inside = False
 
     controlled.__name__ = real.__name__
@@ -151,17 +157,22 @@ def install(undo: ExitStack) -> None:
         undo.callback(gc.enable)
     # A test that has put its own clock in place keeps it.
     of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
+    undone = []
     for owner, entries in (*_PATCHES, _Patch(time, of_time)):
         names = class_dict(owner) if isinstance(owner, type) else vars(owner)
-        undo.callback(_assign, owner, names, {name: names.get(name, _ABSENT) for name in entries})
-        _assign(owner, names, entries)
+        undone.append((owner, names, {name: names.get(name, _ABSENT) for name in entries}))
+        names.update(entries)
+        if isinstance(owner, type):
+            note_changed_class(owner)
+    undo.callback(_restore, undone)
 
 
-def _assign(owner: object, names: dict[str, Any], entries: dict[str, Any]) -> None:
-    for name, value in entries.items():
-        if value is _ABSENT:
-            names.pop(name, None)
-        else:
-            names[name] = value
-    if isinstance(owner, type):
-        note_changed_class(owner)
+def _restore(undone: list[tuple[object, dict[str, Any], dict[str, Any]]]) -> None:
+    for owner, names, entries in undone:
+        for name, value in entries.items():
+            if value is _ABSENT:
+                names.pop(name, None)
+            else:
+                names[name] = value
+        if isinstance(owner, type):
+            note_changed_class(owner)

@@ -200,9 +200,11 @@ class Primitives:
     def release_all(self) -> None:
         """Release the locks that the threads have left held."""
         for holding in self._held.values():
+            lock = holding.lock
             with suppress(RuntimeError):  # The program has released it since.
-                lock = holding.lock
                 _real(lock, "release" if type(lock) is _thread.LockType else "_release_save")(lock)
+            if not _is_unlocked(lock) and hasattr(lock, "_at_fork_reinit"):
+                lock._at_fork_reinit()  # From Python 3.14 only its owner can release an `RLock`.
 
     def holds_locks(self) -> bool:
         return bool(self._held)

@@ -16,16 +16,20 @@ from nondet.threads.strands import Step
 class _History:
     """For each part of each place, the latest read and the latest write by each thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps: Iterable[Step]) -> None:
+        """It ignores the places that none of these steps writes, which is most of them."""
         self._places: dict[int, dict[Hashable, tuple[dict[int, int], dict[int, int]]]] = {}
         self._latest: dict[int, int] = {}
         self._of_everything: dict[int, int] = {}
+        self._contested = {each.place for step in steps for each in step.footprint.accesses if each.is_write}
 
     def add(self, number: int, step: Step) -> None:
         self._latest[step.thread] = number
         if step.footprint.is_everything:
             self._of_everything[step.thread] = number
         for place, part, is_write in step.footprint.accesses:
+            if place not in self._contested:
+                continue
             parts = self._places.setdefault(place, {})
             if (by_thread := parts.get(part)) is None:
                 by_thread = parts[part] = {}, {}
@@ -61,17 +65,18 @@ def try_all(step: Step) -> None:
 class SourceSets:
     """The analysis of some steps, between which the clock does not move."""
 
-    def __init__(self, steps: Sequence[Step], start: int, threads: int) -> None:
+    def __init__(self, steps: Sequence[Step], start: int, pending: Sequence[Step], threads: int) -> None:
         """It takes the steps from `start` on. All before come before all of these in any order."""
         self._steps, self._start, self._threads = steps, start, threads
-        self._history = _History()
+        self._pending = pending
+        self._history = _History([*steps[start:], *pending])
         self._clocks: dict[int, list[int]] = {}
         """For each step, the latest step of each thread that happens before it."""
         self._latest: dict[int, int] = {}
         self._uses: dict[int, list[int]] = {}
         """For each lock or queue, the steps that use it."""
 
-    def analyse(self, first_new: int, pending: Iterable[Step]) -> None:
+    def analyse(self, first_new: int) -> None:
         """Earlier runs have dealt with the steps before `first_new`."""
         for number in range(self._start, len(self._steps)):
             step = self._steps[number]
@@ -80,7 +85,7 @@ class SourceSets:
             self._history.add(number, step)
             if step.primitive is not None:
                 self._uses.setdefault(step.primitive, []).append(number)
-        for step in pending:
+        for step in self._pending:
             self._place(step, len(self._steps), seeks_races=True)
 
     def _place(self, step: Step, number: int, seeks_races: bool) -> list[int]:
@@ -88,9 +93,11 @@ class SourceSets:
         clocks = self._clocks
         clock = clocks[self._latest[step.thread]][:] if step.thread in self._latest else [-1] * self._threads
         for earlier in step.after:
-            if earlier >= self._start:
+            if earlier >= self._start and clock[self._steps[earlier].thread] < earlier:
                 clock = list(map(max, clock, clocks[earlier]))
         needs, rivals = max(clock), self._history.rivals(step.footprint)
+        if not rivals:
+            return clock
         if step.waits:
             rivals.update(self._uses_since_free(step))
         while_blocked = []
@@ -146,12 +153,12 @@ class SourceSets:
             _try(state, starters[:1])
 
 
-def analyse_within_bound(steps: Sequence[Step], pending: Iterable[Step]) -> None:
+def analyse_within_bound(steps: Sequence[Step], pending: Sequence[Step]) -> None:
     """For each conflict, try the later thread at the earlier step, and also where that costs no preemption."""
     by_thread: defaultdict[int, deque[Step]] = defaultdict(deque)
     for step in (*steps, *pending):
         by_thread[step.thread].append(step)
-    history = _History()
+    history = _History([*steps, *pending])
     turn_starts: list[Step] = []  # For each step, the first of its thread's unbroken turn.
 
     def reverse(rival: int, thread: int) -> None:

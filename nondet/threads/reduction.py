@@ -34,10 +34,9 @@ class Reduction:
     def __init__(self, branch: Branch, execution: Execution, home: Location, is_bounded: bool) -> None:
         self._branch, self._execution, self._is_bounded = branch, execution, is_bounded
         self._label = Schedule(home, is_narrated=True, is_of_threads=True)
-        self._skipping = branch.skipping
-        if is_bounded and self._skipping is Skipping.BY_PATH:
-            self._skipping = Skipping.NONE  # The other branch may have used up its preemptions.
-        self._is_analysing = self._skipping is Skipping.LAZILY
+        self._is_lazy = self._is_analysing = branch.skipping is Skipping.LAZILY
+        # Under a bound no thread sleeps, since the other branch may have used up its preemptions.
+        self._is_by_path = branch.skipping is Skipping.BY_PATH and not is_bounded
         self._asleep: dict[int, Footprint] = {}
         self._first_new = sys.maxsize
         """The first step that no earlier run has taken."""
@@ -48,10 +47,10 @@ class Reduction:
         execution = self._execution
         index, agenda = self._choose_index(runnable)
         strand, asleep = runnable[index], self._asleep
-        if strand.number in asleep and self._skipping is Skipping.BY_PATH:
+        if self._is_by_path and strand.number in asleep:
             self._branch.end(Failure("the same as another schedule, but for the order of independent steps"))
         step = execution.step_of(strand)
-        tried_before: Sequence[int] = range(index) if self._skipping is Skipping.BY_PATH else ()
+        tried_before: Sequence[int] = range(index) if self._is_by_path else ()
         if self._is_analysing:
             if len(execution.steps) < self._first_new and not self._branch.is_repeating:
                 self._first_new = len(execution.steps)
@@ -74,8 +73,8 @@ class Reduction:
         first = self._first_awake(runnable) if self._asleep and self._is_analysing else 0
         if len(runnable) == 1:
             return 0, None
-        options = [strand.option() for strand in runnable]
-        if self._skipping is Skipping.LAZILY:
+        options = [strand.option for strand in runnable]
+        if self._is_lazy:
             return self._branch.choose_lazily(options, self._label, first)
         return options.index(self._branch.choose(options, self._label)), None
 
@@ -100,7 +99,7 @@ class Reduction:
             return
         steps, threads = self._execution.steps, len(self._execution.strands) + 1
         if self._first_new <= len(steps):
-            races.SourceSets(steps, self._analysed, threads).analyse(self._first_new, self._pending())
+            races.SourceSets(steps, self._analysed, self._pending(), threads).analyse(self._first_new)
         self._analysed = len(steps)
 
     def finish(self, was_cut: bool) -> None:

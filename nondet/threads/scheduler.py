@@ -15,6 +15,7 @@ from nondet.threads.footprints import Footprint, Places
 from nondet.threads.reduction import Reduction
 from nondet.threads.strands import Control, Gate, Operation, Step, Strand, Use, Wait
 
+_CHANGES, _NEED_IT_FREE = (Use.POP, Use.CHANGE), (Use.TAKE, Use.POP)
 _MOST_STEPS = 100_000
 _TICK = 2.0**-20
 """Times are whole ticks, so that sums of them are exact, and the same whatever the real clock says."""
@@ -61,7 +62,7 @@ class Scheduler:
     def pause(self, strand: Strand, operation: Operation) -> None:
         """Announce an operation, and return when it is the thread's turn to carry it out, or the run is over."""
         operation.traced_at = len(self.steps)
-        strand.operation = operation
+        strand.announce(operation)
         if self.pass_turn() is not strand:
             strand.gate.wait()
 
@@ -102,9 +103,7 @@ class Scheduler:
         ):
             self._preemptions -= 1
         if not strand.has_progressed:
-            strand.has_progressed = step.use in (Use.POP, Use.CHANGE) or step.footprint.writes_other_than(
-                step.primitive
-            )
+            strand.has_progressed = step.use in _CHANGES or step.footprint.writes_other_than(step.primitive)
         strand.last_step, self._last = len(self.steps), strand
         self.steps.append(step)
         return None if strand is self._caller else strand
@@ -112,8 +111,9 @@ class Scheduler:
     def _runnable(self) -> list[Strand]:
         found: list[Strand] = []
         for strand in self.strands:
-            wait = strand.operation.wait
-            if not strand.is_finished and (wait is None or wait.deadline <= self.now or wait.is_over()):
+            if strand.is_finished:
+                continue
+            if (wait := strand.operation.wait) is None or wait.deadline <= self.now or wait.is_over():
                 found.insert(0 if strand is self._last else len(found), strand)
         return found
 
@@ -160,7 +160,7 @@ class Scheduler:
             footprint.is_everything = True  # It comes after all that came before the clock moved.
         is_free = operation.is_free is None or operation.is_free()
         waits = is_waiting and operation.primitive is not None
-        use = Use.LOOK if not is_free and operation.use in (Use.TAKE, Use.POP) else operation.use
+        use = Use.LOOK if not is_free and operation.use in _NEED_IT_FREE else operation.use
         return Step(
             strand.number, operation.location, footprint, operation.primitive, use, is_free, waits, after
         )
@@ -169,6 +169,13 @@ class Scheduler:
         """Tell the search what else to try. This has to come before the threads are unwound."""
         is_halted = self._branch.failure is not None
         self._reduction.finish(was_cut=is_halted or not isinstance(self.stopped_by, Deadlock | None))
+
+    def forget(self) -> None:
+        """Break the cycles among the run's objects, which would keep the program's alive until a collection."""
+        self.steps.clear()
+        for strand in self.strands:
+            strand.operation = self._caller.operation
+        self.places.clear()
 
     # Errors
 

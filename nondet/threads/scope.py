@@ -46,10 +46,8 @@ class Script:
     module: str
     role: Role
     sites: dict[int, Site] = field(default_factory=dict)
-
-    @property
-    def is_traced(self) -> bool:
-        return self.role is Role.WATCHED or self.role is Role.RELAY
+    is_traced: bool = False
+    """Whether it is watched, or a relay."""
 
 
 class Scope(dict[int, Script]):
@@ -62,9 +60,10 @@ class Scope(dict[int, Script]):
         if (script := self.get(id(code := frame.f_code))) is None:
             module = _module_of(frame)
             script = self[id(code)] = Script(code, module, self._role(code, module))
-            if script.is_traced:
+            if script.role in (Role.WATCHED, Role.RELAY):
                 try:
                     script.sites = sites_of(code, only_calls=script.role is Role.RELAY)
+                    script.is_traced = True
                 except ValueError:
                     script.role = Role.UNREADABLE
         return script

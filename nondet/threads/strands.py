@@ -135,6 +135,8 @@ class Strand:
     aborts: int = 0
     """How often it has been told to end."""
     breaker: LoopBreaker = field(default_factory=LoopBreaker)
+    tracer: Any = None
+    """Its trace function, if that is ours and serves nobody else."""
     own_run: object = None
     """Any attribute `run` that the thread's object had."""
     result: Any = None
@@ -143,9 +145,14 @@ class Strand:
     has_progressed: bool = True
     locks_held: int = 0
 
-    def option(self) -> str:
-        """Return the option that gives it the turn. With the line in it, a replay that differs is noticed sooner."""
-        return _option(self.name, self.operation.location.line)
+    option: str = ""
+    """The option that gives it the turn. With the line in it, a replay that differs is noticed sooner."""
+
+    def __post_init__(self) -> None:
+        self.announce(self.operation)
+
+    def announce(self, operation: Operation) -> None:
+        self.operation, self.option = operation, _option(self.name, operation.location.line)
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from nondet.errors import misuse
+from nondet.threads.opcodes import Action
 from nondet.threads.scope import Role, Scope
 from nondet.threads.strands import Abort, Strand, call, running
 from nondet.threads.watcher import Watcher
@@ -44,6 +45,7 @@ class TraceFunctions:
                 sys.settrace(on_call)  # The C tracer of coverage.py puts itself back.
             return theirs if strand.is_inside else self._enter(strand, frame, theirs)
 
+        strand.tracer = on_call if outer is None else None
         sys.settrace(on_call)
         strand.is_inside = False
         try:
@@ -52,6 +54,7 @@ class TraceFunctions:
             strand.is_inside = True
             self.was_displaced |= sys.gettrace() is not on_call and not strand.aborts
             sys.settrace(outer)
+            strand.tracer = None
 
     def _enter(self, strand: Strand, frame: FrameType, theirs: Any) -> Any:
         watcher, script = self._watcher, self._scope.script(frame)
@@ -70,7 +73,8 @@ class TraceFunctions:
                 theirs(frame, event, argument)
             if event == "return":
                 frame.f_trace_opcodes, frame.f_trace_lines = False, True  # A generator may outlive the run.
-                _deliver(strand, watcher.exit, frame)
+                if (site := sites.get(frame.f_lasti)) is None or site.action is not Action.YIELD:
+                    _deliver(strand, watcher.exit, frame)
                 frame.f_trace = None
                 return None
             return on_event
@@ -99,13 +103,13 @@ class Monitoring:
         undo.callback(monitoring.free_tool_id, tool)
         callbacks = {
             **dict.fromkeys((events.PY_START, events.PY_RESUME, events.PY_THROW), self._on_start),
-            **dict.fromkeys((events.PY_RETURN, events.PY_YIELD, events.PY_UNWIND), self._on_exit),
+            **dict.fromkeys((events.PY_RETURN, events.PY_UNWIND), self._on_exit),
             events.INSTRUCTION: self._on_instruction,
         }
         for event, callback in callbacks.items():
             monitoring.register_callback(tool, event, callback)
             undo.callback(monitoring.register_callback, tool, event, None)
-        self._local_events = events.INSTRUCTION | events.PY_RETURN | events.PY_YIELD
+        self._local_events = events.INSTRUCTION | events.PY_RETURN
         monitoring.set_events(tool, events.PY_START | events.PY_RESUME | events.PY_THROW | events.PY_UNWIND)
         undo.callback(self._stop)
 

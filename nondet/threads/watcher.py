@@ -18,6 +18,9 @@ from nondet.threads.scheduler import Scheduler
 from nondet.threads.scope import Role, Scope, Script
 from nondet.threads.strands import Abort, Operation, Step, Strand, Use, Wait
 
+_YIELD = Action.YIELD
+_CALLS = frozenset({Action.CALL, Action.CALL_UNPACKED})
+_OF_LOOPS = frozenset({Action.START_LOOP, Action.NEXT})
 _FIXED_SEQUENCES = frozenset({range, tuple, str, bytes, frozenset})
 _NAMED = frozenset(
     {Action.GET_GLOBAL, Action.SET_GLOBAL, Action.GET_CELL, Action.SET_CELL, Action.GET_ATTRIBUTE}
@@ -58,20 +61,24 @@ class Watcher:
             self._go_round(strand, frame, site)
         if (action := site.action) is None:
             return
-        operands = frames.read(frame, site.slot, site.count)
-        if action is Action.CALL or action is Action.CALL_UNPACKED:
-            if self._redirect(frame, site, operands):
-                return
-        elif (action is Action.START_LOOP or action is Action.NEXT) and self._is_private(
-            strand, frame, site, operands[0]
-        ):
+        if action is _YIELD:
+            # By the time that Python reports a yield, the generator looks suspended. Another thread could
+            # then resume it while this one is still in it, which crashes Python.
+            self.exit(strand, frame)
+            return
+        operands = frames.read(frame, site.slot, site.count) if site.count else []
+        if action in _CALLS and self._redirect(frame, site, operands):
+            return
+        if action in _OF_LOOPS and self._is_private(strand, frame, site, operands[0]):
             return
         if (effect := effect_of(frame, site, operands)) is None:
             return
         effect(footprint := Footprint(self._scheduler.places))
-        if footprint:
+        if footprint.accesses or footprint.is_everything:
             is_named = action in _NAMED
-            operation = Operation(self.location(frame), footprint, None if is_named else effect)
+            operation = Operation(
+                site.location or self.location(frame), footprint, None if is_named else effect
+            )
             self.switch(strand, frame, operation)
             if not is_named:
                 self._in_progress[id(frame)] = operation.footprint or footprint
@@ -84,7 +91,7 @@ class Watcher:
             self.run_unseen(strand, frame, partial(calls.python_call, frame=frame, module=script.module))
 
     def exit(self, strand: Strand, frame: FrameType) -> None:
-        """A traced function returns, yields or raises. Whatever has called it may touch more."""
+        """A traced function returns, raises, or is about to yield. Whatever has called it may touch more."""
         self._in_progress.pop(id(frame), None)
         if (lap := self._laps.get(strand.number)) is not None and lap.loop[0] == id(frame):
             del self._laps[strand.number]
@@ -102,7 +109,8 @@ class Watcher:
 
     def resume_unwatched(self, footprint: Footprint, frame: FrameType, is_acquiring: bool = False) -> None:
         """Add what the unwatched functions from this frame outwards may do before watched code runs again."""
-        for outer in _outwards(frame):
+        outer: FrameType | None = frame
+        while outer is not None:
             script = self.scope.script(outer)
             if script.is_traced:
                 if (rest := self._in_progress.get(id(outer))) is not None and outer is not frame:
@@ -110,6 +118,7 @@ class Watcher:
                 return
             if script.role is not Role.OURS:
                 calls.critical_section(footprint, outer, script.module, is_acquiring)
+            outer = outer.f_back
 
     # Switch points
 

@@ -10,6 +10,12 @@ import time
 from pathlib import Path
 
 from tests.bench import header, row
+
+if sys.argv[1:2] == ["frontrun"]:  # Its pytest plug-in does this before anything makes a lock.
+    from frontrun._cooperative import patch_locks
+
+    patch_locks()
+
 from tests.threads import cases
 
 CASES = [
@@ -83,18 +89,24 @@ def in_a_process(tool, number):
     if child.returncode:
         return "an error", None
     passes, runs, seconds = json.loads(output.splitlines()[-1])
-    cell = f"{seconds * 1000:,.0f} ms, {runs:,} runs"
+    if passes is None:
+        return "no verdict", None
+    cell = f"{seconds * 1000:,.0f} ms, {runs:,} run{'s' * (runs > 1)}"
     return (cell, seconds) if passes == CASES[number][1] else (f"wrong, after {cell}", None)
 
 
 def main():
     header("Case", "nondet", "frontrun", "frontrun / nondet")
-    ratios = []
+    ratios, missed = [], set()
     for number, (case, fixed) in enumerate(CASES):
         (ours, our_time), (theirs, their_time) = (
             in_a_process(tool, number) for tool in ("nondet", "frontrun")
         )
         assert our_time is not None, ours
+        if theirs.startswith("wrong"):
+            missed.add(case)
+        elif case in missed:  # A pass means nothing from a tool that has passed the broken twin too.
+            their_time = None
         ratios += [their_time / our_time] if their_time else []
         title = case.__name__ + (", fixed" if fixed and case in cases.RACES else "")
         row(title, ours, theirs, f"{ratios[-1]:.1f}×" if their_time else "")

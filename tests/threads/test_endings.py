@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from nondet import Deadlock, LimitReached, UsageError, aio, choose, exhaustive, fail, nondet, require, threads
-from nondet.threads import runner, scheduler
+from nondet.threads import crew, scheduler
 from tests.threads.conftest import outcomes
 
 LOCK, RLOCK = threading.Lock(), threading.RLock()
@@ -176,8 +176,8 @@ def test_a_spin_that_nothing_ends_names_its_line(monkeypatch):
 
 
 def test_a_thread_that_blocks_outside_control_names_its_line(monkeypatch):
-    monkeypatch.setattr(runner, "_STALL", 0.1)
-    monkeypatch.setattr(runner, "_PRODDING", 0.05)
+    monkeypatch.setattr(crew, "_STALL", 0.1)
+    monkeypatch.setattr(crew, "_PRODDING", 0.05)
     reading, writing = os.pipe()
 
     def blocks():
@@ -187,8 +187,8 @@ def test_a_thread_that_blocks_outside_control_names_its_line(monkeypatch):
         with pytest.raises(LimitReached, match=rf"py:{blocks.__code__.co_firstlineno + 1}: blocks has gone"):
             outcomes(lambda: threads.run(blocks))
     finally:
-        os.close(writing)
         [lost] = [thread for thread in threading.enumerate() if thread.name == "blocks"]
+        os.close(writing)
         lost.join()
         os.close(reading)
 

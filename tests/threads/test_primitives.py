@@ -96,9 +96,9 @@ def test_events_barriers_queues_and_futures():
 
     def bounded_queue():
         box = queue.Queue(1)
-        return threads.run(
-            lambda: box.put(1) or box.put(2), lambda: (box.get(), box.get()), lambda: len(box.queue)
-        )[1:]
+        return threads.run(lambda: box.put(1) or box.put(2), lambda: (len(box.queue), box.get(), box.get()))[
+            1
+        ]
 
     def future():
         promise = Future()
@@ -106,7 +106,7 @@ def test_events_barriers_queues_and_futures():
 
     assert outcomes(event) == {(False, True, None), (True, True, None)}
     assert outcomes(barrier) == {(0, 1), (1, 0)}
-    assert outcomes(bounded_queue) == {((1, 2), 0), ((1, 2), 1)}
+    assert outcomes(bounded_queue) == {(0, 1, 2), (1, 1, 2)}
     assert outcomes(future) == {(False, 7), (True, 7)}
 
 
