@@ -24,7 +24,7 @@ _NO_NEXT = frozenset(
     "JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD RAISE_VARARGS RERAISE RETURN_CONST RETURN_VALUE".split()
 )
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_JUMPS = frozenset(dis.hasjrel)
+_JUMPS = frozenset(dis.hasjrel) - {dis.opmap["END_ASYNC_FOR"]}  # That one only points back to its loop.
 
 EMPTY: Any = object()
 """What a slot with no object in it reads as."""

@@ -15,7 +15,7 @@ from concurrent.futures import _base as futures
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
-from types import BuiltinFunctionType, MethodDescriptorType, MethodType
+from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType
 from typing import Any, NamedTuple
 
 from nondet.cpython import class_dict, note_changed_class
@@ -47,10 +47,20 @@ _OPERATIONS: dict[Any, dict[str, Any]] = {
 }
 
 
+def _is_for_coverage(frame: FrameType, args: tuple[object, ...]) -> bool:
+    """The callbacks of coverage.py take locks, from Python or from C. Paths have to be the same without them."""
+    collector = getattr(sys.modules.get("coverage.collector"), "Collector", None)
+    locks = [getattr(each, "data_lock", None) for each in getattr(collector, "_collectors", ())]
+    return frame.f_globals.get("__package__") == "coverage" or any(lock is args[0] for lock in locks if args)
+
+
 def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
     def controlled(*args: Any, **kwargs: Any) -> Any:
         strand = running.strand
         if strand is None or strand.is_inside:
+            return real(*args, **kwargs)
+        frame = sys._getframe(1)
+        if "coverage" in sys.modules and _is_for_coverage(frame, args):
             return real(*args, **kwargs)
         strand.is_inside = True
         if (tracer := strand.tracer) is not None and sys.gettrace() is tracer:
@@ -58,7 +68,7 @@ def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
         else:
             tracer = None
         try:
-            return operation(strand.control.primitives, Caller(strand, sys._getframe(1)), *args, **kwargs)
+            return operation(strand.control.primitives, Caller(strand, frame), *args, **kwargs)
         finally:
             if tracer is not None and sys.gettrace() is None:
                 sys.settrace(tracer)

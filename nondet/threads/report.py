@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nondet.locations import Location
 from nondet.threads.footprints import Access, Places
-from nondet.threads.strands import Step, Strand
+from nondet.threads.strands import Step, Strand, Use
 
 _MOST_MARKS = 3
 _OF_THREADS = ("started", "ended")
@@ -40,9 +40,12 @@ class Report:
                 self._by_place[access.place][_Made(step.thread, access)] = None
 
     def lines(self) -> Iterator[Line]:
-        for (thread, location), steps in groupby(self._steps, lambda step: (step.thread, step.location)):
+        for (thread, location), group in groupby(self._steps, lambda step: (step.thread, step.location)):
+            steps = list(group)
             source = linecache.getline(*location).strip()
             text = f"{self._names[thread]} runs " + (f"`{source}`" if source else "this line")
+            locks = sum((step.use is Use.TAKE) - (step.use is Use.GIVE) for step in steps)
+            text += "" if locks == 0 else ", and takes a lock" if locks > 0 else ", and releases a lock"
             marks = self._marks(steps)[:_MOST_MARKS]
             yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
 

@@ -12,6 +12,9 @@ from nondet.threads.scope import Role, Scope
 from nondet.threads.strands import Abort, Strand, call, running
 from nondet.threads.watcher import Watcher
 
+_TOOLS = (4, 3, 5, 2, 1, 0)
+"""The ids of `sys.monitoring`, those first that are meant for no debugger, coverage tool or profiler."""
+
 
 def _deliver(strand: Strand, event: Callable[..., None], *details: object) -> None:
     """Call the watcher. An error of its own must not reach the program, which might go on without it."""
@@ -95,7 +98,7 @@ class Monitoring:
 
     def install(self, undo: ExitStack) -> None:
         monitoring, events = self._monitoring, self._monitoring.events
-        free = [tool for tool in (4, 3, 5, 2, 1, 0) if monitoring.get_tool(tool) is None]
+        free = [tool for tool in _TOOLS if monitoring.get_tool(tool) is None]
         if not free:
             raise misuse("threads.run needs one of the tool ids of sys.monitoring, and all are in use")
         self._tool = tool = free[0]
@@ -105,11 +108,16 @@ class Monitoring:
             **dict.fromkeys((events.PY_START, events.PY_RESUME, events.PY_THROW), self._on_start),
             **dict.fromkeys((events.PY_RETURN, events.PY_UNWIND), self._on_exit),
             events.INSTRUCTION: self._on_instruction,
+            events.LINE: lambda code, line: None,
         }
         for event, callback in callbacks.items():
             monitoring.register_callback(tool, event, callback)
             undo.callback(monitoring.register_callback, tool, event, None)
         self._local_events = events.INSTRUCTION | events.PY_RETURN
+        if len(free) < len(_TOOLS):
+            # When the last tool turns off a line's event, as coverage.py does, Python skips that of the line's
+            # first instruction. So keep the lines' events on.
+            self._local_events |= events.LINE
         monitoring.set_events(tool, events.PY_START | events.PY_RESUME | events.PY_THROW | events.PY_UNWIND)
         undo.callback(self._stop)
 

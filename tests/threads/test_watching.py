@@ -331,18 +331,25 @@ def increment():
 def program():
     box[0] = 0
     return threads.run(increment, increment)
-assert (1, 1) in set(nondet(program)())
+print(nondet(program)().detailed().all())
 """
 
 
-def test_under_coverage(tmp_path):
-    (tmp_path / "covered.py").write_text(COVERED)
-    for arguments in (["run", "--include=covered.py", "covered.py"], ["report", "--fail-under=100"]):
+def test_under_coverage_the_paths_are_the_same_and_the_threads_lines_count(tmp_path):
+    def output(*arguments):
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
         done = subprocess.run(
-            [sys.executable, "-W", "error", "-m", "coverage", *arguments],
+            [sys.executable, "-W", "error", *arguments],
             cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": str(ROOT)},
+            env=environment,
             capture_output=True,
             text=True,
         )
         assert (done.returncode, done.stderr) == (0, ""), done.stdout
+        return done.stdout
+
+    (tmp_path / "covered.py").write_text(COVERED)
+    plain = output("covered.py")
+    assert "value=(1, 1)" in plain
+    assert output("-m", "coverage", "run", "--include=covered.py", "covered.py") == plain
+    output("-m", "coverage", "report", "--fail-under=100")
