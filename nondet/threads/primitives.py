@@ -61,11 +61,9 @@ def _real(lock: object, name: str) -> Any:
 
 
 def _is_unlocked(lock: object) -> bool:
-    return not (
-        _real(lock, "locked")(lock)
-        if type(lock) is _thread.LockType
-        else RLock.__repr__(lock).startswith("<locked")
-    )
+    if type(lock) is _thread.LockType:
+        return not _real(lock, "locked")(lock)
+    return not RLock.__repr__(lock).startswith("<locked")  # It has no `locked` before Python 3.14.
 
 
 class Primitives:
@@ -93,9 +91,8 @@ class Primitives:
         wait = operation.wait
         if not scheduler.is_over or wait is None or wait.is_over():
             return
-        if (
-            0 < strand.aborts < _MOST_POLITE_ABORTS
-        ):  # It is cleaning up, and another's clean-up may let it go on.
+        if 0 < strand.aborts < _MOST_POLITE_ABORTS:
+            # It is cleaning up, and another's clean-up may let it go on.
             strand.operation = operation
             scheduler.pass_turn()
             strand.gate.wait()
@@ -211,16 +208,10 @@ class Primitives:
 
     def _describe_lock(self, frame: FrameType, lock: object) -> str:
         """Say what a thread waits for, by the outermost call into the standard library's classes."""
-        outer: FrameType | None = frame
-        method = None
-        while (
-            outer is not None
-            and calls.is_synchronised(self._watcher.scope.script(outer).module)
-            and not self._watcher.scope.script(outer).is_traced
-        ):
-            method, outer = outer.f_code.co_qualname, outer.f_back
         if frame.f_code is _CONDITION_WAIT:
-            return f"waits in {method}()"
+            while (outer := frame.f_back) is not None and self._is_of_standard_class(outer):
+                frame = outer
+            return f"waits in {frame.f_code.co_qualname}()"
         name = "a Lock" if type(lock) is _thread.LockType else "an RLock"
         if (holding := self._held.get(id(lock))) is None:
             return f"waits for {name} that was taken outside threads.run"
@@ -228,6 +219,10 @@ class Primitives:
         return (
             f"waits for {name} that {holding.strand.name} holds, having taken it at {holding.location}{ended}"
         )
+
+    def _is_of_standard_class(self, frame: FrameType) -> bool:
+        script = self._watcher.scope.script(frame)
+        return calls.is_synchronised(script.module) and not script.is_traced
 
     # `SimpleQueue`
 
@@ -302,9 +297,8 @@ class Primitives:
             self._perform(caller, operation)
 
     def clock(self, caller: Caller, name: str) -> float:
-        caller.strand.has_progressed = (
-            True  # A loop that waits for a time must not be taken to wait for a thread.
-        )
+        # A loop that waits for a time must not be taken to wait for a thread.
+        caller.strand.has_progressed = True
         return self._origins[name] + self._scheduler.now
 
     def clock_ns(self, caller: Caller, name: str) -> int:

@@ -83,14 +83,14 @@ class Scheduler:
         return following
 
     def _next(self) -> Strand | None:
-        while not (runnable := self._runnable()):
-            if self._is_work_done():
-                return None
+        while not (runnable := self._runnable()) and not self._is_work_done():
             self._move_clock()
-        last, is_preemptible = self._last, runnable[0] is self._last
+        if not runnable and not any(strand.is_daemon for strand in self.strands):
+            return None
+        last, is_preemptible = self._last, bool(runnable) and runnable[0] is self._last
         if is_preemptible and self._preemptions == 0:
             del runnable[1:]
-        if runnable[0].is_daemon and self._is_work_done():
+        if not runnable or (runnable[0].is_daemon and self._is_work_done()):
             runnable.insert(0, self._caller)
         if len(self.steps) >= _MOST_STEPS and not self._branch.has_time_limit:
             raise self._endless(runnable[0])

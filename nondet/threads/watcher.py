@@ -87,8 +87,16 @@ class Watcher:
         """A function that is not traced starts, or is resumed."""
         if script.role is Role.UNREADABLE:
             self.unreadable[f"{script.code.co_qualname} in {script.code.co_filename}"] = None
-        if (caller := frame.f_back) is not None and self.scope.script(caller).is_traced:
-            self.run_unseen(strand, frame, partial(calls.python_call, frame=frame, module=script.module))
+        if (caller := frame.f_back) is None or not self.scope.script(caller).is_traced:
+            return
+        rest = self._in_progress.get(id(caller))
+
+        def effect(footprint: Footprint) -> None:
+            calls.python_call(footprint, frame, script.module)
+            if footprint and rest is not None:  # Its return is no step, so this one covers what follows.
+                footprint.include(rest)
+
+        self.run_unseen(strand, frame, effect)
 
     def exit(self, strand: Strand, frame: FrameType) -> None:
         """A traced function returns, raises, or is about to yield. Whatever has called it may touch more."""
@@ -113,7 +121,7 @@ class Watcher:
         while outer is not None:
             script = self.scope.script(outer)
             if script.is_traced:
-                if (rest := self._in_progress.get(id(outer))) is not None and outer is not frame:
+                if (rest := self._in_progress.get(id(outer))) is not None:
                     footprint.include(rest)
                 return
             if script.role is not Role.OURS:

@@ -188,6 +188,20 @@ def test_a_daemon_gets_as_far_as_it_can_or_not_at_all():
     assert outcomes(program) == {(), (1,), (1, 2)}
 
 
+def test_a_daemon_that_has_run_first_may_also_not_have_finished():
+    def program():
+        log, mail = [], queue.SimpleQueue()
+
+        def main():
+            Thread(target=lambda: (mail.put(1), log.append("late")), daemon=True).start()
+            mail.get()
+
+        threads.run(main)
+        return tuple(log)
+
+    assert outcomes(program) == {(), ("late",)}
+
+
 def test_a_pool_that_is_left_open_still_works():
     def program():
         with ThreadPoolExecutor(1) as pool:

@@ -1,7 +1,9 @@
 """No access is missed. In each row two threads conflict in one way, and both orders have to be seen."""
 
 import collections
+import copy
 import dis
+import functools
 import os
 import subprocess
 import sys
@@ -227,6 +229,14 @@ def test_c_code_goes_on_after_python_code_that_it_calls():
     )  # Later releases use `setdefault` there.
 
 
+def test_c_code_goes_on_after_unwatched_code_that_it_calls():
+    def program():
+        items = [[0], [0]]
+        return threads.run(lambda: len(list(map(copy.copy, items))), items.pop)[0]
+
+    assert outcomes(program) == {1, 2}
+
+
 def test_c_functions_as_threads_and_as_targets():
     def program():
         log = []
@@ -234,7 +244,7 @@ def test_c_functions_as_threads_and_as_targets():
         def start():
             threading.Thread(target=log.append, args="b").start()
 
-        threads.run(start, __import__("functools").partial(log.append, "a"))
+        threads.run(start, functools.partial(log.append, "a"))
         return "".join(log)
 
     assert outcomes(program) == {"ab", "ba"}
