@@ -165,6 +165,15 @@ class Branch:
         """Have this called when the whole branch has ended."""
         self._context.streams.call_at_end_of_run(callback)
 
+    @property
+    def slept(self) -> float:
+        return self._context.slept
+
+    def sleep_until(self, seconds: float) -> None:
+        """Keep the virtual time for the rest of the branch."""
+        self._context.slept = seconds
+        self.call_at_end(lambda: setattr(self._context, "slept", 0.0))
+
     def note_after_all(self, text: str, location: Location) -> None:
         """Leave a note, even if the branch has ended."""
         self._context.note(text, lambda: location)

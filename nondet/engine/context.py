@@ -74,6 +74,8 @@ class Context:
         self.skipping = Skipping.NONE
         self.has_threads = False
         """Whether a run has made a choice among real threads."""
+        self.slept = 0.0
+        """The virtual seconds that have passed in the running branch's earlier calls of `threads.run`."""
         self.first_option: int | None = None
         """While a lazy choice is being made, the only option for it to try."""
 

@@ -27,6 +27,10 @@ _SHARED = (
     "Fixtures are built once for each test and shared by its branches, as globals are: "
     "build mutable state in the body of the test, or use @exhaustive(fresh=True)."
 )
+_CACHED = (
+    " With threads, a cache that a library fills on first use has the same effect: "
+    "call it once before threads.run, or leave it out of watch=."
+)
 
 
 class Judge:
@@ -54,7 +58,7 @@ class Judge:
             stray_call_watchers.remove(watcher)
         self._runner.look_for_changes()
         if isinstance(error, ReplayError):
-            error.add_note(_SHARED)
+            error.add_note(_SHARED + _CACHED * self._trial.has_threads)
             chained(self._trial.last_error, error)
             if _is_in_runner(error._location):
                 error._location = self._trial.location

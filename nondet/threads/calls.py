@@ -1,7 +1,10 @@
 """What a call does, when its code is not watched: a C function, or Python code out of scope."""
 
+import logging
+import queue
 import threading
 import types
+import weakref
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from types import FrameType
@@ -55,6 +58,8 @@ def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
         _construct(footprint, function, arguments)
     elif nature.kind is Kind.CALLABLE:
         _builtin(footprint, function, arguments)
+    elif nature.native is weakref.ref:
+        footprint.is_everything = True  # Any step may drop the last reference to its object.
     elif cls is _CACHE_WRAPPER:
         footprint.write(function)
         c_call(footprint, function.__wrapped__, arguments)
@@ -149,7 +154,16 @@ _QUIET_PACKAGES = frozenset(
     "abc codecs copyreg encodings enum importlib _frozen_importlib linecache typing warnings _py_warnings".split()
 )
 _READING_PACKAGES = frozenset("copy dataclasses fractions json pprint re reprlib string textwrap".split())
-_SELF_CONTAINED = frozenset("collections _collections_abc functools heapq bisect weakref _weakrefset".split())
+_SELF_CONTAINED = frozenset("collections _collections_abc heapq bisect".split())
+_OF_WEAK_REFERENCES = ("weakref", "_weakrefset")
+"""What these give depends on which objects are alive, and any step may change that."""
+_CHANGE_SETTINGS = frozenset(
+    """
+    ABCMeta.register singledispatch.<locals>.register catch_warnings.__enter__ catch_warnings.__exit__
+    filterwarnings resetwarnings simplefilter
+    """.split()
+)
+"""These change what calls that count as touching nothing do."""
 
 
 def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
@@ -157,14 +171,34 @@ def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
     package = module.partition(".")[0]
     if module in _SYNCHRONISED:
         _synchronised_call(footprint, frame)
-    elif package in _READING_PACKAGES or package == "logging":
+    elif package in _OF_WEAK_REFERENCES or frame.f_code.co_qualname in _CHANGE_SETTINGS:
+        footprint.is_everything = True
+    elif package == "logging":
+        _logging_call(footprint, frame)
+    elif package in _READING_PACKAGES:
         objects.inspect_deeply(footprint, local_values(frame))
-        if package == "logging":
-            footprint.write(WORLD)
     elif package in _SELF_CONTAINED:
         objects.change(footprint, local_values(frame))
     elif package not in _QUIET_PACKAGES and not package.startswith("namedtuple_"):
         _unknown(footprint, local_values(frame))
+        _write_globals(footprint, frame.f_globals)
+
+
+def _write_globals(footprint: Footprint, names: dict[str, Any]) -> None:
+    """Watched code may read a module's variables and tables for itself."""
+    footprint.write(names)
+    for name, value in names.items():
+        if type(value) in (dict, list, set) and not name.startswith("__"):
+            footprint.write(value)
+
+
+def _logging_call(footprint: Footprint, frame: FrameType) -> None:
+    name = frame.f_code.co_name
+    if name.startswith(("set", "add", "remove")) or name.endswith("Config") or name == "disable":
+        footprint.is_everything = True
+    objects.inspect_deeply(footprint, local_values(frame))
+    footprint.write(WORLD)
+    footprint.write(logging.root.manager.loggerDict)
 
 
 def _synchronised_call(footprint: Footprint, frame: FrameType) -> None:
@@ -189,6 +223,8 @@ def critical_section(footprint: Footprint, frame: FrameType, module: str, is_acq
             footprint.add(state, WHOLE, is_write)
             if (items := state.get("queue") if type(state) is dict else None) is not None:
                 footprint.add(items, WHOLE, is_write)
+            if isinstance(owner, queue.PriorityQueue):  # It compares its items.
+                objects.use(footprint, [items, *local_values(frame)], deep=True)
 
 
 def is_synchronised(module: str) -> bool:

@@ -76,6 +76,7 @@ _KIND_OF_NATIVE = {cls: kind for kind, classes in _KINDS.items() for cls in clas
 _INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing".split())
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
+_LABELS = frozenset({"__name__", "__qualname__", "__doc__", "__module__", "__wrapped__"})
 _WITH_FIELDS = frozenset({Kind.FOREIGN, Kind.GENERATOR, Kind.CONTAINER})
 
 
@@ -123,6 +124,8 @@ def _kind_of_native(native: type) -> Kind:
         return Kind.INSTANCE
     if issubclass(native, tuple):
         return Kind.FROZEN
+    if native.__module__ == "itertools" and not hasattr(native, "__next__"):
+        return Kind.VIEW  # It is the buffer of a `tee`.
     if native.__module__ in _INERT_MODULES:
         return Kind.INERT
     return (
@@ -154,7 +157,7 @@ def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) ->
     if type(owner) is super:
         owner = object.__getattribute__(owner, "__self__")
     nature = nature_of(owner)
-    if type(owner) in _PROXIES or (is_write and name in ("__dict__", "__class__", "__bases__")):
+    if type(owner) in _PROXIES or (is_write and _is_used_by_python(nature, name)):
         footprint.is_everything = True
         return
     if nature.has_attributes:
@@ -164,10 +167,19 @@ def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) ->
         class_dicts = [*class_dicts, *nature_of_class(owner).class_dicts]  # type: ignore[arg-type]
     for holder in class_dicts:
         footprint.read(holder, name)
+        if type(found := holder.get(name)) is property and type(found.fget) is not types.FunctionType:
+            inspect_deeply(footprint, [owner])
     if nature.kind in _WITH_FIELDS and _is_field(nature.native, name):
         footprint.add(owner, WHOLE, is_write)
         if nature.kind is Kind.FOREIGN:
             footprint.add(WORLD, WHOLE, is_write)
+
+
+def _is_used_by_python(nature: Nature, name: str) -> bool:
+    """Tell an attribute that Python reads with no instruction, such as a class's special method."""
+    return name in ("__dict__", "__class__") or (
+        nature.kind is Kind.CODE and name.startswith("__") and name not in _LABELS
+    )
 
 
 def _is_field(native: type, name: str) -> bool:
@@ -303,7 +315,8 @@ class _Reading(_Walk):
         match nature.kind:
             case Kind.CONTAINER | Kind.FROZEN:
                 if nature.kind is Kind.CONTAINER:
-                    self._footprint.read(thing)
+                    # Formatting looks keys up, which adds them to a `defaultdict`.
+                    self._footprint.add(thing, WHOLE, self._deep and nature.native is defaultdict)
                 return held_by(thing) if self._deep else ()
             case Kind.VIEW:
                 return held_by(thing)

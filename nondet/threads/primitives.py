@@ -18,8 +18,9 @@ from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 
+from nondet.errors import UsageError
 from nondet.locations import Location
-from nondet.threads import calls
+from nondet.threads import calls, frames
 from nondet.threads.footprints import Footprint
 from nondet.threads.scheduler import Scheduler
 from nondet.threads.strands import Operation, Strand, Use, Wait
@@ -35,6 +36,7 @@ REAL: dict[Any, dict[str, Any]] = {
 
 _CONDITION_WAIT = threading.Condition.wait.__code__
 _CONDITION_IS_OWNED = vars(threading.Condition)["_is_owned"].__code__
+_POOL_SUBMIT = pools.ThreadPoolExecutor.submit.__code__
 _POOL_WORKER = vars(pools)["_worker"].__code__
 _MOST_POLITE_ABORTS = 5
 
@@ -145,8 +147,9 @@ class Primitives:
         code = caller.frame.f_code
         if code is _CONDITION_IS_OWNED and holding is not None and holding.strand is caller.strand:
             return False
-        # A waiter's lock is new and private. Logging takes its own only until its caches are full.
-        if ((code is _CONDITION_WAIT and holding is None) or _is_of_logging(lock)) and take(lock, False):
+        # A waiter's lock is new and private. Logging takes some locks only until its caches are full, and
+        # all its calls conflict anyway.
+        if ((code is _CONDITION_WAIT and holding is None) or _is_in_logging(caller)) and take(lock, False):
             return self._hold(caller.strand, lock, self._watcher.location(caller.frame))
         is_free = partial(_is_unlocked, lock)
         seconds = 0 if not blocking else None if timeout == -1 else timeout
@@ -175,7 +178,7 @@ class Primitives:
 
     def _let_go(self, caller: Caller, lock: object) -> None:
         holding = self._held.get(id(lock))
-        if not _is_of_logging(lock):
+        if not _is_in_logging(caller):
             is_own = holding is not None and holding.strand is caller.strand
             self._use(caller, lock, Use.GIVE if is_own else Use.CHANGE, partial(_is_unlocked, lock))
         if (holding := self._held.pop(id(lock), None)) is not None:
@@ -229,8 +232,20 @@ class Primitives:
     def put(
         self, caller: Caller, queue: Any, item: object, block: bool = True, timeout: object = None
     ) -> None:
+        if caller.frame.f_code is _POOL_SUBMIT:
+            self._check_pool(caller)
         self._use(caller, queue, Use.CHANGE, partial(_has_items, queue))
         REAL[_queue.SimpleQueue]["put"](queue, item)
+
+    def _check_pool(self, caller: Caller) -> None:
+        pool = frames.local_values(caller.frame)[0]
+        if any(self._strand_of(worker) is None for worker in pool._threads):
+            message = (
+                "this pool has workers from before threads.run, which would run the job outside control. "
+                "Make a new pool in the test"
+            )
+            self._scheduler.stop(UsageError(message, self._watcher.location(caller.frame)))
+            self._watcher.abort(*caller)
 
     def get(self, caller: Caller, queue: Any, block: bool = True, timeout: float | None = None) -> Any:
         if block and timeout is not None and timeout < 0:
@@ -310,5 +325,5 @@ def _has_items(queue: object) -> bool:
     return not REAL[_queue.SimpleQueue]["empty"](queue)
 
 
-def _is_of_logging(lock: object) -> bool:
-    return lock is vars(logging)["_lock"]
+def _is_in_logging(caller: Caller) -> bool:
+    return caller.frame.f_globals is vars(logging)

@@ -118,6 +118,8 @@ class _Run:
     def _end(self) -> None:
         branch, scheduler = self._branch, self._scheduler
         self._crew.end()
+        if scheduler.now:
+            branch.sleep_until(scheduler.now)
         if (
             self.primitives.holds_locks()
         ):  # Until the branch ends, the program may want to see that they are held.

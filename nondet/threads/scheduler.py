@@ -28,7 +28,7 @@ class Scheduler:
         self._branch, self._home, self._preemptions = branch, home, preemptions
         self.places = Places()
         self.steps: list[Step] = []
-        self.now = 0.0
+        self.now = branch.slept
         self.errors: list[BaseException] = []
         """What the threads have raised."""
         self.stopped_by: BaseException | None = None

@@ -3,6 +3,7 @@
 import _thread
 import enum
 import math
+import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -152,13 +153,13 @@ class Strand:
         self.announce(self.operation)
 
     def announce(self, operation: Operation) -> None:
-        self.operation, self.option = operation, _option(self.name, operation.location.line)
+        self.operation, self.option = operation, _option(self.name, operation.location)
 
 
 @lru_cache(maxsize=4096)
-def _option(name: str, line: int) -> str:
+def _option(name: str, location: Location) -> str:
     """A replay checks an option quickest if it is the same object."""
-    return f"{name} at line {line}"
+    return f"{name} at {os.path.basename(location.file)}:{location.line}"
 
 
 class _Running(threading.local):

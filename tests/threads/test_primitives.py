@@ -1,5 +1,6 @@
 """Locks, queues, threads and time, however and whenever they were made."""
 
+import io
 import logging
 import queue
 import threading
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nondet import Deadlock, threads
+from nondet import Deadlock, UsageError, choose, threads
 from tests.threads.conftest import outcomes
 
 EARLY = {
@@ -200,6 +201,42 @@ def test_a_daemon_that_has_run_first_may_also_not_have_finished():
         return tuple(log)
 
     assert outcomes(program) == {(), ("late",)}
+
+
+def test_a_pool_with_workers_from_before_is_refused():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        with pytest.raises(UsageError, match="workers from before"):
+            outcomes(lambda: threads.run(lambda: pool.submit(int).result()))
+
+
+def test_a_second_run_keeps_the_time():
+    def program():
+        [before] = threads.run(lambda: sleep(100) or monotonic())
+        [after] = threads.run(monotonic)
+        return choose("ab") and 0 <= after - before < 50 and 50 < before - monotonic() < 150
+
+    assert outcomes(program) == {True}
+
+
+def test_a_lock_order_deadlock_through_logging():
+    def program():
+        lock, logger = threading.Lock(), logging.Logger("test")
+        logger.addHandler(logging.StreamHandler(io.StringIO()))
+
+        class Account:
+            def __str__(self):
+                with lock:
+                    return "account"
+
+        def audit():
+            with lock:
+                logger.error("audit")
+
+        threads.run(audit, lambda: logger.error("%s", Account()))
+
+    with pytest.raises(Deadlock):
+        outcomes(program)
 
 
 def test_a_pool_that_is_left_open_still_works():

@@ -1,6 +1,5 @@
 """No access is missed. In each row two threads conflict in one way, and both orders have to be seen."""
 
-import collections
 import copy
 import dis
 import functools
@@ -19,7 +18,7 @@ from tests.threads import cases
 from tests.threads.conftest import outcomes
 
 WORLD = """
-import array, bisect, copy, functools, heapq, io, itertools, json, operator, weakref
+import abc, queue, array, bisect, copy, functools, heapq, io, itertools, json, operator, weakref
 from collections import ChainMap, Counter, OrderedDict, UserDict, defaultdict, deque
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ from dataclasses import dataclass
 class Base:
     shared = 0
 class Thing(Base):
+    alias = property(operator.attrgetter("x"))
     def inherited(self): return super().shared
     @functools.cached_property
     def cached(self): return 0
@@ -64,6 +64,14 @@ raw, text, packed, attributes = bytearray(1), io.StringIO(), array.array("b", [0
 window, weak, chained, proxy = memoryview(raw), weakref.WeakSet(), ChainMap(table), weakref.proxy(thing)
 get, put = closure()
 append = items.append
+thing.part = Thing()
+alive, registry = weakref.ref(thing.part), weakref.WeakValueDictionary(a=thing.part)
+watcher, show, teed = weakref.finalize(thing.part, int), functools.singledispatch(type), itertools.tee(stream)[0]
+watcher.atexit = False
+class Shape(abc.ABC): pass
+def defaulted(x=0): return x
+jobs = queue.PriorityQueue()
+jobs.put(urgent := [0])
 remembered = functools.lru_cache(id)
 """
 CONFLICTS = {
@@ -80,6 +88,7 @@ CONFLICTS = {
         ),
         *("operator.attrgetter('x')(thing)", "'{0.x}'.format(thing)", "object.__getattribute__(thing, 'x')"),
         "list(map(operator.attrgetter('x'), [thing]))",
+        "thing.alias",
     ],
     "setattr(thing, 'x', 1)": ["thing.x"],
     "attributes.update(x=1)": ["thing.x"],
@@ -180,6 +189,14 @@ CONFLICTS = {
     "window[0] = 1": ["raw[0]"],
     "packed[0] = 1": ["packed[0]", "list(packed)"],
     "print(1, file=text)": ["text.getvalue()"],
+    "thing.part = None": ["alive() is None", "len(registry)", "watcher.alive"],
+    "show.register(int, str)": ["show(1)"],
+    "Shape.register(Point)": ["issubclass(Point, Shape)"],
+    "Thing.__bool__ = lambda self: False": ["bool(thing)"],
+    "defaulted.__defaults__ = (1,)": ["defaulted()"],
+    "'{a}'.format_map(defaults)": ["len(defaults)"],
+    "next(teed)": ["next(stream)"],
+    "urgent[0] = 9": ["jobs.put([5]) or jobs.get()"],
     "remembered(1)": ["remembered.cache_info().misses"],
 }
 
@@ -218,15 +235,10 @@ def test_a_shared_generator_can_be_entered_twice():
 
 def test_c_code_goes_on_after_python_code_that_it_calls():
     def program():
-        table = collections.defaultdict(lambda: [box.x][:0])
-        box = SimpleNamespace(x=0)
-        threads.run(lambda: table["key"].append(1), lambda: table["key"].append(2))
-        return len(table["key"])
+        items, box = [], SimpleNamespace(x=0)
+        return threads.run(lambda: items.extend(box.x for _ in "ab"), lambda: len(items))[1]
 
-    assert outcomes(program) == {1, 2} or sys.version_info >= (
-        3,
-        13,
-    )  # Later releases use `setdefault` there.
+    assert outcomes(program) == {0, 1, 2}
 
 
 def test_c_code_goes_on_after_unwatched_code_that_it_calls():
