@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 run: $(VENV)/has-run
 	@$(BIN)/python -m puzzles
 
+# Many tests start a Python of their own, which is slow unless it may cache its bytecode.
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist worksteal
 
 bench: $(VENV)/has-test $(VENV)/has-bench
 	$(BIN)/python -m tests.bench $(ONLY)
@@ -22,12 +23,14 @@ lint: $(VENV)/has-lint
 clean:
 	rm -rf $(VENV)
 
-$(VENV)/has-run: pyproject.toml
+$(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nondet needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
-$(VENV)/has-%: $(VENV)/has-run
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
 	@touch $@
