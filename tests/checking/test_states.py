@@ -9,9 +9,13 @@ from nondet import ReplayError, UsageError, check, choice, nondet, note, require
 from puzzles import jugs, peterson, twophase
 
 
-@pytest.mark.parametrize(("size", "states"), [(3, 288), (5, 8832), (6, 50816)])
-def test_twophase(program, size, states):
-    result = check([twophase.start(size)], program(twophase.twophase), [twophase.consistent])
+@pytest.mark.parametrize(
+    ("compiled", "size", "states"),
+    [(False, 3, 288), (False, 5, 8832), (True, 3, 288), (True, 5, 8832), (True, 6, 50816)],
+)
+def test_twophase(compiled, size, states):
+    step = nondet(twophase.twophase, compiled=compiled)
+    result = check([twophase.start(size)], step, [twophase.consistent])
     assert (bool(result), result.states, result.depth, result.trace) == (True, states, 3 * size + 1, [])
 
 
