@@ -147,6 +147,7 @@ class Crew:
                 scheduler.current = None
             elif not scheduler.supervisor.wait(_GRACE if waited < _GRACE else 0.001) and not strand.is_inside:
                 assert strand.thread is not None and strand.thread.ident is not None
+                strand.aborts += 1
                 raise_in_thread(strand.thread.ident, Abort)
 
     def end(self) -> None:

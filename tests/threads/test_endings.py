@@ -231,3 +231,15 @@ def test_a_failure_tells_the_turns_and_marks_the_conflicts():
         "increment#2 runs `box.n += 1`   <- reads and writes n, which increment#1 writes",
         "increment#1 runs `box.n += 1`   <- writes n, which increment#2 writes",
     ]
+
+
+def test_a_thread_with_no_switch_point_is_interrupted(monkeypatch):
+    def counts():
+        with LOCK:
+            number = 0
+            while True:
+                number += 1
+
+    monkeypatch.setattr(crew, "_GRACE", 0.02)
+    with pytest.raises(LimitReached, match="seconds"):
+        nondet(lambda: threads.run(counts))().limit(seconds=0.05).all()

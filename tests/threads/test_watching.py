@@ -66,7 +66,7 @@ get, put = closure()
 append = items.append
 thing.part = Thing()
 alive, registry = weakref.ref(thing.part), weakref.WeakValueDictionary(a=thing.part)
-watcher, show, teed = weakref.finalize(thing.part, int), functools.singledispatch(type), itertools.tee(stream)[0]
+watcher, show, teed = weakref.finalize(thing.part, int), functools.singledispatch(first), itertools.tee(stream)[0]
 watcher.atexit = False
 class Shape(abc.ABC): pass
 def defaulted(x=0): return x
