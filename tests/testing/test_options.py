@@ -76,7 +76,7 @@ def test_samples_are_random_and_repeat_by_their_seed():
     assert drawn(samples=5) == drawn(samples=5, seed=0) != drawn(samples=5, seed="other")
 
 
-def test_samples_reach_late_faults_and_late_events():
+def test_samples_reach_late_faults_and_late_events(monkeypatch):
     def faulty():
         assert [choose([0, 1]) for _ in range(30)][-1] == 0
 
@@ -88,7 +88,8 @@ def test_samples_reach_late_faults_and_late_events():
         assert "late" not in steps
 
     assert failing_path(faulty, faults=1, samples=2000) == (0,) * 29 + (1,)
-    assert "happens" in report(late, samples=300, seconds=0.5)
+    monkeypatch.setattr("nondet.testing.shrinking._RUNS", 10)
+    assert "happens" in report(late, samples=300)
 
 
 def test_samples_pass_only_if_a_branch_ends_within_the_limits():

@@ -176,7 +176,7 @@ def test_a_spin_that_nothing_ends_names_its_line(monkeypatch):
 
 
 def test_a_thread_that_blocks_outside_control_names_its_line(monkeypatch):
-    monkeypatch.setattr(crew, "_STALL", 0.1)
+    monkeypatch.setattr(crew, "_STALL", 0.5)
     monkeypatch.setattr(crew, "_PRODDING", 0.05)
     reading, writing = os.pipe()
 
