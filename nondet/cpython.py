@@ -8,6 +8,7 @@ import gc
 import linecache
 import sys
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any
@@ -121,6 +122,13 @@ def note_changed_class(cls: type) -> None:
     import ctypes
 
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))
+
+
+def pause_collection(undo: ExitStack) -> None:
+    """Turn the collector off until `undo` closes. It runs finalizers at moments that differ from run to run."""
+    if gc.isenabled():
+        gc.disable()
+        undo.callback(gc.enable)
 
 
 def source_lines(function: FunctionType) -> list[str]:

@@ -12,6 +12,7 @@ from itertools import count
 from typing import Any
 
 from nondet.aio.loop import Loop
+from nondet.cpython import pause_collection
 from nondet.ordered import OrderedSet
 
 _ANYIO = "anyio._backends._asyncio"
@@ -40,9 +41,7 @@ def _threads_as_jobs(backend: Any) -> Callable[..., Any]:
 
 
 def _patch(undo: ExitStack) -> None:
-    if gc.isenabled():  # A collection runs finalizers, and those of async generators start tasks.
-        gc.disable()
-        undo.callback(gc.enable)
+    pause_collection(undo)
     if "anyio" in sys.modules:
         module = sys.modules.get(_ANYIO) or importlib.import_module(_ANYIO)
         backend, method = getattr(module, "AsyncIOBackend", None), "run_sync_in_worker_thread"

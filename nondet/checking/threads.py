@@ -174,6 +174,11 @@ def _calling(search: Search[Any]) -> Nondet[Any]:
     return (yield search)
 
 
+def check_preemptions(preemptions: object) -> None:
+    if preemptions is not None and not (isinstance(preemptions, int) and preemptions >= 0):
+        raise misuse(f"preemptions must be a whole number, 0 or more, not {show(preemptions)}")
+
+
 def interleave(*threads: Any, preemptions: int | None = None) -> Nondet[tuple[Any, ...]]:
     """`results = yield interleave(a(), b())` runs generators as threads, in every order.
 
@@ -190,8 +195,7 @@ def interleave(*threads: Any, preemptions: int | None = None) -> Nondet[tuple[An
     >>> sorted(set(race()))
     ['ab', 'ba']
     """
-    if preemptions is not None and not (isinstance(preemptions, int) and preemptions >= 0):
-        raise misuse(f"preemptions must be a whole number, 0 or more, not {show(preemptions)}")
+    check_preemptions(preemptions)
     for thread in threads:
         is_new = type(thread) is GeneratorType and thread.gi_frame is not None and not thread.gi_suspended
         if not isinstance(thread, Search) and not (is_new and sum(other is thread for other in threads) == 1):

@@ -5,7 +5,6 @@ import queue
 import threading
 import types
 import weakref
-from collections.abc import Sequence
 from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
@@ -64,18 +63,13 @@ def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
         footprint.write(function)
         c_call(footprint, function.__wrapped__, arguments)
     elif nature.kind is Kind.FOREIGN:
-        _unknown(footprint, [function, *arguments])
-
-
-def _unknown(footprint: Footprint, values: Sequence[object]) -> None:
-    objects.change(footprint, values)
-    footprint.write(WORLD)
+        objects.unknown_code(footprint, [function, *arguments])
 
 
 def _construct(footprint: Footprint, cls: type, arguments: list[Any]) -> None:
     nature = nature_of_class(cls)
     if nature.kind is Kind.FOREIGN:
-        _unknown(footprint, arguments)
+        objects.unknown_code(footprint, arguments)
     elif nature.kind not in (Kind.INSTANCE, Kind.CODE, Kind.CALLABLE) and cls is not super:
         objects.use(footprint, arguments, deep=nature.native not in _SHALLOW_CLASSES)
 
@@ -104,7 +98,7 @@ def _function(footprint: Footprint, function: Any, arguments: list[Any]) -> None
     elif module in _CHANGE_ARGUMENTS:
         objects.change(footprint, arguments)
     else:
-        _unknown(footprint, arguments)
+        objects.unknown_code(footprint, arguments)
 
 
 def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -> None:
@@ -180,7 +174,7 @@ def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
     elif package in _SELF_CONTAINED:
         objects.change(footprint, local_values(frame))
     elif package not in _QUIET_PACKAGES and not package.startswith("namedtuple_"):
-        _unknown(footprint, local_values(frame))
+        objects.unknown_code(footprint, local_values(frame))
         _write_globals(footprint, frame.f_globals)
 
 

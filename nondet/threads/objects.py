@@ -251,8 +251,7 @@ def use(footprint: Footprint, values: Iterable[object], deep: bool = False) -> N
     """
     values = [value for value in values if type(value) not in ATOMS]
     if values and _Reading(footprint, deep).walk(values).calls_unknown_code:
-        change(footprint, values)
-        footprint.write(WORLD)
+        unknown_code(footprint, values)
 
 
 def inspect_deeply(footprint: Footprint, values: Iterable[object]) -> None:
@@ -263,6 +262,12 @@ def inspect_deeply(footprint: Footprint, values: Iterable[object]) -> None:
 def change(footprint: Footprint, values: Iterable[object]) -> None:
     """Add code that may change these, and anything that they lead to."""
     _Changing(footprint, deep=True).walk(values)
+
+
+def unknown_code(footprint: Footprint, values: Iterable[object]) -> None:
+    """Add code of which nothing is known but that it is given these."""
+    change(footprint, values)
+    footprint.write(WORLD)
 
 
 class _Walk:
@@ -300,9 +305,9 @@ class _Walk:
 def _sources(iterator: object) -> list[object]:
     """Return what an iterator holds. `zip`, `map` and `chain` have their own iterators in tuples."""
     found = [part for part in held_by(iterator) if part is not type(iterator)]
-    in_tuples = [item for part in found if type(part) is tuple for item in part]
     if type(iterator).__name__ == "tuple_iterator":
         return found
+    in_tuples = [item for part in found if type(part) is tuple for item in part]
     return found + [
         item for item in in_tuples if nature_of(item).kind in (Kind.ITERATOR, Kind.GENERATOR, Kind.FOREIGN)
     ]

@@ -5,7 +5,6 @@ The methods are replaced in the classes themselves, so that a lock is controlled
 
 import _queue
 import _thread
-import gc
 import queue
 import sys
 import threading
@@ -18,7 +17,7 @@ from itertools import count
 from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType
 from typing import Any, NamedTuple
 
-from nondet.cpython import class_dict, note_changed_class
+from nondet.cpython import class_dict, note_changed_class, pause_collection
 from nondet.ordered import OrderedSet
 from nondet.threads.primitives import CLOCKS, REAL, Caller, Primitives, RLock
 from nondet.threads.strands import running
@@ -162,9 +161,7 @@ _OF_TIME = {name: staticmethod(function) for name, function in _STAND_INS[time].
 
 
 def install(undo: ExitStack) -> None:
-    if gc.isenabled():  # A collection would run finalizers at moments that differ from run to run.
-        gc.disable()
-        undo.callback(gc.enable)
+    pause_collection(undo)
     # A test that has put its own clock in place keeps it.
     of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
     undone = []

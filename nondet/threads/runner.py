@@ -8,6 +8,7 @@ from functools import lru_cache
 from inspect import iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
+from nondet.checking.threads import check_preemptions
 from nondet.engine.branch import Branch
 from nondet.engine.interface import Skipping
 from nondet.errors import misuse
@@ -62,8 +63,7 @@ def _check_arguments(functions: Sequence[object], preemptions: object, watch: An
             raise misuse(
                 f"each thread must be a plain function, not {show(function)}: write threads.run(a, lambda: b(1))"
             )
-    if preemptions is not None and not (isinstance(preemptions, int) and preemptions >= 0):
-        raise misuse(f"preemptions must be a whole number, 0 or more, not {show(preemptions)}")
+    check_preemptions(preemptions)
     if watch is None:
         return
     if not isinstance(watch, list | tuple | set | frozenset) or not all(
@@ -120,9 +120,8 @@ class _Run:
         self._crew.end()
         if scheduler.now:
             branch.sleep_until(scheduler.now)
-        if (
-            self.primitives.holds_locks()
-        ):  # Until the branch ends, the program may want to see that they are held.
+        if self.primitives.holds_locks():
+            # Until the branch ends, the program may want to see that they are held.
             branch.call_at_end(self.primitives.release_all)
         if branch.is_observed and branch.skipping is Skipping.NONE:  # In a whole tree this would be noise.
             for line in Report(scheduler.steps, scheduler.strands, scheduler.places).lines():

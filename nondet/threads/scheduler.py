@@ -5,7 +5,6 @@ others by age.
 """
 
 import math
-from collections.abc import Callable, Sequence
 
 from nondet.checking.threads import Deadlock
 from nondet.engine.branch import Branch
@@ -180,12 +179,11 @@ class Scheduler:
     # Errors
 
     def _deadlock(self) -> Deadlock:
-        stuck: Sequence[tuple[Strand, Callable[[], str]]] = [
-            (strand, wait.describe)
+        parts = [
+            f"{strand.name} at {strand.operation.location} {wait.describe()}"
             for strand in self._unfinished()
             if (wait := strand.operation.wait) is not None and not wait.is_idle
         ]
-        parts = [f"{strand.name} at {strand.operation.location} {describe()}" for strand, describe in stuck]
         return Deadlock("no thread can go on: " + "; ".join(parts), self._home)
 
     def _endless(self, strand: Strand) -> Endless:
