@@ -6,8 +6,6 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from more_itertools import unique_everseen
-
 from nondet.aio.libraries import collect_young_garbage, repeatable
 from nondet.aio.loop import Loop
 from nondet.aio.scheduler import Stopped
@@ -16,12 +14,11 @@ from nondet.checking.threads import Deadlock
 from nondet.engine.branch import Branch
 from nondet.errors import Endless, misuse
 from nondet.formatting import show
-from nondet.interruptions import is_interruption, is_skip
+from nondet.interruptions import is_interruption
 from nondet.locations import NOWHERE, Location, caller, suspended_frames
 
 T = TypeVar("T")
 
-_MOST_NOTES = 5
 _CANCELLATIONS = 4
 _TURNS_TO_CLEAN_UP = 200
 """The tasks of an abandoned loop are cancelled so many times, and get so many turns after each."""
@@ -75,7 +72,9 @@ class _Runner:
             self._leave_nothing()
         finally:
             self._loop.close()
-        if (error := self._chief_error()) is not None:
+        error = self._branch.chief_error(self._errors)
+        self._errors.clear()
+        if error is not None:
             raise error
         return result
 
@@ -99,18 +98,6 @@ class _Runner:
         if stopped_by is not None and not isinstance(stopped_by, Stopped):
             self._errors.append(stopped_by)
         return result
-
-    def _chief_error(self) -> BaseException | None:
-        errors = list(unique_everseen(self._errors, key=id))
-        self._errors.clear()
-        if interruptions := list(filter(is_interruption, errors)):
-            return interruptions[0]
-        if not errors or self._branch.failure is not None:
-            return None
-        chief, *others = sorted(errors, key=is_skip)  # A skip must not hide an error.
-        for other in others[:_MOST_NOTES]:
-            chief.add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
-        return chief
 
     # The usual way to end
 

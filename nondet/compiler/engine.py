@@ -52,7 +52,7 @@ class Compiled:
 
     def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:  # noqa: C901 (inner loop)
         context, stack, state, leaf = self._context, self._stack, self._state, self._lazy_leaf
-        context.chooser = _refuse_to_choose
+        context.chooser, context.fall_back = _refuse_to_choose, _refuse
         point = start
         # A leaf has to outlive the next step if a strategy with a queue may keep it.
         may_be_lazy = max_depth > start.depth + 1 and not context.observers and not state.has_owned_objects
@@ -344,9 +344,13 @@ class Compiled:
 
 
 def _refuse_to_choose(options: object, label: object = None) -> NoReturn:
+    _refuse("choose() is called", "Write yield choice(...)")
+
+
+def _refuse(reason: str, fix: str = "") -> NoReturn:
     host = current.host
     assert host is not None
-    refusal = Unresumable("choose() is called", caller(), "Write yield choice(...)")
+    refusal = Unresumable(reason, caller(), fix)
     if host.shield is not None:
         host.shield.end(refusal)
     host.halted = refusal

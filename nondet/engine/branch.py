@@ -8,8 +8,10 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, Self, TypeVar, cast
+
+from more_itertools import unique_everseen
 
 from nondet.engine.cleanup import is_swallowed, unwind
 from nondet.engine.context import Context
@@ -18,11 +20,12 @@ from nondet.engine.loops import LoopBreaker
 from nondet.engine.points import ChoicePoint
 from nondet.errors import Failure, misuse
 from nondet.instructions import current
-from nondet.interruptions import is_interruption
+from nondet.interruptions import is_interruption, is_skip
 from nondet.locations import Location, running_frames
 
 T = TypeVar("T")
 
+_MOST_NOTES = 5
 _NEVER_AWAITED = ("ignore", re.compile("coroutine .* was never awaited"), RuntimeWarning, None, 0)
 
 
@@ -182,6 +185,23 @@ class Branch:
         context = self._context
         if context.halted is None and not context.is_repeating():
             context.note(text, lambda: location)
+
+    def chief_error(self, errors: Iterable[BaseException]) -> BaseException | None:
+        """Return which of a run's errors to raise, if any. They come in the order of how much they explain."""
+        distinct = list(unique_everseen(errors, key=id))
+        if interruptions := list(filter(is_interruption, distinct)):
+            return interruptions[0]
+        if not distinct or self.failure is not None:
+            return None
+        chief, *others = sorted(distinct, key=is_skip)  # A skip must not hide an error.
+        for other in others[:_MOST_NOTES]:
+            chief.add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
+        return chief
+
+    def leave_compiled_engine(self, reason: str) -> None:
+        """Have replay take over, since only its runs have an end at which `call_at_end` can act."""
+        if self._context.fall_back is not None:
+            self._context.fall_back(reason)
 
     def check_time(self) -> None:
         """Give up the branch if the time limit is overdue."""

@@ -53,6 +53,8 @@ class Context:
         self.shield: Shield | None = None
         """If there is one, the program may swallow that failure."""
         self.chooser: Chooser = refuse_to_choose
+        self.fall_back: Callable[[str], None] | None = None
+        """Ends the node so that replay does it again, for this reason. It is None under replay."""
         self.is_repeating: Callable[[], bool] = bool
         """Tells whether the run is still on its way to a node that no run has reached."""
         self.latest_choice: Callable[[], ChoicePoint] = root

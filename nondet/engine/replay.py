@@ -90,7 +90,7 @@ class Replay:
         self._max_depth = max_depth
         self._trail = trail = [_step_to(step) for step in start.lineage()[1:]]
         context.chooser, context.is_repeating = self._choose, self._is_repeating
-        context.latest_choice = self._latest_choice
+        context.latest_choice, context.fall_back = self._latest_choice, None
         while True:
             while point.next >= point.stop:
                 if point is start:

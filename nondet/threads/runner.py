@@ -51,6 +51,7 @@ def run(
     _check_arguments(functions, preemptions, watch)
     scope = _scope(None if watch is None else tuple(watch))
     with Branch("threads.run") as branch, _one_at_a_time:
+        branch.leave_compiled_engine("threads.run is called")
         scope.trim()
         return _Run(branch, scope, caller(), preemptions).run(functions)
 
@@ -111,7 +112,8 @@ class _Run:
             warn_unwatched(name)
         if self._hooks.was_displaced:
             warn_unwatched("a thread whose trace function was replaced")
-        if (chief := self._chief_error()) is not None:
+        errors = [*scheduler.errors, *filter(None, [scheduler.stopped_by])]
+        if (chief := self._branch.chief_error(errors)) is not None:
             raise chief
         return tuple(strand.result for strand in scheduler.strands[: len(functions)])
 
@@ -127,14 +129,3 @@ class _Run:
             for line in Report(scheduler.steps, scheduler.strands, scheduler.places).lines():
                 branch.note_after_all(*line)
         scheduler.forget()
-
-    def _chief_error(self) -> BaseException | None:
-        scheduler = self._scheduler
-        errors = [*scheduler.errors, *filter(None, [scheduler.stopped_by])]
-        if interruptions := list(filter(is_interruption, errors)):
-            return interruptions[0]
-        if not errors or self._branch.failure is not None:
-            return None
-        for other in errors[1:]:
-            errors[0].add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
-        return errors[0]

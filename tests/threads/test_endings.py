@@ -11,7 +11,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from nondet import Deadlock, LimitReached, UsageError, aio, choose, exhaustive, fail, nondet, require, threads
+from nondet import (
+    CompileWarning,
+    Deadlock,
+    LimitReached,
+    UsageError,
+    aio,
+    choice,
+    choose,
+    exhaustive,
+    fail,
+    nondet,
+    require,
+    threads,
+)
 from nondet.threads import crew, scheduler
 from tests.threads.conftest import outcomes
 
@@ -66,6 +79,22 @@ def test_a_leaked_lock_can_be_seen_until_the_branch_ends():
         return choose("ab"), LOCK.locked()
 
     assert outcomes(program) == {("a", True), ("b", True)}
+
+
+def test_the_compiled_engine_falls_back_and_so_leaves_no_lock(strategy):
+    @nondet(compiled=True)
+    def program():
+        threads.run(LOCK.acquire)
+        return (yield choice("ab"))
+
+    with pytest.warns(CompileWarning, match="threads.run is called"):
+        assert sorted(strategy(program())) == ["a", "b"]
+
+
+def test_a_skip_in_one_thread_hides_no_error_in_another():
+    with pytest.raises((ZeroDivisionError, pytest.skip.Exception)) as raised:
+        outcomes(lambda: threads.run(pytest.skip, after_a_while(lambda: 1 / 0)))
+    assert raised.type is ZeroDivisionError
 
 
 def test_an_exception_in_any_thread_is_raised_after_the_others_have_ended():
