@@ -101,7 +101,7 @@ class Failure(BaseException):
 
 
 class OutOfTime(BaseException):
-    """Unwinds a node that is still running well after the time limit. The search then ends."""
+    """Unwinds a node that a limit does not let finish, mostly the one on time. The search then ends."""
 
 
 def misuse(message: str) -> UsageError:

@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 120
@@ -20,6 +20,11 @@ def show(value: object) -> str:
         return _short.repr(value)
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def show_call(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+    arguments = [*map(show, args), *(f"{name}={show(value)}" for name, value in kwargs.items())]
+    return f"{name_of(function)}({', '.join(arguments)})"
 
 
 def show_path(path: Sequence[int]) -> str:

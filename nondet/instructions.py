@@ -275,9 +275,13 @@ class Effect(Instruction[None]):
     yielded: bool
 
     def __del__(self) -> None:
-        if not getattr(self, "yielded", True):
-            message = f"{self!r} was never yielded, so it did nothing: write yield {self!r}"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        try:
+            if self.yielded:
+                return
+        except AttributeError:  # Its arguments were refused.
+            return
+        message = f"{self!r} was never yielded, so it did nothing: write yield {self!r}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 class visit(Effect):
@@ -316,7 +320,8 @@ class cost(Effect):
     __slots__ = ("amount", "estimate")
 
     def __init__(self, amount: float, estimate: float = 0) -> None:
-        check_cost(amount, estimate)
+        if type(amount) is not int or type(estimate) is not int or amount < 0:
+            check_cost(amount, estimate)
         self.amount = amount
         self.estimate = estimate
         self.yielded = False

@@ -1,6 +1,6 @@
 """One iteration of a search."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -9,9 +9,10 @@ import more_itertools
 
 from nondet.engine.context import Context
 from nondet.engine.points import Leaf
-from nondet.errors import LimitReached, OutOfTime, ReplayError, locate
+from nondet.errors import LimitReached, OutOfTime, ReplayError, locate, misuse
 from nondet.instructions import Call, current
 from nondet.locations import caller
+from nondet.positions import Bookmark, resumed
 from nondet.settings import Settings
 
 T_co = TypeVar("T_co", covariant=True)
@@ -66,19 +67,28 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
     with _Supervision(call, context):
         outer, current.host = current.host, context
         try:
-            for leaf in settings.strategy(settings.engine(call, context), context):
+            for leaf in _leaves(call, settings, context):
                 if not context.solutions:
                     context.audit()
-                context.solutions += 1
+                solution = detail(leaf) if detailed else leaf.value
                 if bound.optimizing:
                     bound.tighten(leaf)
-                current.host = outer
+                    context.best = leaf.ledger.cost
+                # No call comes between here and the `yield`, so Ctrl-C cannot part the count from the giving.
+                context.solutions += 1
+                context.leaf, current.host = leaf, outer
                 try:
-                    yield detail(leaf) if detailed else leaf.value
+                    yield solution
                 finally:
                     outer, current.host = current.host, context
+                context.leaf = None
         finally:
             current.host = outer
+
+
+def _leaves(call: Call, settings: Settings, context: Context) -> Iterator[Leaf]:
+    leaves = settings.strategy(settings.engine(call, context), context)
+    return leaves if settings.start is None else resumed(leaves, settings.start.place, context)
 
 
 class _Supervision:
@@ -119,16 +129,21 @@ def _blame_arguments(context: Context, error: Exception) -> None:
 
 def limit_reached(settings: Settings, context: Context, advice: str) -> LimitReached:
     """Return the error for an iteration that has left something out."""
-    budget = context.budget
-    if not budget.spent:
-        limit = f"depth={settings.depth}"
-    elif context.nodes >= budget.max_nodes and not budget.abandoned:
-        limit = f"nodes={settings.nodes}"
+    budget, resource = context.budget, "time"
+    if budget.left_out is None:
+        limit, advice = (
+            budget.dropped_by,
+            "That does not settle the answer: widen it, or use another strategy",
+        )
+    elif not budget.spent:
+        limit = f"limit(depth={settings.depth})"
+    elif settings.seconds is None or (context.nodes >= budget.max_nodes and not budget.overdue):
+        limit, resource = f"limit(nodes={settings.nodes})", "nodes"
     else:
-        limit = f"seconds={settings.seconds}"
-    activity = f"The time ran out while {budget.abandoned}. " if budget.abandoned else ""
+        limit = f"limit(seconds={settings.seconds})"
+    activity = f"The {resource} ran out while {budget.abandoned}. " if budget.abandoned else ""
     return LimitReached(
-        f"limit({limit}) left part of the search out, after {context.nodes:,} nodes and "
+        f"{limit} left part of the search out, after {context.nodes:,} nodes and "
         f"{context.solutions:,} solutions. {activity}{advice}",
         caller(),
     )
@@ -142,8 +157,19 @@ class Run(Generic[T_co]):
     ('a', 'b')
     """
 
-    def __init__(self, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> None:
-        self._solutions, self._settings, self._context = solutions, settings, context
+    def __init__(
+        self,
+        solutions: Generator[Any, None, None],
+        settings: Settings,
+        context: Context,
+        bookmark: Bookmark | None = None,
+    ) -> None:
+        self._solutions, self._settings, self._context, self._bookmark = (
+            solutions,
+            settings,
+            context,
+            bookmark,
+        )
         self._ended: float | None = None
         self._exhausted = False
 
@@ -155,7 +181,25 @@ class Run(Generic[T_co]):
         >>> list(run), run.complete
         (['a', 'b'], False)
         """
-        return self._exhausted and self._context.budget.left_out is None
+        context = self._context
+        return self._exhausted and not context.is_cut_short and context.budget.dropped_by is None
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        """Where a depth-first search has got to. `Search.after` goes on from there, in any process.
+
+        >>> letters = nondet(lambda: choose("abc"))()
+        >>> with letters.run() as run:
+        ...     next(run)
+        'a'
+        >>> letters.after(run.position).all()
+        ['b', 'c']
+        """
+        if self._bookmark is None:
+            raise misuse(
+                "a run has a position only under dfs() or shuffled(), and if its solutions come in order"
+            )
+        return self._bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
 
     @property
     def stats(self) -> Stats:
@@ -183,7 +227,7 @@ class Run(Generic[T_co]):
             raise
         if self._ended is None:
             self._ended, self._exhausted = monotonic(), True
-            if not (self.complete or self._settings.quiet):
+            if self._context.is_cut_short and not self._settings.quiet:
                 advice = "Raise the limit, or pass quiet=True to iterate over what it allows"
                 raise limit_reached(self._settings, self._context, advice)
         raise StopIteration

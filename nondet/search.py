@@ -1,36 +1,38 @@
 """`Search`: what calling a program gives."""
 
-import hashlib
+import math
 import operator
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, Generic, NoReturn, TypeVar, overload
 
 import more_itertools
 
-from nondet import strategies
+from nondet import passes, strategies
 from nondet.cpython import called_by_yield_from
-from nondet.engine.bound import Bound
 from nondet.engine.context import Context
 from nondet.engine.follow import checked_path, follow
 from nondet.engine.interface import Observer, Skipping
 from nondet.engine.points import ChoicePoint
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
-from nondet.formatting import name_of, show
+from nondet.formatting import show, show_call
 from nondet.instructions import Call, current, yield_from_search
 from nondet.locations import caller
 from nondet.observers.explain import Explanation, explain
 from nondet.observers.progress import shown
 from nondet.observers.tree import Grower, Tree
 from nondet.observers.why import Tally, Why
-from nondet.plain import is_plain, sort_key
+from nondet.plain import is_plain
+from nondet.positions import Bookmark, Position
 from nondet.run import Run, Solution, detail, limit_reached, serial
 from nondet.settings import Parallelism, Settings
+from nondet.shuffle import seed_of
+from nondet.tabling.ways import count_ways
 
 T_co = TypeVar("T_co", covariant=True)
 D = TypeVar("D")
 
 _MISSING: Any = object()
+_UNSETTLED = "That does not settle the answer: raise the limit"
 
 
 class _NoTruthValue(UsageError, TypeError):
@@ -52,23 +54,28 @@ class Search(Call, Generic[T_co]):
 
     def _with(self, **changes: Any) -> "Search[Any]":
         settings = self._settings._replace(**changes)
-        if settings.parallel is not None and settings.strategy is not strategies.dfs:
+        if settings.strategy is not strategies.dfs and (settings.parallel or settings.start) is not None:
+            modifier = "parallel() splits" if settings.parallel else "after() goes on with"
             raise misuse(
-                f"parallel() splits a depth-first search: use dfs() or shuffled(), not {settings.strategy.__name__}()"
+                f"{modifier} a depth-first search: use dfs() or shuffled(), not {settings.strategy.__name__}()"
             )
         return make_search(self.function, self.args, self.kwargs, settings)
 
-    def _start(self, context: Context) -> Run[Any]:
+    def _start(self, context: Context, bookmark: Bookmark | None = None) -> Run[Any]:
         settings = self._settings
-        if settings.parallel is None:
+        if settings.start is not None:
+            settings.start.check_fit(settings.seed, settings.depth)
+        if settings.has_nothing_left:
+            solutions = _nothing()
+        elif settings.parallel is None:
             solutions = serial(self, settings, context)
         else:
             from nondet.parallel.coordinator import distributed
 
-            solutions = distributed(self, settings, context)
+            solutions = distributed(self, settings, context, bookmark)
         if settings.progress is not None:
             solutions = shown(solutions, context, settings.progress)
-        return Run(solutions, settings, context)
+        return Run(solutions, settings, context, bookmark)
 
     def _observed(self, observer: Observer, **changes: Any) -> Run[Any]:
         """Start an iteration for an observer. It has to see every node, so the search stays in this process."""
@@ -81,8 +88,7 @@ class Search(Call, Generic[T_co]):
         return f"<Search {self._title()}>"
 
     def _title(self) -> str:
-        arguments = [*map(show, self.args), *(f"{name}={show(value)}" for name, value in self.kwargs.items())]
-        return f"{name_of(self.function)}({', '.join(arguments)})"
+        return show_call(self.function, self.args, self.kwargs)
 
     def __bool__(self) -> NoReturn:
         raise _NoTruthValue(
@@ -92,7 +98,8 @@ class Search(Call, Generic[T_co]):
     def __iter__(self) -> Run[T_co]:
         if current.host is not None and called_by_yield_from():
             raise yield_from_search(self)
-        return self._start(self._settings.context())
+        context = self._settings.context()
+        return self._start(context, self._settings.bookmark(context))
 
     def __nondet_check_call__(self) -> None:
         if self._settings.has_modifiers:
@@ -150,10 +157,68 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose("abcd"))().shuffled(1).all()
         ['c', 'a', 'b', 'd']
         """
-        if not is_plain(seed):
-            raise misuse(f"a seed is a number, a string or another plain value, not {show(seed)}")
-        text = os.urandom(16) if seed is None else repr(sort_key(seed)).encode()
-        return self._with(strategy=strategies.dfs, seed=int.from_bytes(hashlib.sha256(text).digest()[:8]))
+        return self._with(strategy=strategies.dfs, seed=_seed(seed))
+
+    def deepening(self) -> "Search[T_co]":
+        """Cheapest first, in memory that grows with depth alone (IDA*). Without costs, fewest choices first.
+
+        It makes depth-first passes under a rising bound on cost plus estimate, and gives each solution once.
+
+        >>> words = nondet(lambda: choose("ab") + choose("cd") if choose([True, False]) else "e")()
+        >>> words.deepening().all()
+        ['e', 'ac', 'ad', 'bc', 'bd']
+        """
+        return self._with(strategy=passes.deepening, seed=None)
+
+    def beam(self, width: int) -> "Search[T_co]":
+        """Level by level, keeping the `width` choices of least cost plus estimate. It may miss solutions.
+
+        >>> nondet(lambda: choose("abc") + choose("de"))().beam(2).all()
+        ['ad', 'ae', 'bd', 'be']
+        """
+        return self._with(strategy=strategies.Beam(_whole("width", width, least=1)), seed=None)
+
+    def restarts(self, seed: object = None) -> "Search[T_co]":
+        """Shuffled attempts, each in a new order, that give up early at first. Each gives at most one solution.
+
+        So `take(n)` samples, and may repeat. It ends when an attempt proves that no solution is left.
+
+        >>> nondet(lambda: choose("abc"))().restarts(1).take(5)
+        ['c', 'c', 'a', 'a', 'b']
+        """
+        return self._with(strategy=passes.Restarts(_seed(seed)), seed=None)
+
+    def improving(self, below: float | None = None) -> "Search[T_co]":
+        """The same search, giving only solutions that are cheaper than `below` and than all before them.
+
+        It prunes by that bound. If it runs to its end, the last solution is optimal.
+
+        >>> @nondet
+        ... def priced():
+        ...     yield cost(price := (yield choice([5, 3, 4, 1, 2])))
+        ...     return price
+        >>> priced().improving().all(), priced().improving(below=5).all()
+        ([5, 3, 1], [3, 1])
+        """
+        if below is not None and not _is_number(below):
+            raise misuse(f"below must be a number, not {show(below)}")
+        bounds = [bound for bound in (below, self._settings.below) if bound is not None]
+        return self._with(improving=True, below=min(bounds, default=None))
+
+    def after(self, position: Iterable[int]) -> "Search[T_co]":
+        """The solutions that a depth-first run had not yet given when it was at this `position`.
+
+        The position carries the seed of `shuffled` and the bound of `improving`.
+
+        >>> letters = nondet(lambda: choose("abc"))()
+        >>> run = letters.limit(nodes=1, quiet=True).run()
+        >>> list(run), letters.after(run.position).all()
+        (['a'], ['b', 'c'])
+        """
+        if (start := Position.decoded(position)) is None:
+            return self._with(start=None)
+        search = self._with(start=start, seed=start.seed)
+        return search.improving(start.bound) if start.is_improving else search
 
     def limit(
         self,
@@ -240,7 +305,17 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose("abc"))().all()
         ['a', 'b', 'c']
         """
+        self._check_that_it_ends("all")
         return list(self)
+
+    def _check_that_it_ends(self, answer: str) -> None:
+        settings = self._settings
+        is_sampling = isinstance(settings.strategy, passes.Restarts) and not settings.improving
+        is_unlimited = settings.nodes is None and settings.seconds is None
+        if is_sampling and is_unlimited and len(self.limit(quiet=True).take(2)) > 1:
+            raise misuse(
+                f"restarts() gives samples without end, so {answer}() would never return: use take(n), or shuffled()"
+            )
 
     def take(self, n: int) -> list[T_co]:
         """Return the first `n` solutions, or all if there are fewer, and search no further.
@@ -257,7 +332,28 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose("abc"))().count()
         3
         """
+        self._check_that_it_ends("count")
         return self._with(detailed=False).run().count()
+
+    def ways(self) -> int | float:
+        """Return the number of solutions that the search would have with no tabling, or `math.inf`.
+
+        >>> @nondet(tabled=True)
+        ... def climb(steps):
+        ...     if steps:
+        ...         yield climb(steps - (yield choice([1, 2][:steps])))
+        >>> climb(100).ways(), climb(100).count()
+        (573147844013817084101, 1)
+        """
+        if self._settings.improving or isinstance(self._settings.strategy, passes.Restarts):
+            raise misuse("ways() counts each solution once, so it cannot follow improving() or restarts()")
+        search = self._with(parallel=None, quiet=True, detailed=False)
+        context = search._settings.context()
+        with search._start(context) as run:
+            ways = count_ways(run, context)
+        if ways != math.inf and not run.complete:
+            raise limit_reached(self._settings, context, _UNSETTLED)
+        return ways
 
     def exists(self) -> bool:
         """Tell whether there is a solution, and search no further than the first.
@@ -273,7 +369,7 @@ class Search(Call, Generic[T_co]):
         with self._with(quiet=True)._start(context) as run:
             found: list[T_co] = more_itertools.take(wanted, run)
         if len(found) < wanted and not run.complete:
-            raise limit_reached(self._settings, context, "That does not settle the answer: raise the limit")
+            raise limit_reached(self._settings, context, _UNSETTLED)
         return found
 
     @overload
@@ -297,6 +393,10 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose("a"))().one()
         'a'
         """
+        strategy = self._settings.strategy
+        if isinstance(strategy, passes.Restarts):  # Its second solution may be the first one again.
+            shuffled: Search[T_co] = self._with(strategy=strategies.dfs, seed=strategy.seed)
+            return shuffled.one()
         found = self._settle(2)
         if len(found) > 1:
             raise TooManySolutions(
@@ -314,6 +414,7 @@ class Search(Call, Generic[T_co]):
         """Return the first solution of least cost, by branch and bound in the search's order.
 
         If a limit leaves out what may be cheaper, this raises `LimitReached`, whose `best` is the best so far.
+        So has the `KeyboardInterrupt` of a Ctrl-C.
 
         >>> @nondet
         ... def priced():
@@ -322,19 +423,29 @@ class Search(Call, Generic[T_co]):
         >>> priced().best()
         1
         """
-        context = self._settings.context(Bound(optimizing=True))
+        context = self._settings._replace(improving=True).context()
         found = _MISSING
-        run = self._with(quiet=True)._start(context)
+        run = self._with(quiet=True, improving=False)._start(context)
         try:
             for solution in run:
                 found = solution
-            if not run.complete and not context.bound.beats(context.budget.left_out):
+            if context.is_cut_short or (found is _MISSING and not run.complete):
                 advice = (
                     "Raise the limit, or catch this error: its .best is the best solution so far, or None"
                 )
                 raise limit_reached(self._settings, context, advice)
         except LimitReached as limit:
             limit.best = None if found is _MISSING else found
+            raise
+        except KeyboardInterrupt as interruption:
+            run.close()
+            interruption.best = None if found is _MISSING else found  # type: ignore[attr-defined]
+            so_far = (
+                "None, since there was none yet"
+                if found is _MISSING
+                else f"{show(found)}, at cost {context.best}"
+            )
+            interruption.add_note(f"nondet: this exception's .best is the best solution so far: {so_far}")
             raise
         return self._none(default) if found is _MISSING else found
 
@@ -380,6 +491,7 @@ class Search(Call, Generic[T_co]):
         2 failed, 1 solved
               2  <...>:1: not a  deepest (1,)
         """
+        self._check_that_it_ends("why")
         run = self._observed(tally := Tally())
         solutions = run.count()
         return Why(tally.causes(), solutions, run.complete)
@@ -435,11 +547,28 @@ def batch(function: Callable[[], Any], like: Search[Any]) -> Search[Any]:
     return make_search(function, (), {}, settings)
 
 
-def _whole(name: str, number: Any) -> int:
+def _nothing() -> Generator[Any, None, None]:
+    yield from ()
+
+
+def _seed(seed: object) -> int:
+    if not is_plain(seed):
+        raise misuse(f"a seed is a number, a string or another plain value, not {show(seed)}")
+    return seed_of(seed)
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return bool(value >= 0 or value < 0)  # NaN fails both comparisons.
+    except (TypeError, ArithmeticError):
+        return False
+
+
+def _whole(name: str, number: Any, least: int = 0) -> int:
     try:
         whole = int(number) if isinstance(number, float) and number.is_integer() else operator.index(number)
     except TypeError:
         whole = -1
-    if whole < 0:
-        raise misuse(f"{name} must be a whole number, 0 or more, not {show(number)}")
+    if whole < least:
+        raise misuse(f"{name} must be a whole number, {least} or more, not {show(number)}")
     return whole

@@ -1,8 +1,12 @@
 """The order of `shuffled`. Users keep seeds, so it must never change."""
 
+import hashlib
+import os
+
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.interface import Hook
 from nondet.engine.points import ChoicePoint
+from nondet.plain import sort_key
 from nondet.strategies import too_wide
 
 _WORD = 2**64 - 1
@@ -30,6 +34,17 @@ class _Shuffle:
             moved[here], moved[there] = moved.get(there, there), moved.get(here, here)
             self._done += 1
         return moved[position]
+
+
+def nth_seed(seed: int, number: int) -> int:
+    """Return one of the seeds that a seed stands for."""
+    return _mix(seed, number)
+
+
+def seed_of(value: object) -> int:
+    """Return the number that a user's plain value stands for. For None, draw one."""
+    text = os.urandom(16) if value is None else repr(sort_key(value)).encode()
+    return int.from_bytes(hashlib.sha256(text).digest()[:8])
 
 
 def shuffler(seed: int, budget: Budget) -> Hook:

@@ -3,8 +3,9 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterator, Sized
+from dataclasses import dataclass
 from itertools import count
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import TypeAlias
 
 from nondet.engine.budget import Budget
@@ -71,6 +72,41 @@ def best_first(engine: Engine, context: Context) -> Iterator[Leaf]:
                     heapq.heappush(heap, (found.cost, -found.depth, next(serial_numbers), found))
 
 
+@dataclass(frozen=True)
+class Beam:
+    """Level by level, keeping only the choices of least cost plus estimate, and of those the earlier ones."""
+
+    width: int
+    __name__ = "beam"
+
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        level = [context.new_pass()]
+        context.measure_progress_by(lambda: None)
+        while level:
+            below: list[ChoicePoint] = []
+            context.cutoff = None
+            for point in level:
+                if not _is_wanted(point, below, context):
+                    continue
+                for found in _expand_all(engine, context.budget, point):
+                    if isinstance(found, Leaf):
+                        yield found
+                    elif found is point:  # The budget is spent.
+                        leave_out(found, context.budget)
+                    else:
+                        below.append(found)
+                if len(below) >= 2 * self.width:
+                    self._narrow(below, context)
+            self._narrow(level := below, context)
+
+    def _narrow(self, points: list[ChoicePoint], context: Context) -> None:
+        points.sort(key=attrgetter("ledger.floor"))
+        if len(points) > self.width and not context.bound.beats(points[self.width].ledger.floor):
+            context.budget.dropped_by = f"beam({self.width})"
+            context.cutoff = points[self.width - 1].ledger.floor
+        del points[self.width :]
+
+
 def _is_cheapest(leaf: Leaf, context: Context) -> bool:
     """Tell whether a solution at the top of the heap is still due. A cheaper one may have been left out."""
     budget = context.budget
@@ -126,7 +162,7 @@ def leave_out(point: ChoicePoint, budget: Budget) -> None:
             f"a path has over {budget.max_depth:,} choices, so the program may never end. fair() and bfs() "
             "get past endless branches, and limit(depth=...) cuts them off or lifts this guard"
         )
-    budget.leave_out(point.ledger.floor)
+    (budget.leave_out if budget.spent else budget.cut)(point.ledger.floor)
 
 
 def too_wide(width: int) -> LimitReached:

@@ -26,10 +26,11 @@ def test_public_names():
         *"check CheckResult interleave wait Deadlock exhaustive Tree Why Cause Explanation Step".split(),
     }
     assert public(nondet.Search) == {
-        *"first one all take count exists best run replay explain why tree function args kwargs".split(),
+        *"first one all take count exists best run replay explain why tree function args kwargs ways".split(),
         *"dfs bfs fair best_first shuffled limit detailed parallel progress".split(),
+        *"improving deepening beam restarts after".split(),
     }
-    assert public(nondet.Run) == {"close", "complete", "count", "stats"}
+    assert public(nondet.Run) == {"close", "complete", "count", "position", "stats"}
     assert set(nondet.aio.__all__) == {"io", "later", "run"}
     assert nondet.threads.__all__ == ["run"]
     assert set(nondet.domains.__all__) == {"Domains", "Mask", "Model", "Variable", "deduce", "solve"}

@@ -159,7 +159,11 @@ class _Step:
     # The ways out
 
     def failure(self) -> Block:
-        return template("$context.failures += 1\nreturn $FAILED")
+        return template("$context.failures += 1") + self.leaving()
+
+    def leaving(self) -> Block:
+        """End the branch."""
+        return template("return $FAILED")
 
     def returning(self, value: ast.expr) -> Block:
         return template("return $frame[0], value, $frame", value=value)
@@ -206,7 +210,10 @@ class _Step:
             made += template("if not $offered:\n    failure", failure=self.failure())
         generator = template(f"$run{number}($iter($offered), $offered, -1, $level + 1, $frame)")[0].value  # type: ignore[attr-defined]
         generator.args += values
-        return made + template(_DESCEND, telling=self.telling(request), descending=self.descending(generator))
+        telling = self.telling(request)
+        if writer.plan.has_ledger:
+            telling = template(_UNLESS_CUT_OFF, leaving=self.leaving()) + telling
+        return made + template(_DESCEND, telling=telling, descending=self.descending(generator))
 
     def _call(self, point: Suspend, values: list[ast.Name], saving: Block) -> Block:
         frame = tuple_of(
@@ -296,8 +303,8 @@ class _Node(_Step):
         self._exits.add(how)
         return template(f"$exit = {how}\nbreak")
 
-    def failure(self) -> Block:
-        return [*template("$context.failures += 1"), *self.undoing(), *self._exit(_NEXT)]
+    def leaving(self) -> Block:
+        return [*self.undoing(), *self._exit(_NEXT)]
 
     def returning(self, value: ast.expr) -> Block:
         if self._inner_loops:
@@ -379,6 +386,10 @@ _DESCEND = """
 if $level >= $stack.room:
     telling
 descending
+"""
+_UNLESS_CUT_OFF = """
+if $context.cutoff is not None and $context.ledger.floor >= $context.cutoff:
+    leaving
 """
 _CALL = """
 $callee = callee

@@ -278,11 +278,12 @@ class Compiled:
         context, point = self._context, self._stack.settle()
         path = point.path(running_index(point), context.ledger)
         context.replayed += len(path)
+        replay = partial(follow, self._call, path, context.budget.max_calls, tables=context.tables)
         try:
             with self._state.set_aside([] if point.is_root else point.saved.paused.roots()):
-                return follow(self._call, path, context.budget.max_calls)
+                return replay()
         except Refusal:
-            return follow(self._call, path, context.budget.max_calls)
+            return replay()
 
     def _unwound(self, error: BaseException) -> None:
         """Account for a node that a failure has ended, and raise anything else."""

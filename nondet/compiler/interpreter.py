@@ -33,6 +33,8 @@ from nondet.instructions import (
     yield_from_search,
 )
 from nondet.locations import NOWHERE, Location, defined_at, in_library
+from nondet.plain import is_plain
+from nondet.tabling.calls import Tabled
 
 _MOST_FUNCTIONS = 256
 """Closures come and go, so no more functions than this are remembered."""
@@ -54,7 +56,7 @@ class Interpreter:
         self._call, self._context, self._state, self._stack = call, context, state, stack
         self.linker = Linker(world.plan, bool(context.observers), self._provide)
         self._mutators = Mutators(world, state, self.linker.twin_of) if world.plan else None
-        self._instance_classes = world.instance_classes
+        self._instance_classes, self._outside = world.instance_classes, world.outside.ids()
         self._starts: dict[FunctionType, Site] = {}
         self._shortcuts: dict[str, dict[int, Site]] = {}
         """For each way to call and each number of arguments, where a function with this id starts."""
@@ -164,6 +166,8 @@ class Interpreter:
             raise Unresumable("yield from is given an iterable", location)
         if type(given) is GeneratorType and (given.gi_frame is None or given.gi_suspended):
             raise Unresumable("a generator that has already run is called", location)
+        if isinstance(given, Call) and type(given.function) is Tabled:
+            self._check_tabled(given, location)
         exposed = self._state.exposed() if type(given) is Record else None
         reply: Reply = _on_line(*location)(partial(perform, given, self._context, lambda: location))
         if exposed is not None and exposed.changes():
@@ -171,6 +175,12 @@ class Interpreter:
                 "a recorded function changes an object that it uses", location, "Return the result instead"
             )
         return reply
+
+    def _check_tabled(self, call: Call, location: Location) -> None:
+        """Each replay would make its own objects and closures, and so would not find an earlier branch's table."""
+        for part in (call.function, *call.args, *call.kwargs.values()):
+            if not (is_plain(part) or id(part) in self._outside or self._state.snapshots.is_fixed(part)):
+                raise Unresumable("a tabled call depends on an object that the program has made", location)
 
     def _enter(self, generator: Any, frame: Frame, location: Location) -> Jump:
         try:

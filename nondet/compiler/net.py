@@ -137,6 +137,7 @@ class Net:
         context = Context(
             Budget(calls=self._context.budget.max_calls), script=oldest_last(point.ledger.records)
         )
+        context.tables, context.counts_ways = self._context.tables, self._context.counts_ways
         engine, found = Replay(self._call, context), []
 
         def follow_and_look(reached: ChoicePoint) -> None:

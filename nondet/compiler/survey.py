@@ -37,6 +37,7 @@ from nondet.compiler.source import nested_codes
 from nondet.cpython import is_python_class
 from nondet.formatting import name_of
 from nondet.instructions import Call, program_function
+from nondet.tabling.calls import Tabled
 
 
 def _named(module: object, names: str) -> list[Any]:
@@ -222,6 +223,10 @@ class _Survey:
     def _use_function(self, function: FunctionType, use: Use) -> None:
         self._outside.fixed[id(function)] = function
         if (inner := program_function(function)) is not None:
+            if type(inner) is Tabled:  # Only replay runs its code, and what that gives is plain.
+                self._object(f"{name_of(inner)} is tabled")
+                self._outside.fixed[id(inner)] = inner
+                return
             if use is not Use.YIELDED:
                 self._object(f"the program {name_of(inner)} is not simply yielded")
             self._pending.append((inner, use if inspect.isgeneratorfunction(inner) else Use.VALUE))

@@ -35,6 +35,8 @@ class _State:
         domains._narrow(self.variable._slot, self.variable._masks[value])
         return _State(self.model, self.shape, domains)
 
+    vars(assign)["__nondet_repeatable__"] = True
+
     def filled(self, read: Callable[[tuple[Any, ...]], Any]) -> Any:
         domains = Domains(self.model._network, self.bits)
         return _substitute(self.shape, lambda variable: read(domains[variable]))
@@ -51,6 +53,9 @@ def _start(rules: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, A
     domains._queue.update(range(len(network.propagators)))
     domains._log += range(len(network.initial))
     return _State(model, shape, domains)
+
+
+vars(_start)["__nondet_repeatable__"] = True
 
 
 def _most_constrained(model: Model, bits: list[int]) -> Variable[Any] | None:

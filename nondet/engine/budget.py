@@ -1,9 +1,10 @@
 """How far one iteration may go: the user's limits, and the guards that apply where there are none."""
 
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
+from typing import NoReturn
 
 from nondet.engine.ledger import Cost
 from nondet.engine.watchdog import Watchdog
@@ -34,12 +35,17 @@ class Budget:
         self.limits_depth = depth is not None
         self.is_limited = (nodes, depth, seconds) != (None, None, None)
         self.deadline = None if seconds is None else self.started + seconds
+        self.last_node, self._last_moment = self.max_nodes, self.deadline
+        """The user's limits, which a slice does not bring forward."""
         self.spent = False
         """Whether no further node may start."""
         self.overdue = False
         """Whether the node that is running has to be given up too."""
         self.left_out: Cost | None = None
         """If anything was left out, a lower bound on its cost."""
+        self._least_cut: Cost | None = None
+        self.dropped_by: str | None = None
+        """The modifier that has left something out on purpose, if one has."""
         self.abandoned: str | None = None
         """What the program was doing, if a node was given up."""
         if nodes is not None or seconds is not None:
@@ -58,13 +64,28 @@ class Budget:
             with suppress(RuntimeError):
                 self._watchdog = Watchdog(self.deadline, request_check, self._become_overdue)
 
-    def start_slice(self, max_nodes: int, seconds: float, request_check: Callable[[], None]) -> None:
+    def start_slice(self, max_nodes: int, seconds: float | None, request_check: Callable[[], None]) -> None:
         """Bring the limits on nodes and time forward, for a slice of a search. Its end gives up no node."""
-        end = monotonic() + seconds
         self.max_nodes = min(max_nodes, self.max_nodes)
-        self.deadline = end if self.deadline is None else min(end, self.deadline)
-        with suppress(RuntimeError):
-            self._slice_watchdog = Watchdog(end, request_check)
+        if seconds is not None:
+            end = monotonic() + seconds
+            self.deadline = end if self.deadline is None else min(end, self.deadline)
+            with suppress(RuntimeError):
+                self._slice_watchdog = Watchdog(end, request_check)
+
+    def end_slice(self) -> None:
+        """Go back to the user's limits. `allows` then tells whether those are reached too."""
+        self.max_nodes, self.deadline, self.spent = self.last_node, self._last_moment, False
+
+    @contextmanager
+    def beyond_slice(self) -> Iterator[None]:
+        """Let only the user's limits apply, to work that the next slice could not go on with."""
+        max_nodes, deadline, spent = self.max_nodes, self.deadline, self.spent
+        self.end_slice()
+        try:
+            yield
+        finally:
+            self.max_nodes, self.deadline, self.spent = max_nodes, deadline, spent or self.spent
 
     def stop_clock(self) -> None:
         for watchdog in (self._watchdog, self._slice_watchdog):
@@ -101,14 +122,28 @@ class Budget:
         if self.left_out is None or floor < self.left_out:
             self.left_out = floor
 
+    def cut(self, floor: Cost) -> None:
+        """Account for a part of the tree that lies below the limit on depth."""
+        self._least_cut = floor if self._least_cut is None else min(floor, self._least_cut)
+        self.leave_out(floor)
+
+    @property
+    def has_cut(self) -> bool:
+        return self._least_cut is not None
+
     def forget_left_out(self) -> None:
-        self.left_out = None
+        """Forget what a pass has not got to. The next may not get as far as the limit on depth, so that stays."""
+        self.left_out = self._least_cut
+
+    def abandon(self, activity: str) -> NoReturn:
+        """Give up the running node, and with it the search."""
+        self.abandoned = self.abandoned or activity
+        raise OutOfTime
 
     def check_time(self, activity: str = "the program went on without reaching a choice") -> None:
         """Give up the running node if the time is overdue."""
         if self.overdue:
-            self.abandoned = self.abandoned or activity
-            raise OutOfTime
+            self.abandon(activity)
 
     def read_in_time(self, read: Callable[[], None]) -> None:
         """Read from an iterator of options, which may never give another, for as long as the time allows."""

@@ -10,13 +10,15 @@ from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
 from nondet.engine.interface import Hook, Monitor, Observer, Origin, Skipping
 from nondet.engine.ledger import EMPTY, Cost, Ledger
-from nondet.engine.points import ChoicePoint, root
-from nondet.engine.semantics import Locator
+from nondet.engine.points import ChoicePoint, Leaf, root
+from nondet.engine.semantics import TOO_EXPENSIVE, Locator
 from nondet.engine.streams import Streams, refuse_to_choose
 from nondet.engine.visits import DepthAwareVisitTable, VisitTable
 from nondet.errors import Failure
 from nondet.instructions import Call, Chooser, Record, Shield, check_cost
 from nondet.locations import Location
+
+_blank = object.__new__
 
 
 class Context:
@@ -43,6 +45,14 @@ class Context:
         """Once `nodes` has come to this, an engine calls `admit` before it starts a node."""
         self.next_audit = UNLIMITED
         """Once `nodes` has come to this, an engine calls `audit` when no run has clean-up pending."""
+        self.next_bookmark = UNLIMITED
+        """There is a check at this count of nodes, from which an interrupted search could go on."""
+        self.to_skip = 0
+        """How many more solutions an earlier iteration has given already."""
+        self.best: Cost | None = None
+        """When optimizing, the cost of the last solution that the consumer has got."""
+        self.leaf: Leaf | None = None
+        """The solution that the consumer has got, until the search goes on."""
 
         # These describe the branch that is running.
         self.ledger = EMPTY
@@ -67,15 +77,26 @@ class Context:
         self.visits = visits or (DepthAwareVisitTable() if budget.limits_depth else VisitTable())
         self.streams = Streams(self, budget)
         self.arguments: Arguments | None = None
+        self.tables: dict[Hashable, Any] = {}
+        """What is known of each tabled call. Contexts of the same iteration may share this."""
+        self.offers: dict[Hashable, Any] = {}
+        """The options of each tabled call that an untabled program has made."""
+        self.counts_ways = False
+        self.inner: Context | None = None
+        """The context in which tabled calls are being searched, while they are."""
 
         # Any number of each may be added before the search starts. They are called in order.
         self.hooks: list[Hook] = []
         self.monitors: list[Monitor] = []
         self.observers: list[Observer] = []
 
+        self.cutoff: Cost | None = None
+        """The strategy would drop a new choice with this floor or more, so an engine need not give that back."""
         self.skipping = Skipping.NONE
         self.has_threads = False
         """Whether a run has made a choice among real threads."""
+        self.has_recorded = False
+        """Whether a recorded function has been called that might give something else if it were called again."""
         self.slept = 0.0
         """The virtual seconds that have passed in the running branch's earlier calls of `threads.run`."""
         self.first_option: int | None = None
@@ -86,17 +107,29 @@ class Context:
         self.share_done: Callable[[], float | None] | None = None
         self.warn = warn
         self._script = script
+        self._opening: list[records.Outcome] = []
+        """The outcomes of the records before the first choice."""
         self._check_at = UNLIMITED
 
     def new_pass(self) -> ChoicePoint:
         """Return the root, for a pass over the tree that knows nothing of what earlier ones visited.
 
-        The counters, the budget and the bound carry over. What earlier passes left out no longer counts.
+        The counters, the budget, the bound, the tables and the records before the first choice carry over.
+        What earlier passes left out for want of nodes no longer counts.
         """
+        if self._opening:
+            self._script = self._opening[::-1]
+        for observer in self.observers:
+            observer.started()
         self.visits.clear()
         self.streams.close_parked()
         self.budget.forget_left_out()
         return root()
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether a limit has left out anything that could have been a solution."""
+        return self.budget.left_out is not None and not self.bound.beats(self.budget.left_out)
 
     def discard_values(self) -> None:
         """Say that solutions are only counted from now on."""
@@ -111,13 +144,15 @@ class Context:
     def request_check(self) -> None:
         """Have the engine call `admit` before its next node. Any thread may ask."""
         self.next_check = 0
+        if (inner := self.inner) is not None:
+            inner.request_check()
 
     def check_at(self, nodes: int) -> None:
         """Have a check before each node from this count on, until another count is given."""
         self._check_at = nodes
         self.request_check()
 
-    def start_slice(self, nodes: int, seconds: float) -> None:
+    def start_slice(self, nodes: int, seconds: float | None = None) -> None:
         """Let the search go on for only so many more nodes and seconds."""
         self.budget.start_slice(self.nodes + nodes, seconds, self.request_check)
         self.request_check()
@@ -125,9 +160,8 @@ class Context:
     def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
         """Tell whether the budget allows the node that takes this option."""
         # This comes first, so that it cannot overwrite a request that the lines below have not yet seen.
-        self.next_check = (
-            0 if self.observers else min(self.budget.next_check(self.nodes), self.next_audit, self._check_at)
-        )
+        due = min(self.budget.next_check(self.nodes), self.next_audit, self.next_bookmark, self._check_at)
+        self.next_check = 0 if self.observers else due
         for monitor in self.monitors:
             monitor(point)
         if not self.budget.allows(self.nodes):
@@ -136,6 +170,15 @@ class Context:
         for observer in self.observers:
             observer.enter(point, index, value)
         return True
+
+    def discount_node(self) -> None:
+        """Count the node under check as replay. Only nodes that come before all others can be discounted."""
+        self.nodes, self.replayed = -1, self.replayed + 1
+        self.request_check()
+
+    @property
+    def is_node_discounted(self) -> bool:
+        return self.nodes < 0
 
     def watch_arguments(self, call: Call) -> None:
         self.arguments = watch(call)
@@ -163,10 +206,18 @@ class Context:
         if not usual:
             check_cost(amount, estimate)
             estimate = 0
-        ledger = self.ledger
-        total = ledger.cost + amount
-        self.ledger = Ledger(total, estimate, ledger.steps + 1, ledger.records)
-        return self.bound.cost is None or not self.bound.beats(total + estimate)
+        before, bound = self.ledger, self.bound
+        total = before.cost + amount
+        # This is the inner loop of an optimisation, so it spells out `Bound.beats` and builds the ledger itself.
+        if bound.cost is not None and (floor := total + estimate) >= bound.cost:
+            if floor > bound.cost or not bound.keeps_ties:
+                if bound.least_beaten is None or floor < bound.least_beaten:
+                    bound.least_beaten = floor
+                return False
+        self.ledger = ledger = _blank(Ledger)
+        ledger.cost, ledger.estimate = total, estimate
+        ledger.steps, ledger.records = before.steps + 1, before.records
+        return True
 
     def visit(self, key: Hashable) -> bool:
         if self.budget.overdue:
@@ -188,6 +239,9 @@ class Context:
                 outcome, reply = records.call(instruction)
             finally:
                 self.chooser = chooser
+            self.has_recorded |= not records.is_repeatable(instruction)
+            if not self.level:
+                self._opening.append(outcome)
         ledger = self.ledger
         self.ledger = Ledger(
             ledger.cost, ledger.estimate, ledger.steps + 1, records.added(outcome, ledger.records)
@@ -213,6 +267,7 @@ class Context:
             observer.opened(point, origin)
 
     def report_failure(self, reason: object, location: Location) -> None:
+        reason = self.bound.reason if reason is TOO_EXPENSIVE.reason else reason
         for observer in self.observers:
             observer.failed(None if reason is None else str(reason), location, self.ledger)
 

@@ -1,6 +1,7 @@
 """Run the one branch that a path names."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import Any
 
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
@@ -38,14 +39,19 @@ def narrow(point: ChoicePoint, path: tuple[int, ...]) -> None:
 
 
 def follow(
-    call: Call, path: Iterable[int], max_calls: int, observer: Observer | None = None
+    call: Call,
+    path: Iterable[int],
+    max_calls: int,
+    observer: Observer | None = None,
+    tables: dict[Hashable, Any] | None = None,
 ) -> Leaf | ChoicePoint | None:
     """Return the branch's solution, the choice at which the path runs out, or None if it fails.
 
-    `max_calls` is the guard on recursion of the search that the path comes from.
+    `max_calls` is the guard on recursion of the search that the path comes from, and `tables` are its own.
     """
     indices = checked_path(path)
     context = Context(Budget(calls=max_calls), script=list(getattr(path, "outcomes", ())))
+    context.tables = context.tables if tables is None else tables
     last = start = context.new_pass()
 
     def narrow_and_remember(point: ChoicePoint) -> None:
@@ -57,8 +63,8 @@ def follow(
         context.observers.append(observer)
     with hosted_by(context):
         found = next(Replay(call, context).explore(start, len(indices)), None)
-    if context.nodes <= last.depth:
+    if context.depth <= last.depth:
         raise _misfit(indices, f"choice {last.depth + 1} has no index {indices[last.depth]}")
-    if context.nodes < len(indices):
-        raise _misfit(indices, f"the branch ends after {context.nodes} of its {len(indices)} choices")
+    if context.depth < len(indices):
+        raise _misfit(indices, f"the branch ends after {context.depth} of its {len(indices)} choices")
     return found

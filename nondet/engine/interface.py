@@ -75,6 +75,12 @@ class Observer:
     its outcome, and then starts that node over.
     """
 
+    wants_all_failures = False
+    """Whether `failed` is also called for the branches within tabled calls, which have no path of their own."""
+
+    def started(self) -> None:
+        """A pass begins, in which the nodes of earlier passes may come again."""
+
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         pass
 

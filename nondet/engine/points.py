@@ -13,6 +13,7 @@ from nondet.formatting import show
 ENDLESS = sys.maxsize
 UNLISTED: Sequence[Any] = []
 """The `options` of a choice point that has a `stream` instead."""
+_PATH_NOTE = "nondet: on the path"
 
 
 class Order(Protocol):
@@ -164,4 +165,11 @@ def annotate(error: BaseException, point: ChoicePoint, index: int | None = None,
         values.append(value)
     path = str(tuple(indices)) if len(indices) <= 1000 else f"of {len(indices):,} choices"
     chosen = "..., " * (len(values) > 100) + (", ".join(map(show, values[-100:])) or "nothing")
-    error.add_note(f"nondet: on the path {path}, which chose {chosen}")
+    error.add_note(f"{_PATH_NOTE} {path}, which chose {chosen}")
+
+
+def forget_path(error: BaseException) -> None:
+    """Take back what `annotate` has just added."""
+    notes: list[str] = getattr(error, "__notes__", [])
+    if notes and notes[-1].startswith(_PATH_NOTE):
+        notes.pop()

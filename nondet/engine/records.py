@@ -82,6 +82,11 @@ def call(instruction: Record[Any]) -> tuple[Outcome, Send | Throw]:
     return outcome, outcome.give()
 
 
+def is_repeatable(instruction: Record[Any]) -> bool:
+    """Tell whether the function is one that the library records only to save time."""
+    return getattr(instruction.function, "__nondet_repeatable__", False) is True
+
+
 def recall(outcome: Outcome | None, instruction: Record[Any]) -> Send | Throw:
     """Return what a later run gets in place of the call, after checking that it asks for the same one."""
     name = name_of(instruction.function)

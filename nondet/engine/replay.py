@@ -442,7 +442,8 @@ class Replay:
         return error
 
     def _location(self) -> Location:
-        return caller() if self._is_choosing else suspended_at(self._stack)
+        location = caller() if self._is_choosing else suspended_at(self._stack)
+        return defined_at(self._call.function) if location is NOWHERE else location
 
     def _label_of(self, request: object) -> object:
         return request if self._is_choosing else getattr(request, "label", None)

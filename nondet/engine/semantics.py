@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, Protocol, TypeAlias
 
+from nondet.engine.bound import Bound
 from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
 from nondet.engine.ledger import Cost
 from nondet.errors import UsageError
@@ -27,7 +28,7 @@ class End:
 FAILED = End(None)
 NO_OPTIONS = End("no options")
 VISITED = End("visited before")
-TOO_EXPENSIVE = End("no cheaper than the best so far")
+TOO_EXPENSIVE = End(Bound.reason)
 
 Reply: TypeAlias = Resumption | End
 Locator: TypeAlias = Callable[[], Location]
@@ -39,6 +40,14 @@ class NestedCall:
 
     depth: int
     callee: str
+
+
+@dataclass(slots=True)
+class Errand:
+    """An instruction by which the library has a function called, whose errors the program must not catch."""
+
+    __nondet_constant__ = True
+    function: Callable[[], Any]
 
 
 class Accounts(Protocol):
@@ -61,7 +70,7 @@ class Accounts(Protocol):
         """Raise if the time limit is overdue. Every method above does so too."""
 
 
-def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:
+def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:  # noqa: C901 (a case for each kind)
     """Carry out an instruction that does not branch. `locate` finds the line that yielded it.
 
     An engine that then enters a generator tells `accounts.check_call` how deep that is.
@@ -90,6 +99,8 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:
         return GO_ON
     if instruction is fail:
         return FAILED
+    if kind is Errand:
+        return Send(instruction.function())
     raise _not_an_instruction(instruction)
 
 

@@ -25,6 +25,10 @@ class VisitTable:
         self._reached[key] = cost
         return True
 
+    @property
+    def is_used(self) -> bool:
+        return bool(self._reached)
+
     def clear(self) -> None:
         self._reached.clear()
 
@@ -49,6 +53,32 @@ class DepthAwareVisitTable(VisitTable):
         unbeaten = [route for route in routes if route.cost < cost or route.depth < depth]
         self._reached[key] = [*unbeaten, _Route(cost, depth)]
         return True
+
+
+class RememberingVisitTable(VisitTable):
+    """The table of a search in passes, of which each covers all that the ones before it did.
+
+    A way that is worse than one of an earlier pass is refused at once, since this pass will meet that too.
+    An equal way is not: it may be the same one. Where there are no costs, the better way is the shorter.
+    """
+
+    def __init__(self, by_depth: bool) -> None:
+        super().__init__()
+        self._by_depth = by_depth
+        self._earlier: dict[Hashable, Any] = {}
+
+    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+        length: Cost = depth if self._by_depth else cost
+        try:
+            if self._earlier.get(key, length) < length:
+                return False
+        except TypeError as error:
+            raise _unhashable(key) from error
+        return super().admits(key, length, depth)
+
+    def clear(self) -> None:
+        self._earlier.update(self._reached)
+        super().clear()
 
 
 class NoVisitTable(VisitTable):

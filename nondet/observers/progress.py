@@ -39,11 +39,17 @@ class _Gauge:
         context = self._context
         context.request_check()  # The position that this brings serves the next reading.
         words = f"{context.nodes:,} nodes, {context.solutions:,} solutions"
+        if context.best is not None:
+            words += (
+                f", best cost {context.best:.6g}"
+                if type(context.best) is float
+                else f", best cost {context.best}"
+            )
         return Reading(words, context.nodes, self._share())
 
     def _share(self) -> float | None:
         context = self._context
-        if self.is_finished and context.budget.left_out is None:
+        if self.is_finished and not context.is_cut_short:
             return 1.0
         if context.share_done is not None:
             return context.share_done()

@@ -10,7 +10,7 @@ from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
 from nondet.formatting import show
-from nondet.locations import Location, raised_at
+from nondet.locations import NOWHERE, Location, raised_at
 from nondet.observers.nodes import Node
 from nondet.observers.page import page
 
@@ -103,14 +103,22 @@ class Grower(Observer):
     def __init__(self, title: str) -> None:
         self.root = self.node = Node(title)
         self.choices: dict[ChoicePoint, _Choice] = {}
+        self._children: dict[tuple[int, int], Node] = {}
+        """Each node, by the id of its parent and its index. A node that comes again is the same one."""
+
+    def started(self) -> None:
+        self._start_over(self.root)
 
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         parent, location, label = self.choices[point]
-        if parent.children and parent.children[-1].index == index:
-            parent.children.pop()
-        text = show(value) if label is None else f"{label}: {show(value)}"
-        parent.children.append(node := Node(text, index, chosen_at=location))
-        self.node = node
+        if (node := self._children.get((id(parent), index))) is None:
+            text = show(value) if label is None else f"{label}: {show(value)}"
+            node = self._children[id(parent), index] = Node(text, index, chosen_at=location)
+            parent.children.append(node)
+        self._start_over(node)
+
+    def _start_over(self, node: Node) -> None:
+        self.node, node.kind, node.outcome, node.notes, node.ended_at = node, "choice", "", [], NOWHERE
 
     def noted(self, text: str, location: Location) -> None:
         self.node.notes.append(text)
@@ -119,7 +127,8 @@ class Grower(Observer):
         self.choices[point] = _Choice(self.node, origin.location, origin.title)
 
     def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
-        self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
+        if not self.node.children:  # Otherwise an earlier pass has got further.
+            self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
 
     def solved(self, value: object, ledger: Ledger) -> None:
         self.node.kind = "solution"
@@ -134,8 +143,13 @@ class Grower(Observer):
 
     def tree(self) -> Tree:
         """Mark what was not tried, and return the tree."""
-        for point, (node, location, _) in self.choices.items():
-            if (count := point.untried()) != 0:
+        latest = {id(choice.node): point for point, choice in self.choices.items()}
+        for point in latest.values():
+            node, location, _ = self.choices[point]
+            count = point.untried()
+            if count and not isinstance(point.order, list):  # Earlier passes may have tried some of those.
+                count = min(count, len(point.options) - len(node.children))
+            if count != 0:
                 options = "further options" if count is None else f"{count:,} option{'s' * (count > 1)}"
                 node.children.append(Node("", kind="cut", outcome=f"{options} not tried", chosen_at=location))
         if self.node.kind == "choice" and not self.node.children:

@@ -78,9 +78,14 @@ class _Failures:
 class Tally(Observer):
     """Counts failures by their line and reason."""
 
+    wants_all_failures = True
+
     def __init__(self) -> None:
         self._point, self._index = root(), 0
         self._sites: dict[_Site, _Failures] = {}
+
+    def started(self) -> None:
+        self._point, self._index = root(), 0
 
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         self._point, self._index = point, index

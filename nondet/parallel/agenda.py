@@ -17,6 +17,8 @@ class Batch(NamedTuple):
 
     size: int
     packed: bytes | None
+    piece: Piece
+    """The piece from whose start they come."""
 
 
 class Attempt(NamedTuple):
@@ -33,6 +35,8 @@ class Stretch:
     piece: Piece | None
     batches: list[Batch] = field(default_factory=list)
     error: BaseException | None = None
+    is_abandoned: bool = False
+    """Whether a limit has lost the work that was left, so that no later solution would be in its turn."""
     is_running: bool = False
     last_attempt: Attempt | None = None
     deaths: int = 0
@@ -101,7 +105,7 @@ class Agenda:
         """Hand the results of each finished stretch to the one after it, so that the row stays short."""
         kept: list[Stretch] = []
         for stretch in self.stretches:
-            if kept and kept[-1].piece is None and kept[-1].error is None:
+            if kept and kept[-1].piece is None and kept[-1].error is None and not kept[-1].is_abandoned:
                 finished = kept.pop()
                 stretch.batches[:0] = finished.batches
                 stretch.buffered += finished.buffered

@@ -20,6 +20,7 @@ from nondet.parallel.pools import Pool, PrivatePool
 from nondet.parallel.shipping import unpack
 from nondet.parallel.tasks import Rank, Result, Task
 from nondet.parallel.worker import flush_output
+from nondet.positions import Bookmark
 from nondet.settings import Settings
 
 MAX_BATCH = 10_000
@@ -32,10 +33,12 @@ _NODES_AFTER_DEATHS = (UNLIMITED, UNLIMITED, 4096, 256, 16, 1, 1)
 _PROBATION = 64
 
 
-def distributed(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
+def distributed(
+    call: Call, settings: Settings, context: Context, bookmark: Bookmark | None
+) -> Generator[Any, None, None]:
     """Give the solutions found by workers, and keep the context's counts as a serial search would."""
     try:
-        coordinator = _Coordinator(call, settings, context)
+        coordinator = _Coordinator(call, settings, context, bookmark)
         try:
             yield from coordinator.solutions()
         finally:
@@ -59,10 +62,15 @@ def _open_pool(job: bytes, workers: int | None, executor: Any) -> Pool:
 class _Coordinator:
     """One parallel iteration."""
 
-    def __init__(self, call: Call, settings: Settings, context: Context) -> None:
+    def __init__(self, call: Call, settings: Settings, context: Context, bookmark: Bookmark | None) -> None:
         assert settings.parallel is not None
         workers, executor, self._ordered = settings.parallel
-        self._call, self._context = call, context
+        self._call, self._context, self._bookmark = call, context, bookmark
+        self._start = None if settings.start is None else settings.start.place
+        self._is_improving = settings.improving
+        """If not, `best` gets a solution that costs the same as the last one, if it comes earlier in the search."""
+        # The solutions to skip are the first in the order of a serial search.
+        self._ordered |= context.to_skip > 0
         self._job = pack_job(call, settings)
         self._agenda = Agenda()
         self._in_flight: dict[Future[bytes], Stretch] = {}
@@ -121,9 +129,11 @@ class _Coordinator:
             # The first task only finds the first choice, so that there is something to split.
             nodes=min(share_of_nodes, _NODES_AFTER_DEATHS[deaths]) if piece.levels else 0,
             solutions=MAX_BATCH if bound.optimizing else min(2 ** min(self._batches_given, 20), MAX_BATCH),
-            wants_values=context.wants_values,
+            wants_values=context.wants_values or bound.optimizing,
             bound=Bound(bound.optimizing, bound.cost, keeps_ties=comes_before_best),
             seconds_left=context.budget.seconds_left(),
+            nodes_left=context.budget.max_nodes - context.nodes,
+            start=None if piece.levels else self._start,
         )
 
     # Taking results in
@@ -151,17 +161,26 @@ class _Coordinator:
         self._account_for(result)
         stretch.piece = self._rest(piece, result)
         stretch.error = None if result.error is None else result.error.rebuilt(self._job.definitions)
+        stretch.is_abandoned = result.is_abandoned
         stretch.probation -= 1
         if stretch.probation <= 0:
             stretch.deaths = 0
         if not context.bound.optimizing:
             if result.solutions or not context.wants_values:
-                stretch.add(Batch(result.stats.solutions, result.solutions))
+                stretch.add(Batch(result.stats.solutions, result.solutions, piece))
         elif result.rank and result.solutions and (self._best is None or result.rank < self._best):
-            self._best = result.rank
-            context.bound.lower_to(result.rank.cost)
-            yield from self._solutions_of(Batch(1, result.solutions))
+            yield from self._improve(result.rank, result.solutions)
         self._tidy()
+
+    def _improve(self, rank: Rank, packed: bytes) -> Iterator[Any]:
+        context = self._context
+        is_tie = self._best is not None and rank.cost == self._best.cost
+        self._best = rank
+        context.bound.lower_to(rank.cost)
+        if not (is_tie and self._is_improving):
+            [solution] = unpack(packed, "a solution", self._job.definitions)
+            context.best, context.solutions = rank.cost, context.solutions + 1
+            yield solution
 
     def _account_for(self, result: Result) -> None:
         context, stats = self._context, result.stats
@@ -169,11 +188,13 @@ class _Coordinator:
         context.failures += stats.failures
         context.replayed += stats.replayed
         context.depth = max(context.depth, stats.depth)
-        if result.left_out is not None:
-            context.budget.leave_out(result.left_out)
-        if result.is_out_of_time:
+        context.has_recorded |= result.has_recorded
+        context.has_threads |= result.has_threads
+        if result.is_abandoned:
             context.budget.exhaust()
             context.budget.leave_out(0)
+        elif result.left_out is not None:
+            context.budget.cut(result.left_out)
         if result.warning is not None and not self._has_warned:
             self._has_warned = True
             warn_of_replay(self._call.function, result.warning.message, result.warning.location)
@@ -230,18 +251,28 @@ class _Coordinator:
                 if stretch is stretches[0] or not (self._ordered or context.bound.optimizing):
                     self._raise_or_retry(stretch, stretch.error)
                 return
-            if stretch.piece is None:
+            if stretch.piece is None and not stretch.is_abandoned:
                 stretches.remove(stretch)
-            elif self._ordered and context.wants_values:
+            elif self._ordered:
+                self._move_bookmark(stretch.piece)
                 return
 
+    def _move_bookmark(self, piece: Piece | None) -> None:
+        """Say that all before this piece has been given. One with no levels starts where the bookmark has."""
+        if self._bookmark is not None and piece is not None and piece.levels:
+            self._bookmark.move(piece.place)
+
     def _solutions_of(self, batch: Batch) -> Iterator[Any]:
+        context = self._context
+        self._move_bookmark(batch.piece)
+        skipped = min(context.to_skip, batch.size)
+        context.to_skip -= skipped
         if batch.packed is None:
-            self._context.solutions += batch.size
+            context.solutions += batch.size - skipped
             return
         self._batches_given += 1
-        for solution in unpack(batch.packed, "a solution", self._job.definitions):
-            self._context.solutions += 1
+        for solution in unpack(batch.packed, "a solution", self._job.definitions)[skipped:]:
+            context.solutions += 1
             yield solution
 
     def _raise_or_retry(self, stretch: Stretch, error: BaseException) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 
+from nondet.engine.descent import Descent
 from nondet.engine.points import ENDLESS, ChoicePoint
 from nondet.engine.records import Outcome
 from nondet.engine.replay import Replay
@@ -13,32 +14,20 @@ from nondet.parallel.job import Job
 from nondet.parallel.pieces import Piece
 
 
-class Guide:
+class Guide(Descent):
     """A hook that narrows the choices of the first descent to the positions that a piece covers."""
 
     def __init__(self, piece: Piece, outcomes: list[Outcome]) -> None:
+        super().__init__(piece.positions)
         self._levels = piece.levels
-        self.points: list[ChoicePoint] = []
-        """The choice point of each level that the descent has reached."""
         self.script = outcomes[len(outcomes) - piece.levels[-1].records :] if piece.levels else []
         """The outcomes of the records on the way down."""
 
-    def __call__(self, point: ChoicePoint) -> None:
-        if point.depth >= len(self._levels):
-            return
-        # The parent has started its option, so its `next` has moved on by one.
-        if point.depth == 0 or self.leads_down(point.parent, point.parent.next - 1):
-            level = self._levels[point.depth]
-            if point.stop != level.size:
-                raise not_repeated(_count(level.size), _count(point.stop))
-            point.next, point.stop = level.next, level.stop
-            self.points[point.depth :] = [point]
-
-    def leads_down(self, point: ChoicePoint, position: int) -> bool:
-        """Tell whether this position of a choice is the way to the piece's next level, and so no new node."""
-        depth = point.depth
-        is_guided = 0 <= depth < min(len(self.points), len(self._levels) - 1) and self.points[depth] is point
-        return is_guided and position == self._levels[depth].next
+    def meet(self, point: ChoicePoint) -> None:
+        level = self._levels[point.depth]
+        if point.stop != level.size:
+            raise not_repeated(_count(level.size), _count(point.stop))
+        point.stop = level.stop
 
 
 def _count(size: int) -> str:
@@ -54,7 +43,7 @@ def digests_along(job: Job, piece: Piece, outcomes: list[Outcome]) -> list[Diges
     if not piece.levels:
         return []
     guide, found = Guide(piece, outcomes), []
-    context = job.settings.context(script=guide.script)
+    context = job.context(script=guide.script)
     engine = Replay(job.call(), context)
 
     def digest_choice(point: ChoicePoint) -> None:

@@ -4,19 +4,23 @@ import decimal
 import io
 import linecache
 import marshal
+import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from nondet.engine.bound import Bound
+from nondet.engine.budget import UNLIMITED
+from nondet.engine.context import Context
 from nondet.engine.interface import Skipping
 from nondet.engine.records import Outcome
 from nondet.errors import UsageError
 from nondet.formatting import name_of
 from nondet.instructions import Call
-from nondet.locations import caller, defined_at
+from nondet.locations import Location, caller, defined_at
 from nondet.parallel.shipping import Definitions, Pickler, Sources, Unpickler, pack
 from nondet.settings import Settings
 
@@ -86,6 +90,23 @@ class Job:
     is_large_data: dict[int, bool] = field(default_factory=dict)
     """By id, whether an argument is large and holds only built-in data, as far as that has been asked."""
 
+    iteration: bytes = field(default_factory=lambda: os.urandom(8))
+    """This keeps a worker from using its tables for another iteration of the same search."""
+    tables: dict[Hashable, Any] = field(default_factory=dict)
+    """The tabled calls that this worker's tasks have searched."""
+    last_node: int = UNLIMITED
+    """What is left of the user's limit on nodes. Only a tabled call can outlast a task's own."""
+
+    def context(
+        self,
+        bound: Bound | None = None,
+        script: list[Outcome] | None = None,
+        warn: Callable[[str, Location], None] | None = None,
+    ) -> Context:
+        context = self.settings.context(bound, script, warn)
+        context.tables, context.budget.last_node = self.tables, self.last_node
+        return context
+
     def call(self) -> Call:
         call = Call()
         call.function, call.args, call.kwargs = self.function, self.args, self.kwargs
@@ -94,7 +115,7 @@ class Job:
     def pack(self, what: str, known: Definitions | None = None) -> "PackedJob":
         """Pickle the job with its definitions. Unless they are `known`, they are all that goes by value."""
         pickler = Pickler(file := io.BytesIO())
-        pickler.dump_or_explain(replace(self, definitions=(), is_large_data={}), what)
+        pickler.dump_or_explain(replace(self, definitions=(), is_large_data={}, tables={}), what)
         definitions = list(pickler.definitions) if known is None else known
         pickler.dump_or_explain(definitions, what)
         return PackedJob(pickle.dumps(_Envelope(PYTHON, pickler.sources, file.getvalue())), definitions)
@@ -165,6 +186,7 @@ def pack_job(call: Call, settings: Settings) -> PackedJob:
         progress=None,
         nodes=None,
         seconds=None,
+        start=None,
         visit_refusal="visit needs one table for the whole search, so it cannot be used with parallel()",
     )
     job = Job(call.function, call.args, call.kwargs, settings, Environment.current())

@@ -6,6 +6,7 @@ from nondet.engine.ledger import Cost
 from nondet.engine.points import ENDLESS
 from nondet.engine.shares import NEGLIGIBLE
 from nondet.parallel.digests import Digests
+from nondet.positions import Place
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,9 @@ class Piece:
     def positions(self) -> tuple[int, ...]:
         """Where the piece starts. Pieces and solutions come in the order of their positions."""
         return tuple(level.next for level in self.levels)
+
+    def place(self) -> Place:
+        return Place.of(self.positions, (level.size for level in self.levels))
 
     @property
     def path(self) -> tuple[int, ...]:

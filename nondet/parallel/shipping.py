@@ -24,6 +24,7 @@ import cloudpickle
 
 from nondet.errors import UsageError
 from nondet.instructions import program_function
+from nondet.tabling.calls import Tabled
 
 Definitions: TypeAlias = Sequence[Any]
 Sources: TypeAlias = dict[str, list[str]]
@@ -133,7 +134,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(value),)
         if type(value) is functools.cached_property:  # Before Python 3.12 it holds a lock.
             return functools.cached_property, (value.func,), {"attrname": value.attrname}
-        if type(value) is FunctionType and program_function(named := _under_own_name(value)) is value:
+        if (
+            type(value) in (FunctionType, Tabled)
+            and program_function(named := _under_own_name(value)) is value
+        ):
             # A program has taken over its function's name. By value, that would copy the module's globals.
             return program_function, (named,)
         if issubclass(type(value), BaseException) and _has_own_init(value):

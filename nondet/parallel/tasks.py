@@ -10,6 +10,7 @@ from nondet.locations import Location
 from nondet.parallel.digests import Digests
 from nondet.parallel.exceptions import ShippedError
 from nondet.parallel.pieces import Piece
+from nondet.positions import Place
 from nondet.run import Stats
 
 JobSource: TypeAlias = bytes | Callable[[], bytes]
@@ -28,6 +29,10 @@ class Task(NamedTuple):
     bound: Bound
     seconds_left: float | None
     """Of the user's time limit, after which even a node that is running is given up."""
+    nodes_left: int
+    """Of the user's limit on nodes."""
+    start: Place | None
+    """Where the whole search starts, for a piece with no levels."""
 
 
 class Rank(NamedTuple):
@@ -59,7 +64,9 @@ class Result:
     same_levels: int = 0
     """How many of the first levels of `rest` are choices of the piece that the worker was given."""
     left_out: Cost | None = None
-    is_out_of_time: bool = False
-    """Whether the user's time limit has made the worker give up the rest of its piece."""
+    is_abandoned: bool = False
+    """Whether a limit of the user's has made the worker give up the rest of its piece."""
+    has_recorded: bool = False
+    has_threads: bool = False
     warning: FallbackWarning | None = None
     error: ShippedError | None = None

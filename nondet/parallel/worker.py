@@ -21,6 +21,7 @@ from nondet.parallel.job import Job
 from nondet.parallel.pieces import Level, Piece
 from nondet.parallel.shipping import Definitions, pack
 from nondet.parallel.tasks import FallbackWarning, Rank, Result, Task
+from nondet.positions import Position
 from nondet.run import Stats, serial
 from nondet.strategies import leave_out
 
@@ -56,11 +57,13 @@ def run_task(task: Task) -> bytes:
     try:
         job = _last_job.load(task)
         definitions = job.definitions
-        job = replace(job, settings=job.settings._replace(seconds=task.seconds_left))
+        start = None if task.start is None else Position(task.start)
+        settings = job.settings._replace(seconds=task.seconds_left, start=start)
+        job = replace(job, settings=settings, last_node=task.nodes_left + len(task.piece.levels))
         with job.environment.applied():
             _Exploration(task, job, result, started).run()
     except OutOfTime:
-        result.rest, result.is_out_of_time = None, True
+        result.rest, result.is_abandoned = None, True
     except BaseException as error:
         _last_job.forget()
         result.rest, result.error = None, ShippedError.of(error, definitions)
@@ -81,14 +84,15 @@ class _Exploration:
     def __init__(self, task: Task, job: Job, result: Result, started: float) -> None:
         self._task, self._job, self._result, self._started = task, job, result, started
         self._guide = Guide(task.piece, job.outcomes)
-        self._context = job.settings.context(copy.copy(task.bound), self._guide.script, self._keep_warning)
+        self._context = job.context(copy.copy(task.bound), self._guide.script, self._keep_warning)
         self._context.hooks.append(self._guide)
         self._context.monitors.append(self._start_slice_at_new_node)
         if not task.wants_values:
             self._context.discard_values()
         self._solutions: list[Any] = []
-        self._repeated: int | None = None
-        """The nodes on the way down to the piece, which earlier tasks have counted. None until it is reached."""
+        self._repeated = 0
+        """The nodes on the way down to the piece, which earlier tasks have counted."""
+        self._has_arrived = False
         self._stopped_at: ChoicePoint | None = None
 
     def run(self) -> None:
@@ -103,8 +107,9 @@ class _Exploration:
                         context.request_check()
         finally:
             self._result.stats, self._result.left_out = self._stats(), context.budget.left_out
+            self._result.has_recorded, self._result.has_threads = context.has_recorded, context.has_threads
             self._pack_solutions(self._solutions[-1:] if context.bound.optimizing else self._solutions)
-        self._result.is_out_of_time = context.budget.abandoned is not None
+        self._result.is_abandoned = context.budget.abandoned is not None
         if self._stopped_at is not None:
             self._describe_rest(self._stopped_at.lineage())
 
@@ -124,12 +129,13 @@ class _Exploration:
     def _start_slice_at_new_node(self, point: ChoicePoint) -> None:
         """A monitor. The way down does not count against the task's budget, or a deep piece would never move."""
         context = self._context
-        if self._repeated is not None:
+        if self._has_arrived or context.is_node_discounted:
             return
         if self._guide.leads_down(point, point.next):
+            self._repeated = point.depth + 1
             context.request_check()
             return
-        self._repeated = context.nodes
+        self._has_arrived = True
         context.hooks.remove(self._guide)  # An engine is faster with no hooks.
         self._guide.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
         seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
@@ -140,7 +146,7 @@ class _Exploration:
 
     def _stats(self) -> Stats:
         context = self._context
-        repeated = context.nodes if self._repeated is None else self._repeated
+        repeated = min(self._repeated, context.nodes)
         nodes, replayed = context.nodes - repeated, context.replayed + repeated
         return Stats(
             nodes, context.failures, context.solutions, context.depth, replayed, monotonic() - self._started

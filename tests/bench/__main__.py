@@ -5,7 +5,18 @@ import warnings
 
 from nondet import CompileWarning
 
-NAMES = ["replay", "engines", "depth", "domains", "checking", "aio", "threads", "parallel"]
+NAMES = [
+    "replay",
+    "engines",
+    "depth",
+    "tabling",
+    "strategies",
+    "domains",
+    "checking",
+    "aio",
+    "threads",
+    "parallel",
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", CompileWarning)

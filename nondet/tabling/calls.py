@@ -1,0 +1,69 @@
+"""What a tabled program does when it is called."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from nondet.engine.context import Context
+from nondet.engine.semantics import Errand
+from nondet.instructions import Nondet, choice, cost, current
+from nondet.plain import in_order
+from nondet.tabling.solver import Solver
+from nondet.tabling.tables import Answer, Goal, key_of
+
+
+class Tabled:
+    """Stands in for the function of a tabled program, so that engines call it like any other."""
+
+    __nondet_constant__ = True
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+
+    @property
+    def __code__(self) -> object:
+        """This lets messages name the program's line."""
+        return getattr(self.__wrapped__, "__code__", None)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        goal, host = Goal(self.__wrapped__, args, kwargs), current.host
+        if type(host) is Solver:
+            return host.call(goal)
+        return _choosing(Errand(functools.partial(_offer, goal)))
+
+
+class Offer:
+    """A finished call as untabled programs see it. Its order does not depend on how the results were found."""
+
+    __nondet_constant__ = True
+
+    def __init__(self, goal: Goal, answers: list[Answer]) -> None:
+        self._goal = goal
+        self.answers = {answer.value: answer for answer in answers}
+        self.results = in_order(self.answers)
+
+    def __str__(self) -> str:
+        return str(self._goal)
+
+
+def _choosing(errand: Errand) -> Nondet[Any]:
+    offer = yield errand
+    result = yield choice(offer.results, offer)
+    if price := offer.answers[result].cost:
+        yield cost(price)
+    return result
+
+
+def _offer(goal: Goal) -> Offer:
+    context, key = current.host, key_of(goal)
+    assert isinstance(context, Context)
+    try:
+        offer: Offer | None = context.offers.get(key)
+    except TypeError:
+        raise goal.unhashable() from None
+    if offer is None:
+        if key not in context.tables:
+            Solver(context).solve(goal, key)
+        offer = context.offers[key] = Offer(goal, context.tables[key])
+    return offer
