@@ -144,6 +144,17 @@ def test_a_position_carries_the_bound():
     assert nondet(priced)((5, 2.5, 4, 1, 3)).after(run.position).all() == [1]
 
 
+def test_stored_positions_still_open():
+    """Users keep positions, so never change these."""
+    plain, shuffled = (
+        (0, 2, 5, 1, 4, 0, 4, 138812, 903634),
+        (1, 3349669150, 90656334, 3, 0, 1, 0, 5, 3, 138812, 954120),
+    )
+    assert queens(6).after(plain).all() == queens(6).all()[2:]
+    assert queens(6).after(shuffled).all() == queens(6).shuffled(1).all()[2:]
+    assert nondet(priced)((5, 2.5, 4, 1)).after((40, 5, 2, 2, 798008, 497696)).all() == [1]
+
+
 def test_what_a_limit_on_depth_has_cut_is_not_forgotten():
     search = nondet(lambda: choose("ab") if choose((True, False, False)) else "c")()
     with search.limit(depth=1).run() as run:

@@ -2,10 +2,35 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError
+from typing import NamedTuple
 
 from puzzles.command.inputs import whole_number
 
-STRATEGIES = ("dfs", "bfs", "fair", "best-first", "shuffled")
+STRATEGIES = ("dfs", "bfs", "fair", "best-first", "shuffled", "improving", "deepening", "beam", "restarts")
+
+
+class Position(NamedTuple):
+    """Where the command has stopped: the number of an instance, from 1, and the position of its search."""
+
+    instance: int = 1
+    within: tuple[int, ...] = ()
+
+    def numbers(self) -> list[int]:
+        return [self.instance, *self.within]
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.numbers()))
+
+
+def _position(text: str) -> Position:
+    """Read a position as the command prints it, or as a list in its JSON."""
+    try:
+        instance, *within = map(int, text.strip("[]() ").replace(",", " ").split())
+        if instance > 0:
+            return Position(instance, tuple(within))
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"must be a position that this command has printed, not {text!r}")
 
 
 def _seconds(text: str) -> float:
@@ -31,6 +56,8 @@ def add_search_flags(parser: ArgumentParser) -> None:
     add("--count", action="store_true", help="count the solutions, and give none")
     add("--limit", type=whole_number(1, 2**62), metavar="N", help="stop after N solutions")
     add("--strategy", choices=STRATEGIES, help="the order of the search")
+    add("--width", type=whole_number(1, 10**7), default=100, metavar="N", help="what --strategy beam keeps")
+    add("--after", type=_position, metavar="POSITION", help="go on from where an earlier run has stopped")
     add("--workers", type=whole_number(1, 512), metavar="N", help="search in N processes")
     add("--scheduler", metavar="ADDRESS", help="search on the Dask cluster at tcp://HOST:PORT")
     add("--tree", metavar="FILE", help="save the search tree as a page; as text for a .txt name or -")

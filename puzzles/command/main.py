@@ -53,6 +53,8 @@ def _parse(arguments: list[str]) -> list[tuple[Puzzle | Check, Namespace]]:
     if not arguments or arguments[0] not in kinds:
         general = _general_parser()
         shared, rest = general.parse_known_args(arguments)
+        if not rest and shared.after is not None:
+            general.error("--after needs the NAME of the puzzle that has stopped")
         if not rest:
             return [(kind, Namespace(**vars(_parser(kind).parse_args([])) | vars(shared))) for kind in KINDS]
         if rest[0] not in kinds:

@@ -6,20 +6,20 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from more_itertools import chunked, spy
+from more_itertools import chunked, consume, spy
 from rich.console import RenderableType
 from rich.text import Text
 
 from nondet import Nondet, Search, UsageError, choice, nondet
 from puzzles.command import draw as drawing
-from puzzles.command.flags import add_search_flags
+from puzzles.command.flags import Position, add_search_flags
 from puzzles.command.inputs import Input
 from puzzles.command.report import BAD_INPUT, LIMITED, PROGRESS_DELAY, SOLVED, UNSOLVED, Report
-from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, wanted
+from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, ordered, wanted
 from puzzles.readers.text import BadInput, Found, Instance
 
 SPREAD_AT_ONCE = 2000  # instances
@@ -50,26 +50,38 @@ class Puzzle:
 
     def run(self, options: Namespace, report: Report, client: object = None) -> None:
         workers = partial(Search.parallel, workers=options.workers, executor=client)
-        in_parallel, found = bool(options.workers or client), self.input.instances(options)
-        first, instances = spy(found, 2 if in_parallel else 0)
+        in_parallel, start = bool(options.workers or client), options.after or Position()
+        first, instances = spy(self.instances_from(start, options), 2 if in_parallel else 0)
         many = len(first) > 1 and options.tree is None
         numbers: list[Any] = []
-        for instance, result in (
-            self.spread(instances, options, report, workers) if many else zip(instances, repeat(None))
-        ):
-            if isinstance(instance, BadInput):
-                report.complain(instance, BAD_INPUT)
-                continue
-            report.heading(f"{self.name}: {instance.name}")
-            show = partial(self.show, instance, options, report, numbers)
-            if result is None:
-                result = self.solve_here(instance, options, report, show, workers if in_parallel else None)
-            elif not options.json:
-                for solution in result.solutions:
-                    show(solution)
-            self.conclude(instance, result, options, report)
+        pairs = self.spread(instances, options, report, workers) if many else zip(instances, repeat(None))
+        with _Progress(start.instance, report) as progress:
+            for instance, result in pairs:
+                if isinstance(instance, BadInput):
+                    report.complain(instance, BAD_INPUT)
+                else:
+                    report.heading(f"{self.name}: {instance.name}")
+                    show = partial(self.show, instance, options, report, numbers)
+                    if result is None:
+                        result = self.solve_here(
+                            instance, options, report, show, workers if in_parallel else None
+                        )
+                    elif not options.json:
+                        consume(map(show, result.solutions))
+                    self.conclude(instance, progress.number, result, options, report)
+                progress.advance(result)
         if len(numbers) > 1:
             report.heading(f"sum {sum(numbers)}")
+
+    def instances_from(self, start: Position, options: Namespace) -> Found:
+        found = islice(self.input.instances(options), start.instance - 1, None)
+        if options.after is not None:
+            if not isinstance(first := next(found, None), Instance):
+                raise UsageError(
+                    f"--after is about instance {start.instance}, but the input has no such instance"
+                )
+            yield replace(first, position=start.within)
+        yield from found
 
     def plan(self, instance: Instance, options: Namespace) -> Plan:
         program = nondet(self.program, compiled=(options.engine or self.engine) == "compiled")
@@ -77,9 +89,8 @@ class Puzzle:
         search = program(*instance.args, **({"just_one": True} if pruned else {}))
         by_cost = instance.costed and (pruned or not options.count)
         strategy = options.strategy or ("best-first" if by_cost else self.strategy)
-        return Plan(
-            getattr(search, strategy.replace("-", "_"))().limit(seconds=options.timeout), strategy, pruned
-        )
+        search = ordered(search, strategy, options, pruned).limit(seconds=options.timeout)
+        return Plan(search.after(instance.position), strategy, pruned)
 
     def solve_here(
         self,
@@ -95,7 +106,7 @@ class Puzzle:
         search = plan.search.progress(PROGRESS_DELAY) if report.is_watched else plan.search
         if workers and plan.can_be_split:
             search = workers(search)
-        elif workers and options.strategy not in (None, "dfs", "shuffled"):
+        elif workers and options.strategy and not plan.is_depth_first:
             raise UsageError(
                 f"workers can split one search only under dfs or shuffled, not {options.strategy}"
             )
@@ -104,7 +115,7 @@ class Puzzle:
                 f"{instance.name}: this {self.name} search cannot be split, so it runs here", SOLVED
             )
         result = carry_out(replace(plan, search=search), options, None if options.json else show)
-        if options.tree is not None:
+        if options.tree is not None and not result.is_interrupted:
             _save_tree(plan.search, result, options, report)
         return result
 
@@ -133,7 +144,10 @@ class Puzzle:
         if self.summed:
             numbers.append(solution)
 
-    def conclude(self, instance: Instance, result: Result, options: Namespace, report: Report) -> None:
+    def conclude(
+        self, instance: Instance, number: int, result: Result, options: Namespace, report: Report
+    ) -> None:
+        position = None if result.position is None else Position(number, result.position)
         report.json(
             {
                 "puzzle": self.name,
@@ -142,25 +156,49 @@ class Puzzle:
                 "complete": result.complete,
                 "solutions": list(map(self.encode, result.solutions)) if self.encode else result.solutions,
                 "stats": asdict(result.stats),
+                "position": position and position.numbers(),
             }
         )
         tally = f"{result.count} solution{'s' * (result.count != 1)}"
         if result.limit:
             report.complain(f"{instance.name}: stopped with {tally}: {result.limit}", LIMITED)
+            if position is not None:
+                report.complain(f"{instance.name}: to get the rest, add --after {position}", LIMITED)
         elif instance.impossible:
             report.complain(f"{instance.name}: no solution: {instance.impossible}", UNSOLVED)
-        elif not result.count:
+        elif not result.count and not instance.position:
             report.worsen(UNSOLVED)
         if options.count or options.all:
             report.say(tally if result.complete else f"at least {tally}")
         elif result.complete and not result.count:
-            report.say("no solution")
+            report.say("no further solution" if instance.position else "no solution")
         if options.stats:
             stats = result.stats
             report.say(
                 f"{stats.nodes:,} nodes, {stats.failures:,} failures, depth {stats.depth:,}, "
                 f"{stats.replayed:,} choices replayed, {stats.seconds:.3f} seconds"
             )
+
+
+class _Progress:
+    """Numbers the instances. After a Ctrl-C that no search's position covers, it says which one comes next."""
+
+    def __init__(self, first: int, report: Report) -> None:
+        self.number, self._first, self._report = first, first, report
+        self._has_told = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def advance(self, result: Result | None) -> None:
+        if result is not None and result.is_interrupted:
+            self._has_told = result.position is not None
+            raise KeyboardInterrupt
+        self.number += 1
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is KeyboardInterrupt and self.number > self._first and not self._has_told:
+            self._report.complain(f"to go on with the next instance, add --after {self.number}", LIMITED)
 
 
 def _save_tree(search: Search[Any], result: Result, options: Namespace, report: Report) -> None:

@@ -37,6 +37,7 @@ class Instance:
     args: tuple[Any, ...] = ()
     impossible: str | None = None  # why there can be no solution, if that is plain to see
     costed: bool = False  # whether solutions are to come cheapest first
+    position: tuple[int, ...] = ()  # where an earlier search of it has stopped
 
 
 Found: TypeAlias = Iterator[Instance | BadInput]

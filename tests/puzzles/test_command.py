@@ -101,7 +101,7 @@ def test_users_text_stays_text(command):
 
 
 @pytest.mark.parametrize("end", ["pipe", "interrupt"])
-def test_ends_quietly(end):
+def test_ends_without_a_traceback(end, command):
     arguments = [sys.executable, "-m", "puzzles", "binary", "--size", "40", "--all"]
 
     def hear_interrupts():  # a runner in the background may have them ignored
@@ -109,10 +109,68 @@ def test_ends_quietly(end):
 
     with subprocess.Popen(arguments, stdout=-1, stderr=-1, preexec_fn=hear_interrupts) as process:
         process.stdout.readline()
+        first = process.stdout.readline()
         if end == "pipe":
             process.stdout.close()
         else:
             process.send_signal(signal.SIGINT)
-            process.stdout.read()
-        assert process.stderr.read() == b""
+            printed = (first + process.stdout.read()).decode().splitlines()
+        complaints = process.stderr.read().decode()
     assert process.returncode == (0 if end == "pipe" else 130)
+    if end == "pipe":
+        assert complaints == ""
+    else:
+        rest = command("binary", "--size", 40, "--after", complaints.split("--after ")[1], "--json")
+        assert int("".join(map(str, rest.firsts[0])), 2) == len(printed) - 1  # The last line is the tally.
+        assert printed[-1] == f"at least {len(printed) - 1} solution{'s' * (len(printed) != 2)}"
+
+
+@pytest.mark.parametrize("flags", [[], ["--strategy", "shuffled"], ["--workers", 2]])
+def test_a_timeout_gives_a_position(command, flags):
+    first = command("queens", "--size", 9, "--count", "--json", "--timeout", 0.02, *flags)
+    [stopped] = first.lines
+    assert first.status == 3
+    assert f"--after {','.join(map(str, stopped['position']))}" in first.err
+    [rest] = command(
+        "queens", "--size", 9, "--count", "--json", "--after", stopped["position"], "--engine", "compiled"
+    ).lines
+    assert (stopped["count"] + rest["count"], rest["complete"], rest["position"]) == (352, True, None)
+
+
+def test_after_goes_on_with_the_later_instances(command):
+    grids = "\n".join(["12.." + "." * 12, "21.." + "." * 12, "34.." + "." * 12])
+    stopped = command("sudoku", "-", "--limit", 5, "--json", stdin=grids).lines[1]
+    rest = command("sudoku", "-", "--count", "--json", "--after", stopped["position"], stdin=grids)
+    assert [line["count"] for line in rest.lines] == [24 - 5, 24]
+
+
+@pytest.mark.parametrize("strategy", ["improving", "deepening", "beam", "restarts"])
+def test_the_strategies_for_long_searches(command, strategy):
+    assert (
+        command("maze", "--strategy", strategy, "--json").firsts[0]["length"]
+        == command("maze", "--json").firsts[0]["length"]
+    )
+    assert (
+        command("queens", "--size", 6, "--strategy", strategy, "--json").firsts[0]
+        in command("queens", "--size", 6, "--all", "--json").lines[0]["solutions"]
+    )
+    assert command("queens", "--size", 3, "--strategy", strategy).status == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("queens --strategy beam --width 1", 3, "a beam of width 1"),
+        ("queens --strategy restarts --all", 2, "needs --limit"),
+        ("queens --strategy improving --count", 2, "every solution once"),
+        ("queens --after x", 2, "must be a position"),
+        ("queens --after 1,2,3,4", 2, "whole and unchanged"),
+        ("queens --after 2", 2, "no such instance"),
+        ("triples --after 1,0,0,0", 2, "not with fair"),
+        ("--after 1", 2, "needs the NAME"),
+    ],
+)
+def test_long_searches_refuse(command, arguments, status, words):
+    result = command(*arguments.split())
+    assert result.status == status
+    assert words in result.err
