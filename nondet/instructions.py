@@ -1,9 +1,11 @@
 """What a program yields, and the three calls that act without a yield."""
 
+import operator
 import threading
 import warnings
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Generic, NoReturn, ParamSpec, Protocol, TypeAlias
 
 from typing_extensions import TypeVar
@@ -271,17 +273,23 @@ def require(condition: object, reason: object = None) -> Proceed:
 class Effect(Instruction[None]):
     """An instruction that gives nothing back, so that a forgotten `yield` would go unseen."""
 
-    __slots__ = ("yielded",)
-    yielded: bool
+    __slots__ = ("when_dropped",)
+    when_dropped: Callable[[], object]
+    """It warns, until an engine sets it to `NO_WARNING`."""
 
-    def __del__(self) -> None:
-        try:
-            if self.yielded:
-                return
-        except AttributeError:  # Its arguments were refused.
-            return
-        message = f"{self!r} was never yielded, so it did nothing: write yield {self!r}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    # Python ignores a Ctrl-C that strikes within a `__del__`, so this one runs no Python code in the usual case.
+    __del__ = property(operator.attrgetter("when_dropped"))
+
+
+NO_WARNING = bool
+
+
+def _warn_of_no_yield(name: str) -> None:
+    message = f"{name}(...) was never yielded, so it did nothing: write yield {name}(...)"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+_UNYIELDED_VISIT, _UNYIELDED_COST = partial(_warn_of_no_yield, "visit"), partial(_warn_of_no_yield, "cost")
 
 
 class visit(Effect):
@@ -302,7 +310,7 @@ class visit(Effect):
 
     def __init__(self, key: Hashable) -> None:
         self.key = key
-        self.yielded = False
+        self.when_dropped = _UNYIELDED_VISIT
 
 
 class cost(Effect):
@@ -324,7 +332,7 @@ class cost(Effect):
             check_cost(amount, estimate)
         self.amount = amount
         self.estimate = estimate
-        self.yielded = False
+        self.when_dropped = _UNYIELDED_COST
 
 
 def check_cost(amount: Any, estimate: Any) -> None:

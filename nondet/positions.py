@@ -92,7 +92,7 @@ class Position(NamedTuple):
         if not numbers:
             return None
         if len(numbers) < 3 or set(map(type, numbers)) != {int} or numbers[-1] != _checksum(numbers[:-1]):
-            raise misuse(f"after() needs a run's position, whole and unchanged, not {show(given)}")
+            raise misuse(f"a position has to be whole and unchanged, as a run gave it, unlike {show(given)}")
         has, rest = _Has(numbers[0]), iter(numbers[1:-2])
         seed = next(rest) * _HALF_SEED + next(rest) if _Has.SEED in has else None
         skip = next(rest) if _Has.SKIP in has else 0

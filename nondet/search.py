@@ -450,9 +450,13 @@ class Search(Call, Generic[T_co]):
         return self._none(default) if found is _MISSING else found
 
     def _none(self, default: Any) -> Any:
-        if default is _MISSING:
-            raise NoSolution(f"{self!r} has no solution. Its why() shows where the branches failed", caller())
-        return default
+        if default is not _MISSING:
+            return default
+        if (below := self._settings.below) is not None:
+            raise NoSolution(f"{self!r} has no solution that costs less than {below}", caller())
+        if self._settings.start is not None:
+            raise NoSolution(f"{self!r} has no solution after that position", caller())
+        raise NoSolution(f"{self!r} has no solution. Its why() shows where the branches failed", caller())
 
     # Single branches
 

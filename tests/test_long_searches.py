@@ -2,6 +2,7 @@
 
 import heapq
 import random
+import signal
 from itertools import count
 
 import pytest
@@ -239,6 +240,29 @@ def test_ctrl_c_keeps_the_best_so_far(program):
         program(interrupted)().best()
     assert caught.value.best == 3
     assert "3, at cost 3" in caught.value.__notes__[0]
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
+@pytest.mark.filterwarnings("ignore:cost.*never yielded")
+def test_ctrl_c_at_any_moment_reaches_the_caller(program):
+    def bits():
+        for _ in range(40):
+            yield cost((yield choice((1, 1))))
+        yield cost(1)
+
+    search, previous = (
+        program(bits)().limit(seconds=2),
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler),
+    )
+    search.first()
+    try:
+        for _ in range(40):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.005)
+                search.best()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
 
 
 def test_progress_shows_the_best_cost(capsys):

@@ -13,7 +13,7 @@ from nondet.engine.interface import Schedule
 from nondet.engine.semantics import NestedCall
 from nondet.errors import NondetError, UsageError, misuse
 from nondet.formatting import name_of, show
-from nondet.instructions import Nondet, choice, note, visit
+from nondet.instructions import NO_WARNING, Nondet, choice, note, visit
 from nondet.locations import Location, defined_at, suspended_at
 from nondet.search import Search
 
@@ -152,7 +152,7 @@ class _Thread:
 
     def refuse(self, instruction: object) -> None:
         if isinstance(instruction, visit):
-            instruction.yielded = True
+            instruction.when_dropped = NO_WARNING
             raise UsageError(
                 "a thread cannot use visit, since its future depends on the others", self.location()
             )

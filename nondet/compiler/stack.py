@@ -146,7 +146,10 @@ def _choices_in(traceback: TracebackType | None) -> Iterator[FrameType]:
             return
         traceback = traceback.tb_next
     while traceback is not None and is_choice(traceback.tb_frame):
-        yield traceback.tb_frame
+        if (
+            "$here" in traceback.tb_frame.f_locals
+        ):  # A signal's exception can strike before a choice has begun.
+            yield traceback.tb_frame
         traceback = traceback.tb_next
 
 

@@ -14,7 +14,7 @@ from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
 from nondet.engine.ledger import Cost
 from nondet.errors import UsageError
 from nondet.formatting import name_of, show
-from nondet.instructions import Call, Proceed, Record, cost, fail, note, visit
+from nondet.instructions import NO_WARNING, Call, Proceed, Record, cost, fail, note, visit
 from nondet.locations import Location
 
 
@@ -81,10 +81,10 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:  # 
             accounts.check_time()
         return reply
     if kind is cost:
-        instruction.yielded = True
+        instruction.when_dropped = NO_WARNING
         return GO_ON if accounts.pay(instruction.amount, instruction.estimate) else TOO_EXPENSIVE
     if kind is visit:
-        instruction.yielded = True
+        instruction.when_dropped = NO_WARNING
         return GO_ON if accounts.visit(instruction.key) else VISITED
     if kind is Record:
         return accounts.record(instruction)

@@ -153,5 +153,5 @@ class Grower(Observer):
                 options = "further options" if count is None else f"{count:,} option{'s' * (count > 1)}"
                 node.children.append(Node("", kind="cut", outcome=f"{options} not tried", chosen_at=location))
         if self.node.kind == "choice" and not self.node.children:
-            self.node.children.append(Node("", kind="cut", outcome="the time ran out here"))
+            self.node.children.append(Node("", kind="cut", outcome="a limit was reached here"))
         return Tree(self.root)

@@ -16,7 +16,7 @@ from nondet.engine.context import Context
 from nondet.engine.options import indexed
 from nondet.engine.points import root
 from nondet.errors import Failure
-from nondet.instructions import Choice, Effect, cost, fail
+from nondet.instructions import NO_WARNING, Choice, Effect, cost, fail
 from nondet.plain import ATOMS, is_plain
 from nondet.tabling.tables import Answer, Goal, TabledCall, Ways, blame, key_of, too_many_calls
 
@@ -114,7 +114,7 @@ class Shortcut:
 
     def _is_call(self, instruction: object) -> bool:
         if isinstance(instruction, Effect):
-            instruction.yielded = True
+            instruction.when_dropped = NO_WARNING
         elif isinstance(instruction, TabledCall):
             self._call_class = type(instruction)
         return type(instruction) is self._call_class
@@ -136,7 +136,7 @@ class Shortcut:
                         budget.abandon(goal.activity)
                     kind = type(instruction)
                     if kind is cost:
-                        instruction.yielded, value = True, None
+                        instruction.when_dropped, value = NO_WARNING, None
                         paid += instruction.amount
                         continue
                     if kind is Choice:

@@ -56,7 +56,7 @@ def add_search_flags(parser: ArgumentParser) -> None:
     add("--count", action="store_true", help="count the solutions, and give none")
     add("--limit", type=whole_number(1, 2**62), metavar="N", help="stop after N solutions")
     add("--strategy", choices=STRATEGIES, help="the order of the search")
-    add("--width", type=whole_number(1, 10**7), default=100, metavar="N", help="what --strategy beam keeps")
+    add("--width", type=whole_number(1, 10**7), metavar="N", help="what --strategy beam keeps")
     add("--after", type=_position, metavar="POSITION", help="go on from where an earlier run has stopped")
     add("--workers", type=whole_number(1, 512), metavar="N", help="search in N processes")
     add("--scheduler", metavar="ADDRESS", help="search on the Dask cluster at tcp://HOST:PORT")

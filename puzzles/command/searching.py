@@ -12,6 +12,7 @@ from typing import Any
 from nondet import LimitReached, Run, Search, Solution, Stats, UsageError
 
 MAX_TREE = 10_000
+USUAL_WIDTH = 100
 DEPTH_FIRST = ("dfs", "shuffled", "improving")
 
 
@@ -55,8 +56,10 @@ def ordered(search: Search[Any], strategy: str, options: Namespace, pruned: bool
         raise UsageError(f"--after goes on with a depth-first search, not with {strategy}")
     if options.after is not None and options.after.within and pruned:
         raise UsageError("--after cannot go on with a search for one route: add --all or --count")
+    if options.width and strategy != "beam":
+        raise UsageError("--width needs --strategy beam")
     if strategy == "beam":
-        return search.beam(options.width)
+        return search.beam(options.width or USUAL_WIDTH)
     if strategy == "restarts" and pruned:
         return search.restarts().improving()
     modified: Search[Any] = getattr(search, strategy.replace("-", "_"))()
@@ -92,7 +95,7 @@ def carry_out(plan: Plan, options: Namespace, show: Callable[[Any], None] | None
     result.count = result.count if by_cost else run.stats.solutions
     result.complete = run.complete and not ((plan.pruned or plan.strategy == "improving") and result.count)
     if plan.strategy == "beam" and not (run.complete or result.count or result.limit):
-        result.limit = f"a beam of width {options.width} has missed any that there are"
+        result.limit = f"a beam of width {options.width or USUAL_WIDTH} has missed any that there are"
     # A position would lie behind the solutions that were held back to find the cheapest.
     result.position = None if by_cost else _position_of(run)
     return result

@@ -90,7 +90,12 @@ class Puzzle:
         by_cost = instance.costed and (pruned or not options.count)
         strategy = options.strategy or ("best-first" if by_cost else self.strategy)
         search = ordered(search, strategy, options, pruned).limit(seconds=options.timeout)
-        return Plan(search.after(instance.position), strategy, pruned)
+        try:
+            return Plan(search.after(instance.position), strategy, pruned)
+        except UsageError:
+            raise UsageError(
+                f"--after needs a position whole and unchanged, unlike {options.after}"
+            ) from None
 
     def solve_here(
         self,

@@ -163,6 +163,7 @@ def test_the_strategies_for_long_searches(command, strategy):
         ("queens --strategy beam --width 1", 3, "a beam of width 1"),
         ("queens --strategy restarts --all", 2, "needs --limit"),
         ("queens --strategy improving --count", 2, "every solution once"),
+        ("queens --width 2", 2, "needs --strategy beam"),
         ("queens --after x", 2, "must be a position"),
         ("queens --after 1,2,3,4", 2, "whole and unchanged"),
         ("queens --after 2", 2, "no such instance"),
