@@ -24,6 +24,12 @@ class Location(NamedTuple):
 NOWHERE = Location("<unknown>", 0)
 
 
+class Placed:
+    """A base for a reason or a label that is about another line than the one that gives it."""
+
+    location: Location
+
+
 def in_library(file: str) -> bool:
     return file.startswith(_LIBRARY)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from nondet import strategies
+from nondet import passes, strategies
 from nondet.engine.bound import Bound
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
@@ -81,6 +81,7 @@ class Settings(NamedTuple):
         context = Context(self.budget(), bound or Bound(self.improving, self.below), visits, script, warn)
         is_plain_dfs = self.strategy is strategies.dfs and self.seed is None and self.parallel is None
         context.skipping = self.skipping or (Skipping.LAZILY if is_plain_dfs else Skipping.BY_PATH)
+        context.ranks_by_cost = isinstance(self.strategy, strategies.Beam) or self.strategy in _CHEAPEST_FIRST
         if self.seed is not None:
             context.hooks.append(shuffler(self.seed, context.budget))
         if self.start is not None:
@@ -102,4 +103,5 @@ class Settings(NamedTuple):
         return bookmark
 
 
+_CHEAPEST_FIRST = (strategies.best_first, passes.deepening)
 _UNMODIFIED = Settings()[1:]

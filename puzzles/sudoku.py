@@ -32,9 +32,13 @@ def sudoku(givens: Sequence[Sequence[int]], box_height: int | None = None) -> No
     side = len(givens)
 
     def rules(model: Model) -> object:
-        grid = [[model.variable([given] if given else range(1, side + 1)) for given in row] for row in givens]
-        for unit in units(side, box_height or usual_box_height(side)).values():
-            model.all_different(grid[r][c] for r, c in unit)
+        digits = range(1, side + 1)
+        grid = [
+            [model.variable([n] if n else digits, f"row {r}, column {c}") for c, n in enumerate(row, 1)]
+            for r, row in enumerate(givens, 1)
+        ]
+        for name, unit in units(side, box_height or usual_box_height(side)).items():
+            model.all_different([grid[r][c] for r, c in unit], reason=f"{name} has each number once")
         return grid
 
     solution: list[list[int]] = yield solve(rules)

@@ -33,9 +33,12 @@ def test_public_names():
     assert public(nondet.Run) == {"close", "complete", "count", "position", "stats"}
     assert set(nondet.aio.__all__) == {"io", "later", "run"}
     assert nondet.threads.__all__ == ["run"]
-    assert set(nondet.domains.__all__) == {"Domains", "Mask", "Model", "Variable", "deduce", "solve"}
+    assert set(nondet.domains.__all__) == set(
+        "Condition Domains Expression Mask Model Optimum Variable deduce element maximum minimum optimize solve".split()
+    )
     assert public(nondet.domains.Model) == set(
         "variable all_different sum table require channel propagator mask cost".split()
+        + "add minimize maximize no_overlap circuit regular".split()
     )
 
 
@@ -67,7 +70,10 @@ def imports(path):
 
 
 def test_domains_and_puzzles_use_the_public_api():
-    for folder, allowed in [("nondet/domains", r"nondet\.domains.*"), ("puzzles", r"nondet\.domains")]:
+    for folder, allowed in [
+        ("nondet/domains", r"nondet\.(domains.*|layers)"),
+        ("puzzles", r"nondet\.domains"),
+    ]:
         for path in (ROOT / folder).rglob("*.py"):
             assert all(re.fullmatch(allowed, name) for name in imports(path) if name.startswith("nondet.")), (
                 path

@@ -1,146 +1,148 @@
 """Branch on a model with ordinary `choice`. Building and propagating go through `record`, so run once."""
 
-import dataclasses
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 from nondet import Nondet, UsageError, choice, cost, fail, nondet, record
-from nondet.domains.model import Model
-from nondet.domains.variables import Domains, Variable
+from nondet.domains.building import Built
+from nondet.domains.expressions import MAX_LISTED, Expression, Variable, presented
+from nondet.domains.model import Model, stated
+from nondet.domains.network import Cells
+from nondet.domains.nodes import Node, first_propagation
+from nondet.domains.rules import Problem
+from nondet.domains.shapes import expressions_in, substitute
+from nondet.domains.steps import Beaten, Label, Step
+
+P = ParamSpec("P")
 
 
-class _State:
-    """The domains after propagation, and the variable to branch on next. Nothing changes one."""
+class _Source(NamedTuple):
+    """A call of the function that states the rules."""
 
-    __nondet_constant__ = True
+    rules: Callable[..., Any]
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
 
-    def __init__(self, model: Model, shape: Any, domains: Domains) -> None:
-        domains._settle()
-        self.model, self.shape, self.bits = model, shape, domains._bits
-        self.variable = _most_constrained(model, self.bits)
-        if (
-            self.variable is None and model._network.expensive
-        ):  # in case one reads a variable that it did not list
-            domains._queue.update(model._network.expensive)
-            domains._settle()
-        self.options = () if self.variable is None else domains[self.variable]
-        self.floor = sum(min(domains[variable]) for variable in model._costs) if model._costs else None
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def assign(self, value: Any) -> "_State":
-        assert self.variable is not None
-        domains = Domains(self.model._network, self.bits.copy())
-        domains._narrow(self.variable._slot, self.variable._masks[value])
-        return _State(self.model, self.shape, domains)
-
-    vars(assign)["__nondet_repeatable__"] = True
-
-    def filled(self, read: Callable[[tuple[Any, ...]], Any]) -> Any:
-        domains = Domains(self.model._network, self.bits)
-        return _substitute(self.shape, lambda variable: read(domains[variable]))
+    def problem(self) -> Problem:
+        problem = stated(*self)
+        for variable in problem.variables:
+            if not variable.values:
+                fail(Label(f"{variable.name} has no values", variable.location))
+        return problem
 
 
-def _start(rules: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> _State:
-    model = Model()
-    shape, network = rules(model, *args, **kwargs), model._network
-    network.sealed = True
-    for slot, _, _ in model._decisions:
-        if not network.initial[slot]:
-            fail(f"{network.names[slot]} has no values")
-    domains = Domains(network, network.initial.copy())
-    domains._queue.update(range(len(network.propagators)))
-    domains._log += range(len(network.initial))
-    return _State(model, shape, domains)
+# Pickled paths hold the names of the next two functions.
 
 
-vars(_start)["__nondet_repeatable__"] = True
+def _start(source: _Source) -> Step:
+    return Node.root(Built(source.problem()))
 
 
-def _most_constrained(model: Model, bits: list[int]) -> Variable[Any] | None:
-    """Return the first variable with the fewest values left, of those that have a choice."""
-    best, fewest, last = None, float("inf"), len(model._network.bits)
-    for slot, blank, variable in model._decisions:
-        left = bits[slot]
-        if left & (left - 1):
-            count = left.bit_count() + last if left & blank else left.bit_count()
-            if count < fewest:
-                if count == 2:
-                    return variable
-                best, fewest = variable, count
-    return best
+def assign(source: _Source, taken: tuple[Any, ...], heeds_bound: bool = True) -> Step:
+    """Return the step after the last option. `taken` holds a step, its option, and what was taken before."""
+    step, option, _ = taken
+    if isinstance(step, Node):
+        return step.after(option, heeds_bound)
+    # The step comes from a pickle, which holds no domains, so the way here is gone again.
+    positions = []
+    while taken:
+        step, option, taken = taken
+        positions.append(_position(step.options, option))
+    node = _start(source)
+    for position in reversed(positions):
+        assert isinstance(node, Node)
+        node = node.after(node.options[position], heeds_bound=False)
+    return node
 
 
-def _substitute(shape: Any, value_of: Callable[[Variable[Any]], Any]) -> Any:
-    if isinstance(shape, Variable):
-        return value_of(shape)
-    if isinstance(shape, dict):
-        _refuse_variables(shape, "a dict's keys")
-        return {key: _substitute(part, value_of) for key, part in shape.items()}
-    if isinstance(shape, list | tuple):
-        parts = [_substitute(part, value_of) for part in shape]
-        return getattr(shape, "_make", list if isinstance(shape, list) else tuple)(parts)
-    if dataclasses.is_dataclass(shape) and not isinstance(shape, type):
-        names = [field.name for field in dataclasses.fields(shape) if field.init]
-        return dataclasses.replace(
-            shape, **{name: _substitute(getattr(shape, name), value_of) for name in names}
-        )
-    if isinstance(shape, Iterator):
-        raise UsageError("the rules returned an iterator: make it a list")
-    if isinstance(shape, Collection) and not isinstance(shape, str | range):
-        _refuse_variables(shape, f"a {type(shape).__name__}")
-    _refuse_variables(getattr(shape, "__dict__", {}).values(), f"a {type(shape).__name__}")
-    return shape
+vars(_start)["__nondet_repeatable__"] = vars(assign)["__nondet_repeatable__"] = True
 
 
-def _refuse_variables(parts: Iterable[object], holder: str) -> None:
-    if any(isinstance(part, Variable) for part in parts):
-        raise UsageError(f"the rules returned variables in {holder}: use a list, tuple, dict or dataclass")
+def _position(options: Sequence[Any], option: Any) -> int:
+    same = [place for place, each in enumerate(options) if each is option]
+    return same[0] if same else options.index(option)
+
+
+class _State(Step):
+    """What release 4530f53 pickled in place of a step."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        solution = None
+        if state["variable"] is None:
+            solution = substitute(state["shape"], lambda variable: variable.value_in(state["bits"]))
+        super().__init__(None, state["options"], state["floor"], solution)
 
 
 @nondet
-def solve(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Nondet[Any]:
+def solve(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwargs: P.kwargs) -> Nondet[Any]:
     """A program with one solution for each way to give every variable a value.
 
-    `rules(model, *args)` makes variables, states rules, and returns variables in lists, tuples, dicts or
-    dataclasses. A solution is that structure, with values in their place.
+    `rules(model, *args)` makes variables, states rules, and returns variables or expressions in lists,
+    tuples, dicts or dataclasses. A solution is that structure, with values in their place.
 
     >>> def rules(model, total):
     ...     dice = [model.variable(range(1, 7)) for _ in range(2)]
-    ...     model.sum(dice, equals=total)
+    ...     model.add(sum(dice) == total)
     ...     return dice
     >>> solve(rules, 11).all()
     [[5, 6], [6, 5]]
     """
-    state = yield record(_start, rules, args, kwargs)
-    while state.variable is not None:
-        if state.floor is not None:
-            yield cost(0, state.floor)
-        value = yield choice(state.options)
-        state = yield record(state.assign, value)
-    if state.floor is not None:
-        yield cost(state.floor)
-    return state.filled(_only)
+    source = _Source(rules, args, kwargs)
+    step = yield record(_start, source)
+    taken: tuple[Any, ...] = ()
+    while step.options:
+        if step.floor is not None:
+            yield cost(0, step.floor)
+        taken = step, (yield choice(step.options, step.label)), taken
+        step = yield record(assign, source, taken)
+        if type(step) is Beaten:
+            yield cost(
+                0, step.floor
+            )  # This ends the branch, unless it is replayed in a search with no bound.
+            step = yield record(assign, source, taken, False)
+    if step.floor is not None:
+        yield cost(step.floor)
+    return step.solution()
 
 
-def _only(values: tuple[Any, ...]) -> Any:
-    return values[0]
-
-
-def deduce(rules: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def deduce(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwargs: P.kwargs) -> Any:
     """Propagate without any search. Return what `rules` does, with a tuple of the values left in place of
     each variable, or raise `NoSolution` if that already shows there is none.
 
     >>> def rules(model):
     ...     dice = [model.variable(range(1, 7)) for _ in range(2)]
-    ...     model.sum(dice, equals=11)
+    ...     model.add(sum(dice) == 11)
     ...     return dice
     >>> deduce(rules)
     [(5, 6), (5, 6)]
     """
 
     def deduction() -> Any:
-        return _start(rules, args, kwargs).filled(tuple)
+        problem = _Source(rules, args, kwargs).problem()
+        built = Built(
+            problem, [each for each in expressions_in(problem.shape) if not isinstance(each, Variable)]
+        )
+        cells = first_propagation(built).cells
+        return substitute(problem.shape, lambda expression: _values_left(built, expression, cells))
 
     return nondet(deduction)().first()
+
+
+def _values_left(built: Built, expression: Expression, cells: Cells) -> Sequence[Any]:
+    if isinstance(expression, Variable):
+        return built.layout.store(expression).values(cells)
+    linear, scale = built.forms[expression]
+    wholes: Sequence[int] = [linear.constant]
+    for atom, factor in linear.terms.items():
+        numbers = built.layout.numeric(atom).numbers(cells)[:: 1 if factor > 0 else -1]
+        if isinstance(numbers, range):
+            start, stop = (linear.constant + factor * end for end in (numbers.start, numbers.stop))
+            wholes = range(start, stop, factor * numbers.step)
+        else:
+            wholes = [linear.constant + factor * number for number in numbers]
+    if not wholes[MAX_LISTED:]:
+        return tuple([presented(expression, Fraction(whole, scale)) for whole in wholes])
+    if scale != 1:
+        raise UsageError(f"{expression!r} has too many fractions left to list: return a whole multiple of it")
+    return wholes

@@ -1,36 +1,55 @@
 """`Model`: where variables are made and rules are stated."""
 
 import inspect
-import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from decimal import Decimal
-from fractions import Fraction
-from numbers import Real
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from nondet import Nondet, UsageError, choice, nondet
-from nondet.domains import propagators
-from nondet.domains.variables import Domains, Mask, Network, Propagator, Variable, foreign, hashable
+from nondet.domains import rules
+from nondet.domains.alphabet import Mask
+from nondet.domains.exact import Exact, exact, is_number
+from nondet.domains.expressions import (
+    NO_BLANK,
+    Element,
+    Expression,
+    Variable,
+    bottom_up,
+    condition,
+    distinct_values,
+    evaluate,
+    listed_values,
+    number,
+    presented,
+    text,
+    width,
+)
+from nondet.domains.late_binding import OuterNames
+from nondet.domains.own_propagators import Domains, foreign
+from nondet.domains.shapes import expressions_in
+from nondet.domains.stores import MAX_BITS
+from nondet.layers import Location, caller
 
 T = TypeVar("T", bound=Hashable)
 
-_NO_BLANK: Any = object()
-
 
 class Model:
-    """`solve` and `deduce` make one, and pass it to the function that states the rules.
+    """`solve`, `deduce` and `optimize` make one, and pass it to the function that states the rules.
+
+    Every rule takes a `reason`, which is shown when the rule fails or clashes with others.
 
     >>> solve(lambda model: model.variable('ab')).all()
     ['a', 'b']
     """
 
     def __init__(self) -> None:
-        self._network = Network()
-        self._decisions: list[tuple[int, int, Variable[Any]]] = []  # slot, bit of the blank, variable
-        self._costs: list[Variable[Any]] = []
+        self._problem = rules.Problem()
+        self._checked: set[Expression] = set()
+        self._functions: list[OuterNames] = []
+        self._unspelled: list[Variable[Any]] = []
 
-    def variable(self, values: Iterable[T], name: object = None, *, blank: T = _NO_BLANK) -> Variable[T]:
-        """Return a variable that takes one of these hashable values. Branches try them in this order.
+    def variable(self, values: Iterable[T], name: object = None, *, blank: T = NO_BLANK) -> Variable[T]:
+        """Return a variable that takes one of these hashable values. A `range` may be of any width.
 
         A variable that can still take its `blank` value, such as "empty", is branched on after all others.
 
@@ -39,31 +58,44 @@ class Model:
         >>> solve(rules).all()
         [('a', 7), ('b', 7)]
         """
+        problem = self._open()
         if isinstance(values, set | frozenset):
-            values = nondet(_any_of)(values).all()  # in the order that is the same in every process
+            values = nondet(_any_of)(values).all()  # This order is the same in every process.
         elif not isinstance(values, Iterable):
             raise UsageError(f"a variable needs an iterable of values, not {values!r}")
-        variable = self._stored(values, f"variable {len(self._decisions) + 1}" if name is None else str(name))
-        if blank is not _NO_BLANK and blank not in variable._masks:
-            raise UsageError(f"the blank {blank!r} is not among the variable's values")
-        self._decisions.append((variable._slot, variable._masks.get(blank, 0), variable))
+        kept: Sequence[Any] = values if isinstance(values, range) else distinct_values(values)
+        name = f"variable {len(problem.variables) + 1}" if name is None else name
+        variable: Variable[T] = Variable(problem, kept, str(name), caller(), None)
+        if blank is not NO_BLANK:
+            if blank not in kept:
+                raise UsageError(f"the blank {blank!r} is not among the variable's values")
+            variable.blank = blank
+        problem.variables.append(variable)
+        self._unspelled.append(variable)
         return variable
 
-    def _stored(self, values: Iterable[T], name: str) -> Variable[T]:
-        self._check([])
-        bits, listed = self._network.bits, list(values)
-        try:
-            masks = {value: bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in listed}
-        except TypeError:
-            list(map(hashable, listed))
-            raise
-        return Variable(self._network, self._network.add_slot(sum(masks.values()), name), masks)
+    def add(self, condition: Expression | bool, reason: object = None) -> None:
+        """The condition holds.
 
-    def all_different(self, variables: Iterable[Variable[Any]], *, interchangeable: bool = False) -> None:
-        """No two variables take the same value.
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.add(x > y + 1, reason="x is well ahead")
+        ...     return x, y
+        >>> solve(rules).all()
+        [(2, 0)]
+        """
+        self._add(condition, reason)
+
+    def _add(self, given: object, reason: object) -> None:
+        self._state(rules.Holds(caller(), reason, [condition(given)]))
+
+    def all_different(
+        self, variables: Iterable[Expression], *, interchangeable: bool = False, reason: object = None
+    ) -> None:
+        """No two of these variables or expressions take the same value.
 
         If they are `interchangeable`, each set of values is one solution, whichever variable has which.
-        They must then have the same values, and no rule may tell them apart.
+        They must then be variables with the same values, and no rule may tell them apart.
 
         >>> def rules(model):
         ...     model.all_different(pair := [model.variable('ab'), model.variable('ab')])
@@ -71,25 +103,28 @@ class Model:
         >>> solve(rules).all()
         [['a', 'b'], ['b', 'a']]
         """
-        stored = list(map(self._with_domain, self._check(variables)))
-        slots = [variable._slot for variable in stored]
-        if len(set(slots)) < len(slots):
+        given = _listed(variables)
+        if not interchangeable and _has_expressions(given):
+            self._state(rules.Apart(caller(), reason, list(map(number, given))))
+            return
+        listed = self._variables(given)
+        owners = [variable for variable in listed if variable.root is variable]
+        if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
-        if interchangeable and len({self._network.initial[slot] for slot in slots}) > 1:
+        if interchangeable and not all(_have_same_values(listed[0], other) for other in listed):
             raise UsageError("interchangeable variables must have the same values")
-        self._post(
-            propagators.ascending(slots) if interchangeable else propagators.all_different(slots), stored
-        )
+        self._state(rules.AllDifferent(caller(), reason, listed, interchangeable))
 
     def sum(
         self,
-        variables: Iterable[Variable[Any]],
-        equals: float | Variable[Any] | None = None,
+        variables: Iterable[Expression],
+        equals: float | Expression | None = None,
         *,
-        at_least: float | None = None,
-        at_most: float | None = None,
+        at_least: float | Expression | None = None,
+        at_most: float | Expression | None = None,
+        reason: object = None,
     ) -> None:
-        """The variables' values, which are numbers, add up to this. True counts as 1.
+        """The values of these variables or expressions, which are numbers, add up to this. True counts as 1.
 
         >>> def rules(model):
         ...     x, y = model.variable(range(3)), model.variable(range(3))
@@ -100,19 +135,32 @@ class Model:
         """
         if (equals is None) == (at_least is None and at_most is None):
             raise UsageError("sum needs either a total, or at_least or at_most")
-        if isinstance(at_least, Variable) or isinstance(at_most, Variable):
-            raise UsageError(
-                "at_least and at_most are numbers. Add the variable's negative attribute to the terms"
-            )
-        listed = self._check(variables)
-        if isinstance(equals, Variable):
-            listed, equals = self._check([*listed, equals.attribute(lambda value: -_exact(value))]), 0
-        least, most = (at_least, at_most) if equals is None else (equals, equals)
-        terms = [(v._slot, sorted((_exact(value), mask) for value, mask in v._masks.items())) for v in listed]
-        bounds = -math.inf if least is None else _exact(least), math.inf if most is None else _exact(most)
-        self._post(propagators.bounded_sum(terms, *bounds), listed)
+        given = _listed(variables)
+        has_loose_end = isinstance(at_least, Expression) or isinstance(at_most, Expression)
+        if not (has_loose_end or _has_expressions([*given, equals])):
+            self._total(self._variables(given), equals, at_least, at_most, reason)
+            return
+        total = sum(given, number(0))
+        for limit, compare in ((equals, total.__eq__), (at_least, total.__ge__), (at_most, total.__le__)):
+            if limit is not None:
+                self._add(compare(number(limit)), reason)
 
-    def table(self, variables: Iterable[Variable[Any]], rows: Iterable[Sequence[Any]]) -> None:
+    def _total(self, terms: list[Variable[Any]], equals: Any, least: Any, most: Any, reason: object) -> None:
+        ends = {"": equals, "at least ": least, "at most ": most}
+        wanted = " and ".join(f"{words}{end}" for words, end in ends.items() if end is not None)
+        factors = [1] * len(terms)
+        if isinstance(equals, Variable):
+            terms, factors, equals = self._variables([*terms, equals]), [*factors, -1], 0
+        for term in terms:
+            _ = term.numbers  # This refuses values that are no numbers.
+        low, high = [None if end is None else exact(end) for end in (least, most)]
+        if equals is not None:
+            low = high = exact(equals)
+        self._state(rules.Total(caller(), reason, terms, factors, low, high, wanted))
+
+    def table(
+        self, variables: Iterable[Expression], rows: Iterable[Sequence[Any]], reason: object = None
+    ) -> None:
         """The variables' values, in order, are one of these rows.
 
         >>> def rules(model):
@@ -122,13 +170,16 @@ class Model:
         >>> solve(rules).all()
         [(0, 2), (1, 1)]
         """
-        listed, allowed = self._check(variables), list(rows)
+        listed = self._variables(variables)
+        allowed = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
         for row in allowed:
-            if not isinstance(row, Sequence) or len(row) != len(listed):
+            if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
                 raise UsageError(f"each row of this table needs {len(listed)} values, unlike {row!r}")
-        self._post(propagators.table(listed, allowed), listed)
+        self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
 
-    def require(self, predicate: Callable[..., object], variables: Iterable[Variable[Any]]) -> None:
+    def require(
+        self, predicate: Callable[..., object], variables: Iterable[Expression], reason: object = None
+    ) -> None:
         """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left.
 
         >>> def rules(model):
@@ -138,14 +189,78 @@ class Model:
         >>> solve(rules).all()
         [(2, 0)]
         """
-        listed = self._check(variables)
+        listed = self._variables(variables)
         if not _is_plain_function(predicate) or not listed:
             raise UsageError(
                 "require needs a plain function and its variables: model.require(lambda a, b: a < b, [x, y])"
             )
-        self._post(propagators.predicate(predicate, listed), listed)
+        self._state(rule := rules.Predicate(caller(), reason, listed, predicate))
+        self._functions.append(OuterNames(predicate, rule.location))
 
-    def channel(self, pieces: Iterable[Variable[Any]], places: Iterable[Variable[Any]]) -> None:
+    def no_overlap(self, tasks: Iterable[tuple[Expression | float, float]], reason: object = None) -> None:
+        """Each task is a start and a length, which is a number. Of any two, one ends before the other starts.
+
+        >>> def rules(model):
+        ...     x, y = model.variable(range(3)), model.variable(range(3))
+        ...     model.no_overlap([(x, 2), (y, 3)])
+        ...     return x, y
+        >>> solve(rules).all()
+        [(0, 2)]
+        """
+        listed = list(map(_task, _listed(tasks)))
+        starts, lengths = [start for start, _ in listed], [length for _, length in listed]
+        self._state(rules.NoOverlap(caller(), reason, starts, lengths))
+
+    def circuit(self, successors: Iterable[Expression], reason: object = None) -> None:
+        """Variable i holds the index that follows i, in one cycle through all of them.
+
+        >>> def rules(model):
+        ...     model.circuit(successors := [model.variable(range(3)) for _ in range(3)])
+        ...     return successors
+        >>> solve(rules).all()
+        [[1, 2, 0], [2, 0, 1]]
+        """
+        listed = self._variables(successors)
+        for successor in listed:
+            if not successor.is_numeric:
+                raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor.name}")
+        self._state(rules.Circuit(caller(), reason, listed))
+
+    def regular(
+        self,
+        variables: Iterable[Expression],
+        start: Hashable,
+        transitions: Mapping[tuple[Any, Any], Hashable],
+        accepting: Iterable[Hashable],
+        reason: object = None,
+    ) -> None:
+        """The values lead from the state `start` to an accepting one. `transitions[state, value]` is the next.
+
+        >>> def rules(model):
+        ...     days = [model.variable('w-') for _ in range(2)]
+        ...     rested = {('fresh', '-'): 'fresh', ('fresh', 'w'): 'tired', ('tired', '-'): 'fresh'}
+        ...     model.regular(days, 'fresh', rested, ['fresh', 'tired'])
+        ...     return days
+        >>> solve(rules).all()
+        [['w', '-'], ['-', 'w'], ['-', '-']]
+        """
+        listed = self._variables(variables)
+        if not isinstance(transitions, Mapping) or any(
+            not isinstance(key, tuple) or len(key) != 2 for key in transitions
+        ):
+            raise UsageError("the transitions are a dict from pairs of state and value to the next state")
+        states = {start, *transitions.values()}
+        if not isinstance(accepting, Iterable) or (
+            isinstance(accepting, str | tuple) and accepting in states
+        ):
+            raise UsageError(
+                f"expected several accepting states, and this looks like one: write [{accepting!r}]"
+            )
+        self._state(rules.Regular(caller(), reason, listed, start, dict(transitions), frozenset(accepting)))
+
+    def channel(
+        self, pieces: Iterable[Variable[Any]], places: Iterable[Variable[Any]], reason: object = None
+    ) -> None:
         """Link two views: some piece takes a value exactly when every place that has that value takes it.
 
         A place's values that no piece has, such as "empty", are not linked.
@@ -158,21 +273,21 @@ class Model:
         >>> solve(rules).all()
         [['left', 'left', ''], ['', 'right', 'right']]
         """
-        sides = [list(map(self._with_domain, self._check(side))) for side in (pieces, places)]
-        network = self._network
-        of_pieces, of_places = ({network.initial[variable._slot] for variable in side} for side in sides)
-        unrelated = of_pieces - {0} and of_places and not any(a & b for a in of_pieces for b in of_places)
-        if unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
+        sides = [self._variables(side) for side in (pieces, places)]
+        of_pieces, of_places = ({frozenset(listed_values(each)) for each in side} for side in sides)
+        is_unrelated = (
+            any(of_pieces) and of_places and all(a.isdisjoint(b) for a in of_pieces for b in of_places)
+        )
+        if is_unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
             raise UsageError(
                 "channel links the values that two views share, not a variable's position with a value. "
                 "To say that x[i] == j when y[j] == i, give both sides the pairs (i, j) for values"
             )
-        memory = network.add_slot(0, "")
-        network.add_slot(0, "")
-        left, right = ([variable._slot for variable in side] for side in sides)
-        self._post(propagators.channel(left, right, network.initial, memory), sides[0] + sides[1])
+        self._state(rules.Channel(caller(), reason, sides[0] + sides[1], len(sides[0])))
 
-    def propagator(self, function: Callable[[Domains], object], variables: Iterable[Variable[Any]]) -> None:
+    def propagator(
+        self, function: Callable[[Domains], object], variables: Iterable[Variable[Any]], reason: object = None
+    ) -> None:
         """Call `function(domains)` at the start, and whenever one of these variables loses a value.
 
         It narrows variables, or calls `fail` or `require`. It must reject the variables' values, at the
@@ -189,7 +304,8 @@ class Model:
             raise UsageError(
                 f"a propagator is a function of the domains that does not yield, unlike {function!r}"
             )
-        self._post(function, self._check(variables), expensive=True)
+        self._state(rule := rules.OwnPropagator(caller(), reason, self._variables(variables), function))
+        self._functions.append(OuterNames(function, rule.location))
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
         """Prepare values for a propagator that rules out many at a time.
@@ -201,10 +317,14 @@ class Model:
         >>> solve(rules).all()
         [0, 2]
         """
-        bits = self._network.bits
-        return Mask(sum({bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in values}))
+        problem = self._problem
+        if self._unspelled:  # The order of interchangeable variables is that in which values were first seen.
+            problem.spell(variable for variable in self._unspelled if width(variable) <= MAX_BITS)
+            self._unspelled.clear()
+        problem.has_masks = True
+        return problem.alphabet.mask_of(values)
 
-    def cost(self, variables: Iterable[Variable[Any]]) -> None:
+    def cost(self, variables: Iterable[Expression]) -> None:
         """Add these variables' values, 0 or more, to a solution's cost, for `best` and `best_first`.
 
         >>> def rules(model):
@@ -213,53 +333,134 @@ class Model:
         >>> solve(rules).best()
         2
         """
-        listed = self._check(variables)
-        if any(_exact(value) < 0 for variable in listed for value in variable._masks):
-            raise UsageError("a cost cannot be negative. To maximise a gain, charge what each value forgoes")
-        self._costs += listed
+        listed = self._variables(variables)
+        if any(number(variable).span.low < 0 for variable in listed):
+            raise UsageError("a cost cannot be negative. Use model.minimize or model.maximize")
+        if self._problem.objective is not None:
+            raise _second_objective()
+        self._problem.costs += listed
 
-    def _check(self, variables: Iterable[Variable[Any]]) -> list[Variable[Any]]:
-        if self._network.sealed:
+    def minimize(self, expression: Expression | float) -> None:
+        """A best solution has the least value of this, which may be negative.
+
+        >>> def rules(model):
+        ...     model.minimize(abs((x := model.variable(range(10))) - 4))
+        ...     return x
+        >>> solve(rules).best()
+        4
+        """
+        self._aim(rules.Objective(number(expression), False, caller()))
+
+    def maximize(self, expression: Expression | float) -> None:
+        """A best solution has the greatest value of this.
+
+        >>> def rules(model):
+        ...     model.maximize((x := model.variable(range(10))) * (6 - x))
+        ...     return x
+        >>> solve(rules).best()
+        3
+        """
+        self._aim(rules.Objective(number(expression), True, caller()))
+
+    def _aim(self, objective: rules.Objective) -> None:
+        problem = self._open()
+        if problem.objective is not None or problem.costs:
+            raise _second_objective()
+        self._check(objective.expression, objective.location)
+        problem.objective = objective
+
+    def _open(self) -> rules.Problem:
+        if self._problem.is_sealed:
             raise UsageError("the search has begun, so the model can no longer change")
-        if isinstance(variables, Variable | set | frozenset):
-            raise UsageError(f"expected a list of variables, not {variables!r}")
-        listed = list(variables)
-        for variable in listed:
-            if not isinstance(variable, Variable) or variable._network is not self._network:
-                raise foreign(variable)
-        return listed
+        return self._problem
 
-    def _with_domain(self, variable: Variable[T]) -> Variable[T]:
-        """Give an attribute a domain of its own, for constraints that compare values by their bits."""
-        if not variable._is_attribute:
-            return variable
-        stored = self._stored(variable._masks, repr(variable)[1:-1])
-        self.table([variable, stored], [(value, value) for value in variable._masks])
-        return stored
+    def _state(self, rule: rules.Rule) -> None:
+        self._open().rules.append(rule)
+        if not isinstance(rule, rules.ValueRule):
+            for operand in rule.operands:
+                self._check(operand, rule.location)
 
-    def _post(self, propagator: Propagator, variables: list[Variable[Any]], expensive: bool = False) -> None:
-        network = self._network
-        number = len(network.propagators)
-        network.propagators.append(propagator)
-        if expensive:
-            network.expensive.add(number)
-        for variable in variables:
-            if variable._is_attribute and len(variable._masks) <= 4:
-                for mask in variable._masks.values():
-                    network.on_loss[variable._slot].setdefault(mask, []).append(number)
-            else:
-                network.on_change[variable._slot].append(number)
+    def _check(self, expression: Expression, location: Location) -> None:
+        """Refuse another model's variables, and keep the index of each `element` among its items."""
+        parts = list(bottom_up(expression.settled(), self._checked))
+        self._checked.update(parts)
+        for part in parts:
+            if isinstance(part, Variable) and part.problem is not self._problem:
+                raise foreign(part)
+            if isinstance(part, Element) and part.may_miss:
+                is_inside = (part.index >= 0) & (part.index < len(part.items))
+                reason = f"the index {text(part.index)} is from 0 to {len(part.items) - 1}"
+                self._problem.rules.append(rules.Holds(location, reason, [is_inside]))
+
+    def _variables(self, given: Iterable[Expression]) -> list[Variable[Any]]:
+        """Return a rule's variables. An expression of one variable becomes an attribute of it."""
+        problem = self._open()
+        return [
+            each if isinstance(each, Variable) and each.problem is problem else self._attribute(each)
+            for each in _listed(given)
+        ]
+
+    def _attribute(self, given: object) -> Variable[Any]:
+        if isinstance(given, Variable) or not isinstance(given, Expression):
+            raise foreign(given)
+        self._check(given, caller())
+        if len(roots := given.settled().roots) != 1:
+            raise UsageError(
+                f"this rule takes variables, or expressions of one variable, unlike {given!r}. "
+                "Make a variable v for it, and say model.add(v == expression)"
+            )
+        values = [evaluate(given, partial(_always, value)) for value in listed_values(roots[0])]
+        return roots[0].derive([presented(given, value) for value in values], text(given))
+
+    def _finish(self, shape: Any, location: Location) -> rules.Problem:
+        for expression in expressions_in(shape):
+            if not (isinstance(expression, Variable) and expression.problem is self._problem):
+                self._check(expression, location)
+        for function in self._functions:
+            function.warn_of_changes()
+        self._unspelled.clear()
+        self._problem.shape, self._problem.is_sealed = shape, True
+        return self._problem
 
 
-def _exact(value: Any) -> Any:
-    """Take a float as a decimal of 15 digits, so that 0.1 and 0.2 make 0.3."""
-    if isinstance(value, int):
-        return int(value)
-    if not isinstance(value, Real | Decimal) or not math.isfinite(value):
-        raise UsageError(
-            f"only finite numbers add up, not {value!r}. Use variable.attribute(function) to get one"
-        )
-    return Fraction(f"{value:.15g}" if isinstance(value, float) else str(value))
+def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> rules.Problem:
+    """Have a function state its rules, and return them as data."""
+    if not _is_plain_function(function):
+        raise UsageError(f"the rules are a function of a model that does not yield, unlike {function!r}")
+    model, code = Model(), getattr(function, "__code__", None)
+    location = caller() if code is None else Location(code.co_filename, code.co_firstlineno)
+    return model._finish(function(model, *args, **kwargs), location)  # noqa: SLF001 (users do not finish one)
+
+
+def _listed(items: Iterable[Any]) -> list[Any]:
+    if isinstance(items, set | frozenset) or not isinstance(items, Iterable):
+        raise UsageError(f"expected a list of variables, not {items!r}")
+    return list(items)
+
+
+def _has_expressions(items: list[Any]) -> bool:
+    return any(not isinstance(item, Variable) and isinstance(item, Expression) for item in items)
+
+
+def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:
+    return one.values == other.values or set(listed_values(one)) == set(listed_values(other))
+
+
+def _task(task: Any) -> tuple[Expression, Exact]:
+    if not isinstance(task, Sequence) or len(task) != 2:
+        raise UsageError(f"a task is a pair of start and length, unlike {task!r}")
+    start, length = task
+    if not is_number(length) or length < 0:
+        raise UsageError(f"the length of a task is a number, 0 or more, and not {length!r}")
+    return number(start), exact(length)
+
+
+def _second_objective() -> UsageError:
+    return UsageError("a model has one objective: minimize, maximize or cost. Add the parts up, with weights")
+
+
+def _always(value: Any, variable: object) -> Any:
+    return value
 
 
 def _any_of(values: Iterable[Any]) -> Nondet[Any]:

@@ -16,7 +16,7 @@ from nondet.engine.streams import Streams, refuse_to_choose
 from nondet.engine.visits import DepthAwareVisitTable, VisitTable
 from nondet.errors import Failure
 from nondet.instructions import Call, Chooser, Record, Shield, check_cost
-from nondet.locations import Location
+from nondet.locations import Location, Placed
 
 _blank = object.__new__
 
@@ -26,6 +26,9 @@ class Context:
 
     It is also the `Host` that `fail`, `require` and `choose` find, and the `Accounts` of instructions.
     """
+
+    is_nested = False
+    """Whether its costs become part of another search's."""
 
     def __init__(
         self,
@@ -92,6 +95,8 @@ class Context:
 
         self.cutoff: Cost | None = None
         """The strategy would drop a new choice with this floor or more, so an engine need not give that back."""
+        self.ranks_by_cost = False
+        """Whether the strategy's order depends on costs."""
         self.skipping = Skipping.NONE
         self.has_threads = False
         """Whether a run has made a choice among real threads."""
@@ -263,11 +268,14 @@ class Context:
     # Engines call these only if there are observers, since a location takes time to find.
 
     def report_choice(self, point: ChoicePoint, origin: Origin) -> None:
+        if isinstance(origin.label, Placed):
+            origin = origin._replace(location=origin.label.location)
         for observer in self.observers:
             observer.opened(point, origin)
 
     def report_failure(self, reason: object, location: Location) -> None:
         reason = self.bound.reason if reason is TOO_EXPENSIVE.reason else reason
+        location = reason.location if isinstance(reason, Placed) else location
         for observer in self.observers:
             observer.failed(None if reason is None else str(reason), location, self.ledger)
 

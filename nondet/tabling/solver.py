@@ -90,6 +90,8 @@ class _FailureRelay(Observer):
 class Solver(Context):
     """The context of the runs of tabled programs, from one call by an untabled program until that is finished."""
 
+    is_nested = True
+
     def __init__(self, outer: Context) -> None:
         super().__init__(outer.budget, visits=_NO_VISITS)
         self._outer, self.tables, self.nodes = outer, outer.tables, outer.nodes

@@ -12,6 +12,7 @@ NAMES = [
     "tabling",
     "strategies",
     "domains",
+    "optimizing",
     "checking",
     "aio",
     "threads",

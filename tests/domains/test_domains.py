@@ -194,7 +194,7 @@ def test_impossible_models():
 @pytest.mark.parametrize(
     "misuse",
     [
-        lambda model, x: x == 1,
+        lambda model, x: bool(x == 1),
         lambda model, x: x and 1,
         lambda model, x: require(x != model.variable([1])),
         lambda model, x: model.propagator(lambda domains: domains.remove(x, "red"), [x]),

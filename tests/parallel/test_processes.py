@@ -128,8 +128,8 @@ def test_ctrl_c_in_the_command():
         assert process.stdout.readline() and process.stdout.readline()
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
-        [message] = process.communicate(timeout=30)[1].splitlines()
-        assert b"--after" in message
+        message = process.communicate(timeout=30)[1]
+        assert b"--after" in message and b"Traceback" not in message, message
     assert (process.returncode, len(children), survivors(children)) == (130, 2, [])
 
 

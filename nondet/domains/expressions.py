@@ -1,0 +1,709 @@
+"""Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar
+
+from nondet import UsageError
+from nondet.domains.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
+from nondet.layers import Location, Placed
+
+T = TypeVar("T", bound=Hashable)
+
+NO_BLANK: Any = ...
+_SHOWN_OPERANDS, _SHOWN_LEVELS = 4, 4
+
+Assignment: TypeAlias = Callable[["Variable[Any]"], Any]
+"""Gives the value of any variable that is no attribute."""
+
+
+class Span(NamedTuple):
+    """No value of an expression lies outside these."""
+
+    low: Exact
+    high: Exact
+
+
+class Expression:
+    """A value that depends on variables. Operators make one: `x + 1`, `abs(x - y)`, `x < y`.
+
+    >>> def rules(model):
+    ...     x, y = model.variable(range(3)), model.variable(range(3))
+    ...     model.add(x + y == 3)
+    ...     return x, y, x * y
+    >>> solve(rules).all()
+    [(1, 2, 2), (2, 1, 2)]
+    """
+
+    __nondet_constant__ = True
+    __array_ufunc__ = None  # This has NumPy's numbers leave an operator to us.
+    __hash__ = object.__hash__
+
+    operands: "Sequence[Expression]" = ()
+    roots: "Sequence[Variable[Any]]" = ()
+    """The variables that it depends on, but no more than two of them."""
+    notation = Notation.WHOLE
+    span = Span(0, 1)
+    is_partial = False
+    """Whether it holds an `element` whose index may lie outside the items."""
+
+    def _adopt(self, operands: "Sequence[Expression]") -> None:
+        self.operands = operands
+        self.roots = list({root: None for operand in operands for root in operand.roots})[:2]
+        self.is_partial = any(operand.is_partial for operand in operands)
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        """Return the value, given those of the operands."""
+        raise NotImplementedError
+
+    def settled(self) -> "Expression":
+        return self
+
+    def spell(self, operands: list[str]) -> str:
+        """Return how this is written, given how the first few operands are."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{text(self)}>"
+
+    def __bool__(self) -> bool:
+        raise UsageError(
+            f"{self!r} has no value while the rules are stated. In place of `a and b`, `a or b`, `not a` and "
+            "`if a: b`, write (a) & (b), (a) | (b), ~(a) and (a).implies(b); in place of a < b < c, "
+            "(a < b) & (b < c); in place of max and min, maximum and minimum. Give the result to model.add"
+        )
+
+    def __add__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, self), (1, _addend(other))])
+
+    def __radd__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, _addend(other)), (1, self)])
+
+    def __sub__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, self), (-1, _addend(other))])
+
+    def __rsub__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, _addend(other)), (-1, self)])
+
+    def __neg__(self) -> "Expression":
+        return _PendingSum([(-1, self)])
+
+    def __pos__(self) -> "Expression":
+        return _PendingSum([(1, self)])
+
+    def __mul__(self, other: Any) -> "Expression":
+        if isinstance(other, Expression):
+            return Product(number(self), number(other))
+        return _PendingSum([(exact(other), self)], notation_of(other))
+
+    __rmul__ = __mul__
+
+    def __abs__(self) -> "Expression":
+        return Absolute(number(self))
+
+    def _refuse(self, *others: object) -> NoReturn:
+        raise UsageError(
+            "expressions have +, -, * and abs, but not /, //, % or **. Multiply the other side, "
+            "or take a function of one variable: x.attribute(lambda n: n % 2)"
+        )
+
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
+    __pow__ = __rpow__ = _refuse
+
+    def __eq__(self, other: object) -> "Condition":  # type: ignore[override]
+        return _equality(self, other, "==")
+
+    def __ne__(self, other: object) -> "Condition":  # type: ignore[override]
+        return _equality(self, other, "!=")
+
+    def __le__(self, other: Any) -> "Condition":
+        return Comparison(number(self), "<=", number(other))
+
+    def __lt__(self, other: Any) -> "Condition":
+        return Comparison(number(self), "<", number(other))
+
+    def __ge__(self, other: Any) -> "Condition":
+        return Comparison(number(self), ">=", number(other))
+
+    def __gt__(self, other: Any) -> "Condition":
+        return Comparison(number(self), ">", number(other))
+
+    def __and__(self, other: "Expression | bool") -> "Condition":
+        return Junction("&", [condition(self), condition(other)])
+
+    def __or__(self, other: "Expression | bool") -> "Condition":
+        return Junction("|", [_total(condition(self)), _total(condition(other))])
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> "Condition":
+        return Negation(_total(condition(self)))
+
+    def implies(self, other: "Expression | bool") -> "Condition":
+        """Return the condition that, if this one holds, the other holds too.
+
+        >>> def rules(model):
+        ...     x, y = model.variable('ab'), model.variable('ab')
+        ...     model.add((x == 'a').implies(y == 'b'))
+        ...     return x, y
+        >>> solve(rules).all()
+        [('a', 'b'), ('b', 'a'), ('b', 'b')]
+        """
+        return Implication(_total(condition(self)), _total(condition(other)))
+
+
+class Variable(Expression, Placed, Generic[T]):
+    """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another.
+
+    >>> deduce(lambda model: model.variable('ab'))
+    ('a', 'b')
+    """
+
+    blank: Any = NO_BLANK
+    has_attributes = False
+
+    def __init__(
+        self,
+        problem: object,
+        values: Sequence[T],
+        name: str,
+        location: Location,
+        root: "Variable[Any] | None",
+    ) -> None:
+        """An attribute has a `root`, and one of its `values`, which may repeat, for each of the root's."""
+        self.problem, self.values, self.name, self.location = problem, values, name, location
+        self.root: Variable[Any] = self if root is None else root
+        self.roots = (self.root,)
+
+    def attribute(self, get: str | Callable[[T], Any]) -> "Variable[Any]":
+        """Return a variable for a named attribute, or a function, of whichever value this one takes.
+
+        Narrowing either narrows the other.
+
+        >>> def rules(model):
+        ...     word = model.variable(['a', 'to', 'of'])
+        ...     model.add(word.attribute(len) == 2)
+        ...     return word
+        >>> solve(rules).all()
+        ['to', 'of']
+        """
+        values = listed_values(self)
+        if isinstance(get, str):
+            return self.derive([getattr(value, get) for value in values], f"{self.name}.{get}")
+        distinct = {id(value): value for value in values}
+        results = {key: get(value) for key, value in distinct.items()}
+        name = str(getattr(get, "__name__", ""))
+        name = f"{name}({self.name})" if name.isidentifier() else f"an attribute of {self.name}"
+        return self.derive([results[id(value)] for value in values], name)
+
+    def derive(self, values: Sequence[Any], name: str) -> "Variable[Any]":
+        """Return the attribute that has these values, one for each of the root's."""
+        distinct_values(values)
+        self.root.has_attributes = True
+        return Variable(self.problem, tuple(values), name, self.location, self.root)
+
+    def given(self, value_of_root: Any) -> T:
+        if self.root is self:
+            return value_of_root  # type: ignore[no-any-return]
+        return self.values[self.root.positions[value_of_root]]
+
+    @cached_property
+    def positions(self) -> dict[T, int]:
+        return {value: position for position, value in enumerate(self.values)}
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return isinstance(self.values, range) or all(map(is_number, self.values))
+
+    @cached_property
+    def numbers(self) -> Sequence[Exact]:
+        values = self.values
+        return values if isinstance(values, range) else tuple(map(exact, values))
+
+    @cached_property
+    def as_number(self) -> "Number":
+        return Number(self)
+
+    def spell(self, operands: list[str]) -> str:
+        return self.name
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Constant(Expression):
+    """A number, or the value that a variable is compared with."""
+
+    def __init__(self, value: Any, shown: object) -> None:
+        self.value, self._shown = value, shown
+
+    @staticmethod
+    def of_number(given: object) -> "Constant":
+        constant = Constant(value := exact(given), given)
+        constant.span, constant.notation = Span(value, value), notation_of(given)
+        return constant
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self.value
+
+    def spell(self, operands: list[str]) -> str:
+        return repr(self._shown)
+
+
+class Number(Expression):
+    """A variable's value as an exact number."""
+
+    def __init__(self, variable: Variable[Any]) -> None:
+        self._adopt([variable])
+        self.variable, numbers = variable, variable.numbers
+        if isinstance(numbers, range):
+            numbers = [*numbers[:1], *numbers[-1:]]
+        else:
+            self.notation = max(map(notation_of, variable.values), default=Notation.WHOLE)
+        self.span = Span(min(numbers, default=0), max(numbers, default=0))
+
+    def compute(self, values: Sequence[Any]) -> Exact:
+        return exact(values[0])
+
+    def spell(self, operands: list[str]) -> str:
+        return self.variable.name
+
+
+class _PendingSum(Expression):
+    """What `+` gives. It is flattened only when it is used, so that a long sum takes linear time."""
+
+    def __init__(self, parts: list[tuple[Exact, Expression]], notation: Notation = Notation.WHOLE) -> None:
+        self.parts, self.notation = [(factor, _addend(part)) for factor, part in parts], notation
+        self.flat: Sum | None = None
+
+    def settled(self) -> "Sum":
+        if self.flat is None:
+            self.flat, self.parts = self._flattened(), []
+        return self.flat
+
+    def _flattened(self) -> "Sum":
+        factors: dict[Expression, Exact] = {}
+        constant: Exact = 0
+        notation = Notation.WHOLE
+        pending: list[tuple[Exact, Expression]] = [(1, self)]
+        while pending:
+            factor, part = pending.pop()
+            notation = max(notation, part.notation)
+            if isinstance(part, _PendingSum):
+                inner = part.parts if part.flat is None else [(1, part.flat)]
+                pending += [(factor * each, term) for each, term in reversed(inner)]
+            elif isinstance(part, Sum):
+                constant += factor * part.constant
+                for each, term in zip(part.factors, part.operands, strict=True):
+                    factors[term] = factors.get(term, 0) + factor * each
+            elif isinstance(part, Constant):
+                constant += factor * part.value
+            else:
+                factors[part] = factors.get(part, 0) + factor
+        return Sum(factors, constant, notation)
+
+    def __getstate__(self) -> object:
+        self.settled()  # A long chain of parts would be too deep to pickle.
+        return vars(self)
+
+
+class Sum(Expression):
+    """A constant, plus each operand times its factor."""
+
+    def __init__(self, factors: dict[Expression, Exact], constant: Exact, notation: Notation) -> None:
+        self._adopt(list(factors))
+        self.factors, self.constant, self.notation = list(factors.values()), constant, notation
+        ends = [sorted([factor * term.span.low, factor * term.span.high]) for term, factor in factors.items()]
+        self.span = Span(constant + sum(low for low, _ in ends), constant + sum(high for _, high in ends))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self.constant + sum(factor * value for factor, value in zip(self.factors, values, strict=True))
+
+    def spell(self, operands: list[str]) -> str:
+        terms = [
+            (factor, term if abs(factor) == 1 else f"{self._size(factor)} * {term}")
+            for factor, term in zip(self.factors, operands[:_SHOWN_OPERANDS], strict=False)
+        ]
+        terms += [(1, "...")] * (len(operands) > _SHOWN_OPERANDS)
+        if self.constant or not terms:
+            terms.append((self.constant, self._size(self.constant)))
+        written = " ".join(f"{'-' if sign < 0 else '+'} {term}" for sign, term in terms)
+        return written[2:] if written[0] == "+" else f"-{written[2:]}"
+
+    def _size(self, number: Exact) -> str:
+        return str(self.notation.present(-number if number < 0 else number))
+
+
+class Product(Expression):
+    """Two operands, multiplied."""
+
+    def __init__(self, left: Expression, right: Expression) -> None:
+        self._adopt([left, right])
+        self.notation = max(left.notation, right.notation)
+        corners = [a * b for a in left.span for b in right.span]
+        self.span = Span(max(min(corners), 0) if left is right else min(corners), max(corners))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return prod(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return " * ".join(operands)
+
+
+class Absolute(Expression):
+    """An operand without its sign."""
+
+    def __init__(self, operand: Expression) -> None:
+        self._adopt([operand])
+        low, high = operand.span
+        self.notation, self.span = operand.notation, Span(max(0, low, -high), max(-low, high))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return abs(values[0])
+
+    def spell(self, operands: list[str]) -> str:
+        return f"abs({operands[0]})"
+
+
+class Extreme(Expression):
+    """The greatest of the operands, or the least."""
+
+    def __init__(self, items: Iterable[Any], is_maximum: bool) -> None:
+        self.is_maximum, self._pick = is_maximum, max if is_maximum else min
+        self._adopt(operands := _items(items, "maximum" if is_maximum else "minimum"))
+        self.notation = max(operand.notation for operand in operands)
+        self.span = Span(*map(self._pick, zip(*[operand.span for operand in operands], strict=True)))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self._pick(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return f"{'maximum' if self.is_maximum else 'minimum'}([{', '.join(operands)}])"
+
+
+class Element(Expression):
+    """The first operand is the position of one of the others."""
+
+    def __init__(self, items: Iterable[Any], index: Any) -> None:
+        self.index, self.items = number(index), _items(items, "element")
+        if self.index.notation is not Notation.WHOLE:
+            raise UsageError(f"the index of element must be a whole number, which {index!r} may not be")
+        self._adopt([self.index, *self.items])
+        self.may_miss = self.index.span.low < 0 or self.index.span.high >= len(self.items)
+        self.is_partial |= self.may_miss
+        self.notation = max(item.notation for item in self.items)
+        self.span = Span(
+            min(item.span.low for item in self.items), max(item.span.high for item in self.items)
+        )
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        """An index outside the items gives the first of them. A rule of its own forbids such an index."""
+        return values[1 + int(values[0])] if 0 <= values[0] < len(self.items) else values[1]
+
+    def spell(self, operands: list[str]) -> str:
+        return f"element([{', '.join(operands[1:])}], {operands[0]})"
+
+
+class Condition(Expression):
+    """An expression that is true or false. As a number it is 1 or 0.
+
+    >>> def rules(model):
+    ...     x = model.variable(range(4))
+    ...     model.add((x < 1) | (x > 2))
+    ...     return x, x == 0
+    >>> solve(rules).all()
+    [(0, True), (3, False)]
+    """
+
+    known: bool | None = None
+    """Its truth, if it compares a thing with itself. Python's containers ask for that."""
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self.known is None else self.known
+
+
+_HOLDS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": lambda a, b: a == b,
+    "!=": lambda a, b: a != b,
+    "<=": lambda a, b: a <= b,
+    "<": lambda a, b: a < b,
+    ">=": lambda a, b: a >= b,
+    ">": lambda a, b: a > b,
+}
+
+
+class Comparison(Condition):
+    """Two numbers, and the sign between them."""
+
+    def __init__(self, left: Expression, sign: str, right: Expression) -> None:
+        self._adopt([left, right])
+        self.sign = sign
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return bool(_HOLDS[self.sign](*values))
+
+    def spell(self, operands: list[str]) -> str:
+        return f" {self.sign} ".join(operands)
+
+
+class Equality(Comparison):
+    """A variable, and another or a constant, of which one is no number. They compare as in Python."""
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        left, right = values
+        return bool(left is right or left == right) == (self.sign == "==")
+
+
+class Junction(Condition):
+    """All of the operands hold, if the sign is `&`, or else one of them."""
+
+    def __init__(self, sign: str, operands: list[Expression]) -> None:
+        self._adopt(operands)
+        self.sign = sign
+        self.operands = []
+        for operand in operands:
+            is_alike = type(operand) is Junction and operand.sign == sign
+            self.operands += operand.operands if is_alike else [operand]
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return all(values) if self.sign == "&" else any(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return f" {self.sign} ".join(operands)
+
+
+class Negation(Condition):
+    """The operand does not hold."""
+
+    def __init__(self, operand: Expression) -> None:
+        self._adopt([operand])
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return not values[0]
+
+    def spell(self, operands: list[str]) -> str:
+        return f"~{operands[0]}"
+
+
+class Implication(Condition):
+    """If the first operand holds, so does the second."""
+
+    def __init__(self, premise: Expression, conclusion: Expression) -> None:
+        self._adopt([premise, conclusion])
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return not values[0] or bool(values[1])
+
+    def spell(self, operands: list[str]) -> str:
+        return f"{operands[0]} implies {operands[1]}"
+
+
+def maximum(items: Iterable[Any]) -> Expression:
+    """The greatest of some numbers or expressions.
+
+    >>> solve(lambda model: maximum([model.variable(range(3)), 1])).all()
+    [1, 1, 2]
+    """
+    return Extreme(items, is_maximum=True)
+
+
+def minimum(items: Iterable[Any]) -> Expression:
+    """The least of some numbers or expressions.
+
+    >>> solve(lambda model: minimum([model.variable(range(3)), 1])).all()
+    [0, 1, 1]
+    """
+    return Extreme(items, is_maximum=False)
+
+
+def element(items: Iterable[Any], index: Any) -> Expression:
+    """`items[index]`, for numbers or expressions. The index has to be from 0 to `len(items) - 1`.
+
+    >>> solve(lambda model: element([10, 30], model.variable(range(-1, 5)))).all()
+    [10, 30]
+    """
+    return Element(items, index)
+
+
+def number(given: object) -> Expression:
+    """Return a number, a variable or an expression as an operand of arithmetic."""
+    return _addend(given).settled()
+
+
+def condition(given: object) -> Expression:
+    """Return an operand whose value is 0 or 1."""
+    if isinstance(given, Condition):
+        return given
+    if is_truth_value(given):
+        return Constant.of_number(bool(given))
+    if isinstance(given, Expression) and (not isinstance(given, Variable) or given.is_numeric):
+        operand = number(given)
+        if operand.notation is Notation.WHOLE and 0 <= operand.span.low and operand.span.high <= 1:
+            return operand
+    raise UsageError(
+        f"expected a condition, such as x < y, and not {given!r}. Note that &, | and ~ bind tighter than "
+        "comparisons, so write (x == 1) | (y == 2); and that ~ does not negate a plain True or False"
+    )
+
+
+def _addend(given: object) -> Expression:
+    if isinstance(given, Variable):
+        return given.as_number
+    if isinstance(given, Condition):
+        return _total(given)
+    return given if isinstance(given, Expression) else Constant.of_number(given)
+
+
+def _total(operand: Expression) -> Expression:
+    if operand.is_partial:
+        raise UsageError(
+            f"in {operand!r} the index of element may lie outside the items, and it is unclear whether that "
+            "makes the condition false or is forbidden. Give the index only values that are positions"
+        )
+    return operand
+
+
+def _items(items: Iterable[Any], name: str) -> list[Expression]:
+    if isinstance(items, dict | str) or not isinstance(items, Iterable):
+        raise UsageError(f"{name} needs a list of numbers or expressions, not {items!r}")
+    if not (operands := list(map(number, items))):
+        raise UsageError(f"{name} needs at least one item")
+    return operands
+
+
+def _is_numeric(given: object) -> bool:
+    if isinstance(given, Variable):
+        return given.is_numeric
+    return isinstance(given, Expression) or is_number(given)
+
+
+def _equality(left: Expression, right: object, sign: str) -> Condition:
+    result: Condition
+    if _is_numeric(left) and _is_numeric(right):
+        result = Comparison(number(left), sign, number(right))
+    elif not isinstance(right, Expression):
+        result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, right))
+    elif isinstance(left, Variable) and isinstance(right, Variable) and not _has_range(left, right):
+        result = Equality(left, sign, right)
+    else:
+        mixed, other = (right, left) if _is_numeric(left) else (left, right)
+        assert isinstance(mixed, Variable)
+        value = mixed.derive([each if is_number(each) else 0 for each in mixed.values], mixed.name)
+        both = mixed.attribute(is_number) & (value == other)
+        result = both if sign == "==" else ~both
+    if left is right:
+        result.known = sign == "=="
+    return result
+
+
+def _has_range(*variables: Variable[Any]) -> bool:
+    return any(isinstance(variable.values, range) for variable in variables)
+
+
+def distinct_values(values: Iterable[T]) -> tuple[T, ...]:
+    listed = list(values)
+    try:
+        return tuple(dict.fromkeys(listed))
+    except TypeError:
+        for value in listed:
+            _check_hashable(value)
+        raise
+
+
+def typed(value: T) -> tuple[T, object]:
+    """Return a key under which values that are equal but of different types, as 1 and True, stay apart."""
+    return value, (type(value), *map(typed, value)) if isinstance(value, tuple) else type(value)
+
+
+def _check_hashable(value: object) -> None:
+    try:
+        hash(value)
+    except TypeError:
+        raise UsageError(f"a variable's values must be hashable, and {value!r} is not: use a tuple") from None
+
+
+MAX_LISTED = 200_000
+"""The most values of a range that are ever gone through one by one."""
+
+
+def width(variable: Variable[Any]) -> int:
+    """Return the number of a variable's values, which may be more than `len` can give."""
+    values = variable.values
+    if isinstance(values, range) and values:
+        return (values[-1] - values[0]) // values.step + 1
+    return len(values)
+
+
+def listed_values(variable: Variable[T]) -> Sequence[T]:
+    if isinstance(variable.values, range) and width(variable) > MAX_LISTED:
+        raise UsageError(
+            f"{variable.name} has {width(variable):,} values, which are too many to go through. "
+            "Give it a narrower range, or use arithmetic on it"
+        )
+    return tuple(variable.values)
+
+
+def bottom_up(
+    expression: Expression,
+    done: Container[Expression] = (),
+    is_whole: Callable[[Expression], bool] | None = None,
+) -> Iterator[Expression]:
+    """Give each part that is not done once, after its operands unless it is to be taken whole."""
+    seen: set[Expression] = set()
+    pending = [(expression, False)]
+    while pending:
+        part, is_ready = pending.pop()
+        if is_ready:
+            yield part
+        elif part not in seen and part not in done:
+            seen.add(part)
+            pending.append((part, True))
+            if is_whole is None or not is_whole(part):
+                pending += [(operand, False) for operand in reversed(part.operands)]
+
+
+def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
+    """Give the variables that some expressions depend on, perhaps more than once."""
+    for expression in expressions:
+        for part in bottom_up(expression, is_whole=lambda part: len(part.roots) < 2):
+            yield from part.roots
+
+
+def evaluate(expression: Expression, assignment: Assignment) -> Any:
+    """Return an expression's exact value."""
+    if isinstance(expression, Variable):
+        return expression.given(assignment(expression.root))
+    values: dict[Expression, Any] = {}
+    for part in bottom_up(whole := expression.settled()):
+        if isinstance(part, Variable):
+            values[part] = part.given(assignment(part.root))
+        else:
+            values[part] = part.compute([values[operand] for operand in part.operands])
+    return values[whole]
+
+
+def presented(expression: Expression, value: Any) -> Any:
+    """Return an expression's exact value as its user would have computed it."""
+    if isinstance(expression, Variable):
+        return value
+    return bool(value) if isinstance(expression, Condition) else expression.settled().notation.present(value)
+
+
+def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
+    """Return an expression much as it was written, with dots for what is too long or too deep."""
+    whole = expression.settled()
+    if not levels and whole.operands and not isinstance(whole, Number):
+        return "..."
+    operands = [
+        f"({written})" if _needs_brackets(operand, whole) else written
+        for operand in whole.operands[:_SHOWN_OPERANDS]
+        for written in [text(operand, max(levels - 1, 0))]
+    ]
+    return whole.spell(operands + ["..."] * (len(whole.operands) > _SHOWN_OPERANDS))
+
+
+def _needs_brackets(operand: Expression, whole: Expression) -> bool:
+    if isinstance(whole, Absolute | Extreme | Element):
+        return False
+    return isinstance(operand, Condition) or (isinstance(operand, Sum) and isinstance(whole, Product))
