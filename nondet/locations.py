@@ -38,9 +38,9 @@ def caller() -> Location:
     """Return the innermost running line that is not the library's."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        is_our_helper = str(frame.f_globals.get("__name__")).startswith("more_itertools")
-        if not (is_our_helper or in_library(frame.f_code.co_filename)):
-            return Location(frame.f_code.co_filename, frame.f_lineno)
+        file = frame.f_code.co_filename
+        if not (file.startswith(_LIBRARY) or frame.f_globals.get("__package__") == "more_itertools"):
+            return Location(file, frame.f_lineno)
         frame = frame.f_back
     return NOWHERE
 

@@ -93,8 +93,9 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     height, width = len(board.rows), len(board.columns)
     layout = height, width, frozenset(board.fleet)
 
-    # Branches try first the ships whose squares have the highest tallies.
-    ships = sorted(placements(*layout), key=lambda ship: -likelihood(ship, board))
+    # Branches try first the ships whose squares have the highest tallies. Some ships no tally has room for.
+    likely = {ship: chance for ship in placements(*layout) if (chance := likelihood(ship, board))}
+    ships = sorted(likely, key=likely.__getitem__, reverse=True)
 
     fleet = []
     for length in sorted(set(board.fleet), reverse=True):
@@ -109,22 +110,30 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     for ship in ships:
         for cell in ship.cells:
             covering[cell].append(ship)
-    squares = {cell: model.variable([*over, WATER], cell, blank=WATER) for cell, over in covering.items()}
-    model.channel(fleet, squares.values())
+    squares = {
+        (r, c): model.variable([*over, WATER], f"row {r + 1}, column {c + 1}", blank=WATER)
+        for (r, c), over in covering.items()
+    }
+    model.channel(fleet, squares.values(), reason="the squares hold the fleet")
 
     for cell, hint in board.hints:
         parts = set("ctblrm" if hint == "#" else hint)
         model.table(
-            [squares[cell]], [[ship] for ship in [*covering[cell], WATER] if ship.part(cell) in parts]
+            [squares[cell]], [[ship] for ship in [*covering[cell], WATER] if ship.part(cell) in parts], "a hint"
         )
 
     occupied = {cell: square.attribute("is_ship") for cell, square in squares.items()}
     lines = [[occupied[r, c] for c in range(width)] for r in range(height)]
     lines += [[occupied[r, c] for r in range(height)] for c in range(width)]
-    for line, tally, groups in zip(lines, board.rows + board.columns, footprints(*layout), strict=True):
-        model.sum(line, tally)
-        masks = [(*footprint, model.mask(group)) for footprint, group in groups.items()]
-        model.propagator(make_room(fleet, line, tally, masks), line)
+    names = [f"row {r + 1}" for r in range(height)] + [f"column {c + 1}" for c in range(width)]
+    for name, line, tally, groups in zip(names, lines, board.rows + board.columns, footprints(*layout), strict=True):
+        model.sum(line, tally, reason=f"{name} has {tally} squares of ships")
+        masks = [
+            (*footprint, model.mask(fitting))
+            for footprint, group in groups.items()
+            if (fitting := [ship for ship in group if ship in likely])
+        ]
+        model.propagator(make_room(fleet, line, tally, masks), line, reason=f"the ships have room in {name}")
     return squares
 
 
@@ -136,8 +145,9 @@ def make_room(
     memo: dict[tuple[tuple[bool, ...], ...], Mask] = {}
 
     def ruled_out(squares: tuple[tuple[bool, ...], ...]) -> Mask:
-        known = sum(1 << i for i, values in enumerate(squares) if False not in values)
-        possible = sum(1 << i for i, values in enumerate(squares) if True in values)
+        known = possible = 0
+        for values in reversed(squares):
+            known, possible = known * 2 + (False not in values), possible * 2 + (True in values)
         misfits = [
             group
             for covered, cleared, group in groups
@@ -147,10 +157,10 @@ def make_room(
         return Mask(sum(misfits))  # the groups do not overlap
 
     def propagate(domains: Domains) -> None:
-        squares = tuple([domains[square] for square in line])
+        squares = tuple(map(domains.__getitem__, line))
         if (ships := memo.get(squares)) is None:
             ships = memo[squares] = ruled_out(squares)
-        for ship in fleet:
+        for ship in fleet if ships else ():
             domains.remove(ship, ships)
 
     return propagate

@@ -48,7 +48,8 @@ def power(prime: int, number: int) -> int:
 @nondet
 def kenken(side: int, cages: Sequence[Cage]) -> Nondet[list[list[int]]]:
     def rules(model: Model) -> object:
-        grid = [[model.variable(range(1, side + 1)) for _ in range(side)] for _ in range(side)]
+        numbers = range(1, side + 1)
+        grid = [[model.variable(numbers, f"row {r}, column {c}") for c in numbers] for r in numbers]
         for line in [*grid, *zip(*grid, strict=True)]:
             model.all_different(line)
         for cage in cages:

@@ -32,8 +32,10 @@ class Alphabet:
         return {value: bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in values}
 
     def mask_of(self, values: Iterable[Hashable]) -> Mask:
-        bits = self._bits
-        return Mask(sum({bits.get(value) or bits.setdefault(value, 1 << len(bits)) for value in values}))
+        bits, mask = self._bits, 0
+        for value in values:
+            mask |= bits.get(value) or bits.setdefault(value, 1 << len(bits))
+        return Mask(mask)
 
     def values_in(self, mask: int) -> list[Hashable]:
         return [value for value, bit in self._bits.items() if bit & mask]

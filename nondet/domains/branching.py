@@ -54,8 +54,9 @@ class Brancher:
 
     def _decision(self, variable: Variable[Any]) -> _Decision:
         store = self._stores[variable]
-        has_blank = variable.blank is not NO_BLANK and isinstance(store, Listed)
-        return _Decision(store.slot, store.select([variable.blank]) if has_blank else 0, variable)  # type: ignore[arg-type]
+        if variable.blank is NO_BLANK or isinstance(store, Interval):
+            return _Decision(store.slot, 0, variable)
+        return _Decision(store.slot, store.masks[variable.blank], variable)
 
     def branch(self, cells: Cells) -> Branch | None:
         if self._built.machines and (order := self._tightest_order(cells)):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from nondet.domains import flat, functions, propagators, rules, sums
 from nondet.domains.exact import Exact, common_denominator, exact
@@ -84,7 +85,7 @@ class Built:
         """Give each attribute a domain of its own, for rules that compare values by their bits."""
         spelled = list(stores)
         for position, store in enumerate(stores):
-            if isinstance(store, Attribute):
+            if type(store) is Attribute:
                 own = spelled[position] = self.layout.new_listed(self.problem.alphabet.bits_of(store.masks))
                 self._post(propagators.equal_values(store, own), rule, [store, own])
         return spelled
@@ -99,9 +100,16 @@ class Built:
             self._post_differing_bits(rule, self._spelled(listed, rule))
 
     def _post_differing_bits(self, rule: rules.Rule, stores: Sequence[Watchable]) -> None:
-        slots = [store.slot for store in stores]
-        self._post(propagators.all_different(slots), rule, stores)
-        self.network.checks.append(Check(partial(can_differ, slots), rule))
+        initial, given, loose = self.network.initial, 0, []
+        for store in stores:
+            if (left := initial[store.slot]) & (left - 1) or left & given:
+                loose.append(store)
+            else:
+                given |= left
+        slots = [store.slot for store in loose]
+        self._post(propagators.all_different(slots, given), rule, loose)
+        if len(slots) > 3:
+            self.network.checks.append(Check(partial(can_differ, slots), rule))
 
     def _post_channel(self, rule: rules.Channel, stores: Sequence[Listed]) -> None:
         network, slots = self.network, [store.slot for store in stores]
@@ -112,17 +120,18 @@ class Built:
 
     def _post_total(self, rule: rules.Total, stores: Sequence[Listed | Interval]) -> None:
         """Terms of one variable are not merged here, since pruning more would change the released paths."""
-        columns = list(map(_numbers_of, stores))
+        columns: list[dict[Any, int]] = list(map(_numbers_of, stores))
         scale = common_denominator(number for column in columns for number in column)
+        if scale > 1:
+            columns = [{int(number * scale): mask for number, mask in column.items()} for column in columns]
         terms = [
-            sums.Term(factor * scale, store)
-            if isinstance(store, Interval)
-            else sums.Term(factor, Ladder(store.slot, {int(n * scale): mask for n, mask in column.items()}))
+            sums.Term(factor * scale, store) if isinstance(store, Interval) else sums.Term(factor, Ladder(store.slot, column))
             for factor, store, column in zip(rule.factors, stores, columns, strict=True)
         ]
-        least, most = sums.Terms(terms, self.network.initial).reach(self.network.initial)
-        low = least if rule.least is None else math.ceil(rule.least * scale)
-        self._post_sum(rule, terms, low, most if rule.most is None else math.floor(rule.most * scale))
+        initial = self.network.initial
+        low = sum(t.reach(initial)[0] for t in terms) if rule.least is None else math.ceil(rule.least * scale)
+        high = sum(t.reach(initial)[1] for t in terms) if rule.most is None else math.floor(rule.most * scale)
+        self._post_sum(rule, terms, low, high)
 
     # Arithmetic
 

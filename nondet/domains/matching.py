@@ -11,6 +11,8 @@ def can_differ(slots: Sequence[int], cells: Cells) -> bool:
     taken = 0
     for slot in slots:
         left = cells[slot]
+        if not left & (left - 1):
+            continue
         if free := left & ~taken:
             holders[value := free & -free] = left
         elif not (value := _make_room(left, holders, taken)):

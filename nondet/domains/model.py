@@ -32,6 +32,8 @@ from nondet.layers import Location, caller
 
 T = TypeVar("T", bound=Hashable)
 
+_SETS = (set, frozenset)
+
 
 class Model:
     """`solve`, `deduce` and `optimize` make one, and pass it to the function that states the rules.
@@ -59,9 +61,9 @@ class Model:
         [('a', 7), ('b', 7)]
         """
         problem = self._open()
-        if isinstance(values, set | frozenset):
+        if isinstance(values, _SETS):
             values = nondet(_any_of)(values).all()  # This order is the same in every process.
-        elif not isinstance(values, Iterable):
+        elif not isinstance(values, (range, list, Iterable)):
             raise UsageError(f"a variable needs an iterable of values, not {values!r}")
         kept: Sequence[Any] = values if isinstance(values, range) else distinct_values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
@@ -152,7 +154,8 @@ class Model:
         if isinstance(equals, Variable):
             terms, factors, equals = self._variables([*terms, equals]), [*factors, -1], 0
         for term in terms:
-            _ = term.numbers  # This refuses values that are no numbers.
+            for value in () if isinstance(term.values, range) else set(term.values):
+                exact(value)  # This refuses what is no number.
         low, high = [None if end is None else exact(end) for end in (least, most)]
         if equals is not None:
             low = high = exact(equals)
@@ -433,13 +436,13 @@ def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
 
 
 def _listed(items: Iterable[Any]) -> list[Any]:
-    if isinstance(items, set | frozenset) or not isinstance(items, Iterable):
+    if type(items) is not list and (isinstance(items, _SETS) or not isinstance(items, Iterable)):
         raise UsageError(f"expected a list of variables, not {items!r}")
     return list(items)
 
 
 def _has_expressions(items: list[Any]) -> bool:
-    return any(not isinstance(item, Variable) and isinstance(item, Expression) for item in items)
+    return any(issubclass(cls, Expression) for cls in set(map(type, items)) - {Variable})
 
 
 def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:

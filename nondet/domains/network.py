@@ -109,10 +109,14 @@ class Propagation:
         """Tell whether this many steps were enough. A negative number sets no limit."""
         queue, propagators, slow = self.queue, self.network.propagators, self.network.slow
         waiting: set[int] = set()
+        batch: set[int] = set()
         try:
-            while (queue or waiting) and steps:
-                if not queue:
-                    number = waiting.pop()
+            while (queue or waiting or batch) and steps:
+                if batch:
+                    queue.discard(number := batch.pop())
+                elif not queue:
+                    batch, waiting = waiting, batch
+                    continue
                 elif (number := queue.pop()) in slow:
                     waiting.add(number)
                     continue
@@ -122,7 +126,7 @@ class Propagation:
         except Contradiction as contradiction:
             contradiction.rule = self.network.rules[number]
             raise
-        queue |= waiting
+        queue |= waiting | batch
         return not queue
 
     def _refuse_cycles(self) -> None:

@@ -14,7 +14,7 @@ from nondet.domains.steps import Beaten, Step
 from nondet.domains.stores import Interval
 from nondet.layers import can_afford, has_rivals
 
-_LEVELS_BETWEEN_CHECKS = 4
+_LEVELS_BETWEEN_CHECKS = 8
 
 
 def first_propagation(built: Built) -> Propagation:

@@ -37,6 +37,10 @@ class Domains:
             store = self._stores[variable]
         except (KeyError, TypeError):
             store = self._store(variable)
+        if store.pair:  # Attributes that are flags get read very often.
+            mask, other_mask, first, second, both = store.pair
+            left = self._cells[store.slot]
+            return (both if left & other_mask else first) if left & mask else second  # type: ignore[no-any-return]
         return store.values(self._cells)  # type: ignore[return-value]
 
     def keep(self, variable: Variable[T], values: Iterable[T] | Mask) -> None:

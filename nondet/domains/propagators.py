@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise, product
+from operator import itemgetter
 from typing import Any
 
 from nondet.domains.expressions import MAX_LISTED
@@ -14,16 +15,19 @@ MAX_COMBINATIONS = 5000
 _MAX_MEMO = 20_000
 
 
-def all_different(slots: Sequence[int]) -> Propagator:  # noqa: C901 (an inner loop of propagation)
-    """Take fixed values from the others; and if every value is needed, fix one that has a single place."""
-    size = len(slots)
+def all_different(slots: Sequence[int], given: int) -> Propagator:  # noqa: C901 (an inner loop of propagation)
+    """Take fixed values from the others; and if every value is needed, fix one that has a single place.
+
+    `given` has the values of the variables that never had another. Their slots are left out.
+    """
+    size = len(slots) + given.bit_count()
+    gather = itemgetter(*slots) if len(slots) > 1 else lambda cells: [cells[slot] for slot in slots]
 
     def propagate(propagation: Propagation) -> bool:  # noqa: C901 (an inner loop of propagation)
         bits = propagation.cells
         while True:
-            fixed = once = twice = 0
-            for slot in slots:
-                left = bits[slot]
+            fixed, once, twice = given, 0, 0
+            for left in gather(bits):
                 if left & (left - 1):
                     twice |= once & left
                     once |= left
@@ -310,7 +314,7 @@ def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int]
     held = {place: initial[place] & shared for place in places}
 
     def propagate(propagation: Propagation) -> None:  # noqa: C901 (an inner loop of propagation)
-        bits, log = propagation.cells, propagation.log
+        bits, log, narrow = propagation.cells, propagation.log, propagation.narrow
         out, taken = was_out, was_taken = bits[memory], bits[memory + 1]
         for place in held.keys() & log[propagation.cursors.get(memory, 0) :]:
             left = bits[place]
@@ -336,7 +340,7 @@ def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int]
                 if (needed := left & taken) & (needed - 1):
                     raise Contradiction
                 if (kept := needed or left & alive) != left:
-                    propagation.narrow(place, kept)
+                    narrow(place, kept)
         for own, members in groups:
             count = (own & taken).bit_count()
             if count > len(members):
@@ -344,12 +348,12 @@ def channel(pieces: Sequence[int], places: Sequence[int], initial: Sequence[int]
             allowed = own & taken if count == len(members) else alive
             for piece in members:
                 if (kept := bits[piece] & allowed) != bits[piece]:
-                    propagation.narrow(piece, kept)
+                    narrow(piece, kept)
         waiting = taken & ~fixed
         while waiting:
             waiting ^= (value := waiting & -waiting)
             takers = [piece for piece in pieces if bits[piece] & value]
             if len(takers) == 1 and bits[takers[0]] != value:
-                propagation.narrow(takers[0], value)
+                narrow(takers[0], value)
 
     return propagate

@@ -61,6 +61,8 @@ class Listed:
 
     def __init__(self, slot: int, masks: dict[Hashable, int]) -> None:
         self.slot, self.masks = slot, masks
+        self.pair: tuple[Any, ...] = ()
+        """For an attribute of two values: their masks, and all that `values` can return."""
 
     def watch(self, network: Network, propagator: int) -> None:
         network.on_change[self.slot].append(propagator)
@@ -71,11 +73,11 @@ class Listed:
 
     def only(self, cells: Cells) -> Any:
         """Return the one value that is left of a variable that is no attribute."""
-        return self._value_of_bit[cells[self.slot]]
-
-    @cached_property
-    def _value_of_bit(self) -> dict[int, Hashable]:
-        return {bit: value for value, bit in self.masks.items()}
+        left = cells[self.slot]
+        for value, bit in self.masks.items():
+            if bit == left:
+                return value
+        raise AssertionError("several values are left")
 
     def size(self, cells: Cells) -> int:
         left: int = cells[self.slot]
@@ -109,16 +111,16 @@ class Attribute(Listed):
                 first, mask = apart.get(key := typed(value), (value, 0))
                 apart[key] = first, mask | bit
             self._entries = list(apart.values())
+        if len(self._entries) == 2:
+            (first, mask), (second, other_mask) = self._entries
+            self.pair = mask, other_mask, (first,), (second,), (first, second)
 
     def watch(self, network: Network, propagator: int) -> None:
         _watch_masks(network, self.slot, [mask for _, mask in self._entries], propagator)
 
     def values(self, cells: Cells) -> tuple[Any, ...]:
-        left, entries = cells[self.slot], self._entries
-        if len(entries) != 2:
-            return tuple([value for value, mask in entries if mask & left])
-        (first, mask), (second, other_mask) = entries  # Attributes that are flags get read very often.
-        return ((first, second) if left & other_mask else (first,)) if left & mask else (second,)
+        left = cells[self.slot]
+        return tuple([value for value, mask in self._entries if mask & left])
 
     def size(self, cells: Cells) -> int:
         return len(self.values(cells))
@@ -221,6 +223,8 @@ class Ladder:
 
 class Interval:
     """A range of any width. Its cell holds the least number left, the greatest, and a set of holes."""
+
+    pair = ()
 
     def __init__(self, network: Network, values: range) -> None:
         self.step, self.is_falling = abs(values.step), values.step < 0

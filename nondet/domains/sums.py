@@ -1,6 +1,7 @@
 """Propagators for sums of whole numbers."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import permutations
 from typing import NamedTuple
 
@@ -35,10 +36,12 @@ class Terms:
         """The slot, the masks of the lesser and of the greater value, and the rise from one to the other."""
         self._others: list[Term] = []
         for term in terms:
-            if len(rungs := _two_rungs(term.numeric, initial)) == 2:
+            if len(rungs := _rungs(term.numeric, initial)) == 2:
                 (least, lesser), (most, greater) = sorted((term.factor * n, mask) for n, mask in rungs)
                 self._switches.append((term.numeric.slot, lesser, greater, most - least))
                 self._base += least
+            elif len(rungs) == 1:
+                self._base += term.factor * rungs[0][0]
             else:
                 self._others.append(term)
         self._highest_rise = max((rise for *_, rise in self._switches), default=0)
@@ -57,7 +60,7 @@ class Terms:
             most += factor * (high if factor > 0 else low)
         return least, most
 
-    def confine(self, propagation: Propagation, low: int, high: int) -> None:
+    def confine(self, low: int, high: int, propagation: Propagation) -> None:
         """Rule out what would take the sum beyond these ends."""
         cells = propagation.cells
         least, most = self.reach(cells)
@@ -68,7 +71,7 @@ class Terms:
         if most - least <= room:
             return
         # Terms may share a cell, so all are read before any is narrowed.
-        reaches = [(term, *term.reach(cells)) for term in self._others]
+        reaches = [(term, *term.reach(cells)) for term in self._others] if self._others else ()
         if self._highest_rise > room:
             for slot, kept in [
                 (slot, (lesser if rise <= room_down else 0) | (greater if rise <= room_up else 0))
@@ -111,15 +114,15 @@ class Terms:
 _MAX_PAIRED = 8
 
 
-def _two_rungs(numeric: Numeric, initial: Cells) -> Sequence[tuple[int, int]]:
-    """Return each number with its mask, at least if there are two."""
+def _rungs(numeric: Numeric, initial: Cells) -> Sequence[tuple[int, int]]:
+    """Return each number with its mask, or nothing if that is not worth the time."""
     if isinstance(numeric, Run) and initial[numeric.slot].bit_count() == 2:
         return [(number, 1 << number - numeric.offset) for number in numeric.bounds(initial)]
     return numeric.rungs if isinstance(numeric, Ladder) else ()
 
 
 def within(terms: Terms, low: int, high: int) -> Propagator:
-    return lambda propagation: terms.confine(propagation, low, high)
+    return partial(terms.confine, low, high)
 
 
 def unequal(terms: Terms, number: int) -> Propagator:
@@ -139,7 +142,7 @@ class Flagged:
         terms, low, high = self._terms, self._low, self._high
         must, may = self._flag.bounds(propagation.cells)
         if must:
-            terms.confine(propagation, low, high)
+            terms.confine(low, high, propagation)
         elif may:
             least, most = terms.reach(propagation.cells)
             if least > high or most < low:
@@ -149,7 +152,7 @@ class Flagged:
         elif self._outside is None:
             terms.avoid(propagation, low)
         else:
-            terms.confine(propagation, *self._outside)
+            terms.confine(*self._outside, propagation)
 
     def gaps(self, cells: Cells) -> Iterator[Gap]:
         must, may = self._flag.bounds(cells)
