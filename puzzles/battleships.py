@@ -119,14 +119,18 @@ def rules(model: Model, board: Board) -> dict[Cell, Variable[Ship]]:
     for cell, hint in board.hints:
         parts = set("ctblrm" if hint == "#" else hint)
         model.table(
-            [squares[cell]], [[ship] for ship in [*covering[cell], WATER] if ship.part(cell) in parts], "a hint"
+            [squares[cell]],
+            [[ship] for ship in [*covering[cell], WATER] if ship.part(cell) in parts],
+            "a hint",
         )
 
     occupied = {cell: square.attribute("is_ship") for cell, square in squares.items()}
     lines = [[occupied[r, c] for c in range(width)] for r in range(height)]
     lines += [[occupied[r, c] for r in range(height)] for c in range(width)]
     names = [f"row {r + 1}" for r in range(height)] + [f"column {c + 1}" for c in range(width)]
-    for name, line, tally, groups in zip(names, lines, board.rows + board.columns, footprints(*layout), strict=True):
+    for name, line, tally, groups in zip(
+        names, lines, board.rows + board.columns, footprints(*layout), strict=True
+    ):
         model.sum(line, tally, reason=f"{name} has {tally} squares of ships")
         masks = [
             (*footprint, model.mask(fitting))

@@ -81,7 +81,8 @@ def test_domains_and_puzzles_use_the_public_api():
 
 
 TYPED = """
-from typing import assert_type
+from typing import Any, assert_type
+from nondet.domains import Model, optimize, solve
 from nondet import Nondet, Search, choice, choose, nondet
 
 @nondet(compiled=True)
@@ -98,6 +99,14 @@ assert_type(letter("ab").bfs().first(None), str | None)
 assert_type(nondet(letter)("ab").detailed().one().value, str)
 assert_type(Dice().roll(6), Search[int])
 letter(1)  # type: ignore[arg-type]
+
+def rules(model: Model, size: int) -> object:
+    return model.variable(range(size))
+
+assert_type(solve(rules, size=3), Search[Any])
+solve(rules, "3")  # type: ignore[arg-type]
+assert_type(optimize(rules, 3, seconds=1).optimal, bool)
+optimize(rules, "3")  # type: ignore[arg-type]
 """
 
 

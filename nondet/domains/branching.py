@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from nondet.domains import flat, rules
 from nondet.domains.building import Built
-from nondet.domains.expressions import NO_BLANK, Number, Variable, text, variables_in
+from nondet.domains.evaluation import variables_in
+from nondet.domains.expressions import NO_BLANK, Number, Variable, text
 from nondet.domains.machines import AS_GIVEN, SWAPPED, UNDECIDED, Machine, Pair
 from nondet.domains.network import Cells, Contradiction, Propagation
-from nondet.domains.steps import Label, Part
+from nondet.domains.steps import Another, Between, Label, Order
 from nondet.domains.stores import Interval, Listed
 
 _LAST = 1 << 256
@@ -19,23 +20,30 @@ _VALUES_AT_A_TIME = 4
 
 
 class Branch(NamedTuple):
-    """A choice. Its options are parts, or values of the store."""
+    """A choice. An option is a value of the store, a part of its values, or an order of the pair of tasks."""
 
     label: Label
     options: Sequence[Any]
-    store: Listed | Interval | None
+    subject: Listed | Interval | Pair
 
     def take(self, propagation: Propagation, option: Any) -> None:
-        if isinstance(option, Part):
-            option.apply(propagation)
-        elif isinstance(self.store, Listed):
-            self.store.keep(propagation, self.store.masks[option])
+        subject = self.subject
+        if isinstance(subject, Listed):
+            if type(option) is Another:
+                subject.remove(propagation, subject.select(self.options[:-1]))
+            else:
+                subject.keep(propagation, subject.masks[option])
+        elif isinstance(subject, Interval):
+            low, high = (option.low, option.high) if type(option) is Between else (option, option)
+            subject.clamp(propagation, low, high)
         else:
-            assert self.store is not None
-            self.store.clamp(propagation, option, option)
+            order = SWAPPED if option.is_swapped else AS_GIVEN
+            propagation.narrow(subject.slot, propagation.cells[subject.slot] & order)
 
 
 class _Decision(NamedTuple):
+    """A variable to branch on."""
+
     slot: int
     blank: int
     """The bit of the blank value, or 0."""
@@ -105,9 +113,7 @@ class Brancher:
         if len(values) <= _VALUES_AT_A_TIME + 1:
             return values
         # The bound often rules out all the later values, and so it can do that in one step.
-        first = store.select(values[:_VALUES_AT_A_TIME])
-        others = Part(lambda: "another value", lambda propagation: store.remove(propagation, first))
-        return (*values[:_VALUES_AT_A_TIME], others)
+        return (*values[:_VALUES_AT_A_TIME], Another())
 
     @cached_property
     def _losses(self) -> dict[Variable[Any], Counter[Hashable]]:
@@ -133,7 +139,7 @@ class Brancher:
         spans = spans[::-1] if store.is_falling else spans
         if self._loss is not None:
             spans.sort(key=lambda span: self._promise(store, cells, *span))
-        return tuple([first if first == last else _span(store, first, last) for first, last in spans])
+        return tuple([first if first == last else Between(first, last) for first, last in spans])
 
     def _promise(self, store: Interval, cells: Cells, low: int, high: int) -> tuple[bool, int, bool]:
         """Try a part of a range out. Those with the least loss come first, and of those a single value."""
@@ -164,21 +170,13 @@ class Brancher:
         if best is None:
             return None
         machine, pair, is_swapped = best
-        orders = [_order(machine, pair, order) for order in (AS_GIVEN, SWAPPED)]
-        label = Label("the order of two tasks", machine.rule.location)
-        return Branch(label, tuple(orders[::-1] if is_swapped else orders), None)
-
-
-def _span(store: Interval, low: int, high: int) -> Part:
-    return Part(lambda: f"from {low} to {high}", lambda propagation: store.clamp(propagation, low, high))
-
-
-def _order(machine: Machine, pair: Pair, order: int) -> Part:
-    tasks = (pair.first, pair.second) if order == AS_GIVEN else (pair.second, pair.first)
-    return Part(
-        lambda: " before ".join(text(machine.rule.operands[task]) for task in tasks),
-        lambda propagation: propagation.narrow(pair.slot, propagation.cells[pair.slot] & order),
-    )
+        one, other = (text(machine.rule.operands[task]) for task in (pair.first, pair.second))
+        orders = Order(one, other, is_swapped=False), Order(other, one, is_swapped=True)
+        return Branch(
+            Label("the order of two tasks", machine.rule.location),
+            orders[::-1] if is_swapped else orders,
+            pair,
+        )
 
 
 def _groups(problem: rules.Problem) -> list[list[Variable[Any]]]:

@@ -125,7 +125,9 @@ class Built:
         if scale > 1:
             columns = [{int(number * scale): mask for number, mask in column.items()} for column in columns]
         terms = [
-            sums.Term(factor * scale, store) if isinstance(store, Interval) else sums.Term(factor, Ladder(store.slot, column))
+            sums.Term(factor * scale, store)
+            if isinstance(store, Interval)
+            else sums.Term(factor, Ladder(store.slot, column))
             for factor, store, column in zip(rule.factors, stores, columns, strict=True)
         ]
         initial = self.network.initial
@@ -193,7 +195,7 @@ class Built:
         self.machines.append(machine := Machine(self.network, disjoint.rule, starts, disjoint.lengths))
         number = self._post(machine.propagate, disjoint.rule, starts)
         for pair in machine.pairs:
-            self.network.on_change[pair.slot].append(number)
+            self.network.on_change[pair.slot].add(number)
         self.network.gaps[number] = machine.gaps
         self.network.slow.add(number)
 

@@ -11,8 +11,9 @@ from ortools.sat.python import cp_model
 from nondet import UsageError
 from nondet.domains import flat, rules
 from nondet.domains.cpsat_variables import Encoding, Literal, TooLarge, checked
-from nondet.domains.expressions import MAX_LISTED, Variable, typed, width
+from nondet.domains.expressions import Variable
 from nondet.domains.flattening import Flattener
+from nondet.domains.values import MAX_LISTED, typed, width
 from nondet.layers import Location
 
 

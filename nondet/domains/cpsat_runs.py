@@ -11,7 +11,7 @@ from ortools.sat.python import cp_model
 
 from nondet import UsageError
 from nondet.domains.cpsat import Translation
-from nondet.domains.expressions import variables_in
+from nondet.domains.evaluation import variables_in
 from nondet.domains.rules import Rule
 from nondet.layers import caller
 
@@ -67,6 +67,8 @@ class Run:
 
 
 class _Reporter(cp_model.CpSolverSolutionCallback):
+    """Hears of each better solution."""
+
     def __init__(self, report: Callable[[float, float], None]) -> None:
         super().__init__()
         self._report = report

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 from ortools.sat.python import cp_model
 
 from nondet.domains import flat
-from nondet.domains.expressions import Variable, listed_values, width
+from nondet.domains.expressions import Variable
+from nondet.domains.values import listed_values, width
 
 Literal: TypeAlias = Any
 """A Boolean variable of CP-SAT, or its negation."""

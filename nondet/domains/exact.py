@@ -45,7 +45,7 @@ def is_number(value: object) -> bool:
 
 def exact(value: Any) -> Exact:
     """Return a number exactly as it is written, so that 0.1 and 0.2 make 0.3."""
-    if isinstance(value, int) or isinstance(value, Integral) or is_truth_value(value):  # noqa: SIM101 (faster)
+    if isinstance(value, int) or isinstance(value, Integral) or is_truth_value(value):
         return int(value)
     if not is_number(value):
         raise UsageError(

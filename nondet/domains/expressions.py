@@ -1,21 +1,19 @@
 """Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from math import prod
-from typing import Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, cast
 
 from nondet import UsageError
 from nondet.domains.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
+from nondet.domains.values import distinct_values, listed_values
 from nondet.layers import Location, Placed
 
 T = TypeVar("T", bound=Hashable)
 
 NO_BLANK: Any = ...
 _SHOWN_OPERANDS, _SHOWN_LEVELS = 4, 4
-
-Assignment: TypeAlias = Callable[["Variable[Any]"], Any]
-"""Gives the value of any variable that is no attribute."""
 
 
 class Span(NamedTuple):
@@ -25,20 +23,8 @@ class Span(NamedTuple):
     high: Exact
 
 
-class Expression:
-    """A value that depends on variables. Operators make one: `x + 1`, `abs(x - y)`, `x < y`.
-
-    >>> def rules(model):
-    ...     x, y = model.variable(range(3)), model.variable(range(3))
-    ...     model.add(x + y == 3)
-    ...     return x, y, x * y
-    >>> solve(rules).all()
-    [(1, 2, 2), (2, 1, 2)]
-    """
-
-    __nondet_constant__ = True
-    __array_ufunc__ = None  # This has NumPy's numbers leave an operator to us.
-    __hash__ = object.__hash__
+class Formula:
+    """What the solvers know of an expression. None of this is for users."""
 
     operands: "Sequence[Expression]" = ()
     roots: "Sequence[Variable[Any]]" = ()
@@ -58,11 +44,27 @@ class Expression:
         raise NotImplementedError
 
     def settled(self) -> "Expression":
-        return self
+        return cast("Expression", self)
 
     def spell(self, operands: list[str]) -> str:
         """Return how this is written, given how the first few operands are."""
         raise NotImplementedError
+
+
+class Expression(Formula):
+    """A value that depends on variables. Operators make one: `x + 1`, `abs(x - y)`, `x < y`.
+
+    >>> def rules(model):
+    ...     x, y = model.variable(range(3)), model.variable(range(3))
+    ...     model.add(x + y == 3)
+    ...     return x, y, x * y
+    >>> solve(rules).all()
+    [(1, 2, 2), (2, 1, 2)]
+    """
+
+    __nondet_constant__ = True
+    __array_ufunc__ = None  # This has NumPy's numbers leave an operator to us.
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"<{text(self)}>"
@@ -190,23 +192,12 @@ class Variable(Expression, Placed, Generic[T]):
         """
         values = listed_values(self)
         if isinstance(get, str):
-            return self.derive([getattr(value, get) for value in values], f"{self.name}.{get}")
+            return derive(self, [getattr(value, get) for value in values], f"{self.name}.{get}")
         distinct = {id(value): value for value in values}
         results = {key: get(value) for key, value in distinct.items()}
         name = str(getattr(get, "__name__", ""))
         name = f"{name}({self.name})" if name.isidentifier() else f"an attribute of {self.name}"
-        return self.derive([results[id(value)] for value in values], name)
-
-    def derive(self, values: Sequence[Any], name: str) -> "Variable[Any]":
-        """Return the attribute that has these values, one for each of the root's."""
-        distinct_values(values)
-        self.root.has_attributes = True
-        return Variable(self.problem, tuple(values), name, self.location, self.root)
-
-    def given(self, value_of_root: Any) -> T:
-        if self.root is self:
-            return value_of_root  # type: ignore[no-any-return]
-        return self.values[self.root.positions[value_of_root]]
+        return derive(self, [results[id(value)] for value in values], name)
 
     @cached_property
     def positions(self) -> dict[T, int]:
@@ -225,11 +216,15 @@ class Variable(Expression, Placed, Generic[T]):
     def as_number(self) -> "Number":
         return Number(self)
 
-    def spell(self, operands: list[str]) -> str:
-        return self.name
-
     def __str__(self) -> str:
         return self.name
+
+
+def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variable[Any]:
+    """Return the attribute that has these values, one for each of the root's."""
+    distinct_values(values)
+    variable.root.has_attributes = True
+    return Variable(variable.problem, tuple(values), name, variable.location, variable.root)
 
 
 class Constant(Expression):
@@ -549,6 +544,8 @@ def condition(given: object) -> Expression:
 
 def _addend(given: object) -> Expression:
     if isinstance(given, Variable):
+        for value in () if given.is_numeric else given.values:
+            exact(value)  # This refuses what is no number.
         return given.as_number
     if isinstance(given, Condition):
         return _total(given)
@@ -589,7 +586,7 @@ def _equality(left: Expression, right: object, sign: str) -> Condition:
     else:
         mixed, other = (right, left) if _is_numeric(left) else (left, right)
         assert isinstance(mixed, Variable)
-        value = mixed.derive([each if is_number(each) else 0 for each in mixed.values], mixed.name)
+        value = derive(mixed, [each if is_number(each) else 0 for each in mixed.values], mixed.name)
         both = mixed.attribute(is_number) & (value == other)
         result = both if sign == "==" else ~both
     if left is right:
@@ -601,98 +598,11 @@ def _has_range(*variables: Variable[Any]) -> bool:
     return any(isinstance(variable.values, range) for variable in variables)
 
 
-def distinct_values(values: Iterable[T]) -> tuple[T, ...]:
-    listed = list(values)
-    try:
-        return tuple(dict.fromkeys(listed))
-    except TypeError:
-        for value in listed:
-            _check_hashable(value)
-        raise
-
-
-def typed(value: T) -> tuple[T, object]:
-    """Return a key under which values that are equal but of different types, as 1 and True, stay apart."""
-    return value, (type(value), *map(typed, value)) if isinstance(value, tuple) else type(value)
-
-
-def _check_hashable(value: object) -> None:
-    try:
-        hash(value)
-    except TypeError:
-        raise UsageError(f"a variable's values must be hashable, and {value!r} is not: use a tuple") from None
-
-
-MAX_LISTED = 200_000
-"""The most values of a range that are ever gone through one by one."""
-
-
-def width(variable: Variable[Any]) -> int:
-    """Return the number of a variable's values, which may be more than `len` can give."""
-    values = variable.values
-    if isinstance(values, range) and values:
-        return (values[-1] - values[0]) // values.step + 1
-    return len(values)
-
-
-def listed_values(variable: Variable[T]) -> Sequence[T]:
-    if isinstance(variable.values, range) and width(variable) > MAX_LISTED:
-        raise UsageError(
-            f"{variable.name} has {width(variable):,} values, which are too many to go through. "
-            "Give it a narrower range, or use arithmetic on it"
-        )
-    return tuple(variable.values)
-
-
-def bottom_up(
-    expression: Expression,
-    done: Container[Expression] = (),
-    is_whole: Callable[[Expression], bool] | None = None,
-) -> Iterator[Expression]:
-    """Give each part that is not done once, after its operands unless it is to be taken whole."""
-    seen: set[Expression] = set()
-    pending = [(expression, False)]
-    while pending:
-        part, is_ready = pending.pop()
-        if is_ready:
-            yield part
-        elif part not in seen and part not in done:
-            seen.add(part)
-            pending.append((part, True))
-            if is_whole is None or not is_whole(part):
-                pending += [(operand, False) for operand in reversed(part.operands)]
-
-
-def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
-    """Give the variables that some expressions depend on, perhaps more than once."""
-    for expression in expressions:
-        for part in bottom_up(expression, is_whole=lambda part: len(part.roots) < 2):
-            yield from part.roots
-
-
-def evaluate(expression: Expression, assignment: Assignment) -> Any:
-    """Return an expression's exact value."""
-    if isinstance(expression, Variable):
-        return expression.given(assignment(expression.root))
-    values: dict[Expression, Any] = {}
-    for part in bottom_up(whole := expression.settled()):
-        if isinstance(part, Variable):
-            values[part] = part.given(assignment(part.root))
-        else:
-            values[part] = part.compute([values[operand] for operand in part.operands])
-    return values[whole]
-
-
-def presented(expression: Expression, value: Any) -> Any:
-    """Return an expression's exact value as its user would have computed it."""
-    if isinstance(expression, Variable):
-        return value
-    return bool(value) if isinstance(expression, Condition) else expression.settled().notation.present(value)
-
-
 def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
     """Return an expression much as it was written, with dots for what is too long or too deep."""
     whole = expression.settled()
+    if isinstance(whole, Variable):
+        return whole.name
     if not levels and whole.operands and not isinstance(whole, Number):
         return "..."
     operands = [

@@ -76,6 +76,8 @@ class Goal(NamedTuple):
 
 @dataclass(eq=False)
 class Primitive:
+    """A constraint on atoms."""
+
     rule: Rule
     """The rule that it is part of."""
 
@@ -112,12 +114,16 @@ class Same(Primitive):
 
 @dataclass(eq=False)
 class Greatest(Primitive):
+    """The result is the greatest of the items."""
+
     result: Atom
     items: Sequence[Atom]
 
 
 @dataclass(eq=False)
 class Multiplied(Primitive):
+    """The result is the product of two atoms."""
+
     result: Atom
     left: Atom
     right: Atom

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nondet.domains import flat, rules
+from nondet.domains.evaluation import bottom_up
 from nondet.domains.exact import Exact, common_denominator
 from nondet.domains.expressions import (
     Absolute,
@@ -21,10 +22,9 @@ from nondet.domains.expressions import (
     Product,
     Sum,
     Variable,
-    bottom_up,
-    width,
 )
 from nondet.domains.flat import Atom, Linear, Scaled, combined
+from nondet.domains.values import width
 
 MAX_TABULATED = 64
 """The widest range for which an expression of that variable alone is computed for each value."""

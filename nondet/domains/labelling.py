@@ -4,15 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
-from nondet import Nondet, UsageError, choice, cost, fail, nondet, record
+from nondet import Nondet, ReplayError, UsageError, choice, cost, fail, nondet, record
 from nondet.domains.building import Built
-from nondet.domains.expressions import MAX_LISTED, Expression, Variable, presented
+from nondet.domains.evaluation import presented
+from nondet.domains.expressions import Expression, Variable
 from nondet.domains.model import Model, stated
 from nondet.domains.network import Cells
 from nondet.domains.nodes import Node, first_propagation
 from nondet.domains.rules import Problem
 from nondet.domains.shapes import expressions_in, substitute
-from nondet.domains.steps import Beaten, Label, Step
+from nondet.domains.steps import Beaten, Known, Label, Step
+from nondet.domains.values import MAX_LISTED
 
 P = ParamSpec("P")
 
@@ -42,17 +44,26 @@ def _start(source: _Source) -> Step:
 def assign(source: _Source, taken: tuple[Any, ...], heeds_bound: bool = True) -> Step:
     """Return the step after the last option. `taken` holds a step, its option, and what was taken before."""
     step, option, _ = taken
-    if isinstance(step, Node):
-        return step.after(option, heeds_bound)
-    # The step comes from a pickle, which holds no domains, so the way here is gone again.
-    positions = []
+    node = step if isinstance(step, Node) else _restored(source, taken)
+    return node.after(option if node is step else node.options[_position(step.options, option)], heeds_bound)
+
+
+def _restored(source: _Source, taken: tuple[Any, ...]) -> Node:
+    """A pickled step holds no domains, so go the way to it again."""
+    way = []
     while taken:
         step, option, taken = taken
-        positions.append(_position(step.options, option))
-    node = _start(source)
-    for position in reversed(positions):
-        assert isinstance(node, Node)
-        node = node.after(node.options[position], heeds_bound=False)
+        way.append((step, option))
+    node, position = None, 0
+    for step, option in reversed(way):
+        if step.node is None and node is None:
+            step.node = Node.root(Built(step.problem or source.problem()))
+        elif step.node is None and node is not None:
+            step.node = node.after(node.options[position], heeds_bound=False)
+        node, position = step.node, _position(step.options, option)
+        if len(node.options) != len(step.options):
+            raise ReplayError("this path was stored with other rules, or with rules that pruned otherwise")
+    assert isinstance(node, Node)
     return node
 
 
@@ -68,10 +79,10 @@ class _State(Step):
     """What release 4530f53 pickled in place of a step."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        solution = None
+        shape = None
         if state["variable"] is None:
-            solution = substitute(state["shape"], lambda variable: variable.value_in(state["bits"]))
-        super().__init__(None, state["options"], state["floor"], solution)
+            shape = substitute(state["shape"], lambda variable: Known(variable.value_in(state["bits"])))
+        super().__init__(None, state["options"], state["floor"], shape)
 
 
 @nondet

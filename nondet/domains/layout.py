@@ -4,9 +4,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from nondet.domains import flat, rules
-from nondet.domains.expressions import Variable, listed_values, variables_in, width
+from nondet.domains.evaluation import variables_in
+from nondet.domains.expressions import Variable
 from nondet.domains.network import Network
 from nondet.domains.stores import MAX_BITS, Attribute, Interval, Ladder, Listed, Numeric, Run
+from nondet.domains.values import listed_values, width
 
 _MAX_BITS_IN_ARITHMETIC = 256
 

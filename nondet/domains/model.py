@@ -8,26 +8,23 @@ from typing import Any, TypeVar
 from nondet import Nondet, UsageError, choice, nondet
 from nondet.domains import rules
 from nondet.domains.alphabet import Mask
+from nondet.domains.evaluation import bottom_up, evaluate, presented
 from nondet.domains.exact import Exact, exact, is_number
 from nondet.domains.expressions import (
     NO_BLANK,
     Element,
     Expression,
     Variable,
-    bottom_up,
     condition,
-    distinct_values,
-    evaluate,
-    listed_values,
+    derive,
     number,
-    presented,
     text,
-    width,
 )
 from nondet.domains.late_binding import OuterNames
 from nondet.domains.own_propagators import Domains, foreign
 from nondet.domains.shapes import expressions_in
 from nondet.domains.stores import MAX_BITS
+from nondet.domains.values import distinct_values, listed_values, width
 from nondet.layers import Location, caller
 
 T = TypeVar("T", bound=Hashable)
@@ -413,7 +410,7 @@ class Model:
                 "Make a variable v for it, and say model.add(v == expression)"
             )
         values = [evaluate(given, partial(_always, value)) for value in listed_values(roots[0])]
-        return roots[0].derive([presented(given, value) for value in values], text(given))
+        return derive(roots[0], [presented(given, value) for value in values], text(given))
 
     def _finish(self, shape: Any, location: Location) -> rules.Problem:
         for expression in expressions_in(shape):

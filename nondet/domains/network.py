@@ -41,10 +41,10 @@ class Network:
         self.propagators: list[Propagator] = []
         self.rules: list[Rule] = []
         """The rule of each propagator."""
-        self.on_change: list[list[int]] = []
+        self.on_change: list[set[int]] = []
         """For each slot, the propagators that any change wakes."""
-        self.on_loss: list[dict[int, list[int]]] = []
-        """For each slot, the propagators that the loss of a whole mask wakes."""
+        self.on_loss: dict[int, dict[int, set[int]]] = {}
+        """For some slots, the propagators that the loss of a whole mask wakes."""
         self.slow: set[int] = set()
         """The propagators that wait until the others have nothing to do."""
         self.of_users: set[int] = set()
@@ -56,8 +56,7 @@ class Network:
 
     def add_slot(self, cell: Any) -> int:
         self.initial.append(cell)
-        self.on_change.append([])
-        self.on_loss.append({})
+        self.on_change.append(set())
         return len(self.initial) - 1
 
     def add_propagator(self, propagator: Propagator, rule: Rule) -> int:
@@ -69,10 +68,11 @@ class Network:
 class Propagation:
     """The domains of one node while they are being narrowed."""
 
-    __slots__ = ("cells", "cursors", "log", "network", "queue", "runs_users_code")
+    __slots__ = ("_on_change", "_on_loss", "cells", "cursors", "log", "network", "queue", "runs_users_code")
 
     def __init__(self, network: Network, cells: Cells, queue: Iterable[int] = ()) -> None:
         self.network, self.cells = network, cells.copy()
+        self._on_change, self._on_loss = network.on_change, network.on_loss
         self.queue = set(queue)
         self.log: list[int] = []
         """The slots that have changed."""
@@ -83,14 +83,14 @@ class Propagation:
     def narrow(self, slot: int, cell: Any) -> None:
         if not cell:
             raise Contradiction
-        network = self.network
-        before, self.cells[slot] = self.cells[slot], cell
-        self.log.append(slot)
-        self.queue.update(network.on_change[slot])
-        if on_loss := network.on_loss[slot]:
+        self.queue |= self._on_change[slot]
+        if slot in self._on_loss:
+            before, on_loss = self.cells[slot], self._on_loss[slot]
             for mask in on_loss:
                 if not mask & cell and mask & before:
-                    self.queue.update(on_loss[mask])
+                    self.queue |= on_loss[mask]
+        self.cells[slot] = cell
+        self.log.append(slot)
 
     def settle(self, may_stop_early: bool = True) -> None:
         """Run propagators until none has anything to add, or until bounds only creep. Those stay queued."""

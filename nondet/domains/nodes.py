@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 from nondet import UsageError, fail
 from nondet.domains.branching import Brancher
 from nondet.domains.building import Built
-from nondet.domains.expressions import Expression, Variable, evaluate, presented
+from nondet.domains.evaluation import evaluate, given, presented
+from nondet.domains.expressions import Expression, Variable
 from nondet.domains.network import Cells, Contradiction, Propagation
 from nondet.domains.rules import Broken
-from nondet.domains.shapes import substitute
 from nondet.domains.steps import Beaten, Step
 from nondet.domains.stores import Interval
 from nondet.layers import can_afford, has_rivals
@@ -79,6 +79,8 @@ class _Tree(NamedTuple):
 
 
 class _Domains(NamedTuple):
+    """The outcome of a propagation."""
+
     cells: Cells
     queue: set[int]
     """The propagators that still had work to do."""
@@ -101,17 +103,19 @@ class Node(Step):
             propagation.queue |= propagation.network.of_users
             propagation.settle(may_stop_early=False)
         self._domains = _Domains(propagation.cells, propagation.queue)
-        label, options, _ = self._branch or (None, (), None)
-        super().__init__(label, options, self._floor())
+        label, options = (None, ()) if self._branch is None else self._branch[:2]
+        super().__init__(label, options, self._floor(), tree.built.problem.shape)
 
     @staticmethod
     def root(built: Built) -> "Node":
         propagation = first_propagation(built)
         prices = None if built.goal is None else Prices(built, propagation.cells)
         try:
-            return Node(_Tree(built, Brancher(built), prices), propagation, 0, None)
+            root = Node(_Tree(built, Brancher(built), prices), propagation, 0, None)
         except Contradiction as contradiction:
             _fail(contradiction)
+        root.problem = built.problem
+        return root
 
     def after(self, option: Any, heeds_bound: bool = True) -> Step:
         prices, bounded = self._tree.prices, self._bounded
@@ -162,16 +166,10 @@ class Node(Step):
             for each in stores
         )
 
-    def solution(self) -> Any:
-        return substitute(self._tree.built.problem.shape, self._value_of)
-
-    def _value_of(self, expression: Expression) -> Any:
+    def value_of(self, expression: Expression) -> Any:
         if isinstance(expression, Variable):
-            return expression.given(self._value_of_root(expression.root))
+            return given(expression, self._value_of_root(expression.root))
         return presented(expression, evaluate(expression, self._value_of_root))
 
     def _value_of_root(self, variable: Variable[Any]) -> Any:
         return self._tree.built.layout.stores[variable].only(self._domains.cells)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Step, (self.label, self.options, self.floor, None if self.options else self.solution())

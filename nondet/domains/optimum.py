@@ -10,8 +10,9 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVarTuple
 
 from nondet import LimitReached, Nondet, NondetError, NoSolution, UsageError, nondet, record
+from nondet.domains.evaluation import Assignment, evaluate, presented
 from nondet.domains.exact import Exact, is_number
-from nondet.domains.expressions import Assignment, evaluate, number, presented
+from nondet.domains.expressions import number
 from nondet.domains.model import Model, stated
 from nondet.domains.rules import Objective, Problem
 from nondet.domains.shapes import substitute
@@ -101,7 +102,7 @@ def _check_arguments(seconds: Any, workers: Any) -> None:
 
 def _with_values(rules: Callable[..., Any], args: tuple[Any, ...]) -> Problem:
     def the_model() -> Nondet[Problem]:  # In a program, errors get their line, and `require` has its meaning.
-        return (yield record(stated, rules, args, {}))
+        return (yield from record(stated, rules, args, {}))
 
     problem = nondet(the_model)().first()
     for variable in problem.variables:

@@ -6,9 +6,9 @@ from itertools import pairwise, product
 from operator import itemgetter
 from typing import Any
 
-from nondet.domains.expressions import MAX_LISTED
 from nondet.domains.network import Contradiction, Propagation, Propagator
 from nondet.domains.stores import Attribute, Listed, Numeric, Store
+from nondet.domains.values import MAX_LISTED
 
 MAX_COMBINATIONS = 5000
 """The most that a predicate is tried on in one go."""
@@ -35,16 +35,14 @@ def all_different(slots: Sequence[int], given: int) -> Propagator:  # noqa: C901
                     raise Contradiction
                 else:
                     fixed |= left
-            spare = (once | fixed).bit_count() - size
-            if spare < 0:
+            if (spare := (once | fixed).bit_count() - size) < 0:
                 raise Contradiction
             lone = 0 if spare else once & ~(twice | fixed)
             if not (lone or once & fixed):
                 return True
-            again, touched = False, lone | fixed
+            again, touched = False, lone | once & fixed
             for slot in slots:
-                left = bits[slot]
-                if left & touched and left & (left - 1):
+                if (left := bits[slot]) & touched and left & (left - 1):
                     if needed := left & lone:
                         if needed & (needed - 1):
                             raise Contradiction

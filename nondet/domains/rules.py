@@ -7,8 +7,9 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from nondet.domains.alphabet import Alphabet
+from nondet.domains.evaluation import Assignment, evaluate
 from nondet.domains.exact import Exact, exact
-from nondet.domains.expressions import Assignment, Expression, Variable, evaluate, text
+from nondet.domains.expressions import Expression, Variable, text
 from nondet.layers import Location, Placed
 
 _SHOWN_NAMES = 5
@@ -101,6 +102,8 @@ class ValueRule(Rule):
 
 @dataclass(eq=False)
 class AllDifferent(ValueRule):
+    """No two operands have equal values."""
+
     interchangeable: bool
 
     def holds(self, values: list[Any]) -> bool:
@@ -130,6 +133,8 @@ class Total(ValueRule):
 
 @dataclass(eq=False)
 class Table(ValueRule):
+    """The operands have the values of one of the rows."""
+
     rows: Sequence[Sequence[Any]]
 
     def holds(self, values: list[Any]) -> bool:
@@ -141,6 +146,8 @@ class Table(ValueRule):
 
 @dataclass(eq=False)
 class Predicate(ValueRule):
+    """A function is true of the values of the operands."""
+
     function: Callable[..., object]
 
     def holds(self, values: list[Any]) -> bool:
@@ -172,6 +179,8 @@ class Channel(ValueRule):
 
 @dataclass(eq=False)
 class Circuit(ValueRule):
+    """Operand i is the index that follows i, in one cycle through all."""
+
     def holds(self, values: list[Any]) -> bool:
         seen, place = set(), 0
         while place not in seen and place in range(len(values)):
@@ -185,6 +194,8 @@ class Circuit(ValueRule):
 
 @dataclass(eq=False)
 class Regular(ValueRule):
+    """The values of the operands spell a word of an automaton."""
+
     start: Hashable
     transitions: Mapping[tuple[Hashable, Hashable], Hashable]
     accepting: frozenset[Hashable]

@@ -3,10 +3,12 @@
 A path that is pickled with its records holds these and no propagators. So their names and fields must stay.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
-from nondet.domains.network import Propagation
+from nondet.domains.expressions import Expression
+from nondet.domains.rules import Problem
 from nondet.domains.shapes import substitute
 from nondet.layers import Location, Placed
 
@@ -25,30 +27,43 @@ class Label(Placed):
     __repr__ = __str__
 
 
-class Part:
-    """An option that narrows a variable to several of its values, or settles the order of two tasks."""
+@dataclass(frozen=True, repr=False)
+class Between:
+    """The option that a variable is in one part of a wide range."""
 
-    __nondet_constant__ = True
-
-    def __init__(
-        self, describe: Callable[[], str], apply: Callable[[Propagation], None] = NotImplemented
-    ) -> None:
-        self._describe, self.apply = describe, apply
+    low: int
+    high: int
 
     def __repr__(self) -> str:
-        return self._describe()
+        return f"from {self.low} to {self.high}"
 
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Part) and repr(self) == repr(other))
 
-    def __hash__(self) -> int:
-        return hash(repr(self))
+@dataclass(frozen=True, repr=False)
+class Another:
+    """The option that a variable has none of the values that the other options name."""
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __repr__(self) -> str:
+        return "another value"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Part, (repr(self).__str__,)
+
+@dataclass(frozen=True, repr=False)
+class Order:
+    """The option that one task ends before another starts."""
+
+    first: str
+    second: str
+    is_swapped: bool
+    """Whether the rule has them the other way round."""
+
+    def __repr__(self) -> str:
+        return f"{self.first} before {self.second}"
+
+
+class Known(Expression):
+    """A value of a solution, in the place of its variable."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 class Step:
@@ -56,18 +71,37 @@ class Step:
 
     __nondet_constant__ = True
 
-    def __init__(self, label: Label | None, options: Sequence[Any], floor: Any, solution: Any = None) -> None:
+    problem: Problem | None = None
+    """The first step takes the rules along to other processes, where stating them again might give others."""
+    node: Any = None
+    """The same step with its domains, once a pickled one has needed those."""
+
+    def __init__(self, label: Label | None, options: Sequence[Any], floor: Any, shape: Any = None) -> None:
         self.label, self.options = label, options
         self.floor = floor
         """No solution from here on costs less. It is None if the model has no costs."""
-        self._solution = solution
+        self.shape = shape
+        """What the rules have returned. Only a solution needs it."""
+
+    def value_of(self, expression: Any) -> Any:
+        return expression.value
 
     def solution(self) -> Any:
-        return substitute(self._solution, NotImplemented)  # This gives each run lists of its own.
+        return substitute(self.shape, self.value_of)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        shape = None if self.options else substitute(self.shape, lambda each: Known(self.value_of(each)))
+        return Step, (self.label, self.options, self.floor, shape)
+
+    def __nondet_ship__(self) -> tuple[Any, ...]:
+        return *self.__reduce__(), {"problem": self.problem}
+
 
 class Beaten(Step):
     """A node under which no solution can beat the best so far."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Beaten, (None, (), self.floor)

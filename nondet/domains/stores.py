@@ -12,8 +12,8 @@ from operator import or_
 from typing import Any, Protocol
 
 from nondet.domains.exact import is_number
-from nondet.domains.expressions import MAX_LISTED, typed
 from nondet.domains.network import Cells, Contradiction, Network, Propagation
+from nondet.domains.values import MAX_LISTED, typed
 
 MAX_BITS = 1024
 """The widest range that gets a bit for each value, unless a rule cannot do without."""
@@ -23,6 +23,8 @@ _NO_HOLES: frozenset[int] = frozenset()
 
 
 class Watchable(Protocol):
+    """A view of one cell."""
+
     slot: int
 
     def watch(self, network: Network, propagator: int) -> None:
@@ -30,6 +32,8 @@ class Watchable(Protocol):
 
 
 class Store(Watchable, Protocol):
+    """A domain, by its values."""
+
     def values(self, cells: Cells) -> Sequence[Any]:
         """Return the values that are left, in their first order."""
 
@@ -44,6 +48,8 @@ class Store(Watchable, Protocol):
 
 
 class Numeric(Watchable, Protocol):
+    """A domain of whole numbers, by their size."""
+
     def bounds(self, cells: Cells) -> tuple[int, int]: ...
 
     def has(self, cells: Cells, number: int) -> bool: ...
@@ -65,7 +71,7 @@ class Listed:
         """For an attribute of two values: their masks, and all that `values` can return."""
 
     def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].append(propagator)
+        network.on_change[self.slot].add(propagator)
 
     def values(self, cells: Cells) -> tuple[Any, ...]:
         left = cells[self.slot]
@@ -135,10 +141,10 @@ class Attribute(Listed):
 
 def _watch_masks(network: Network, slot: int, masks: Sequence[int], propagator: int) -> None:
     if len(masks) > _FEW_MASKS:
-        network.on_change[slot].append(propagator)
+        network.on_change[slot].add(propagator)
         return
     for mask in masks:
-        network.on_loss[slot].setdefault(mask, []).append(propagator)
+        network.on_loss.setdefault(slot, {}).setdefault(mask, set()).add(propagator)
 
 
 class Run:
@@ -148,7 +154,7 @@ class Run:
         self.slot, self.offset = slot, offset
 
     def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].append(propagator)
+        network.on_change[self.slot].add(propagator)
 
     def bounds(self, cells: Cells) -> tuple[int, int]:
         left, below = cells[self.slot], self.offset - 1
@@ -232,7 +238,7 @@ class Interval:
         network.can_creep = True
 
     def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].append(propagator)
+        network.on_change[self.slot].add(propagator)
 
     def bounds(self, cells: Cells) -> tuple[int, int]:
         low, high, _ = cells[self.slot]

@@ -144,6 +144,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _exception, (type(value), value.args), vars(value)
         if type(value) is object:
             return self._sentinel(value)
+        if (ship := getattr(type(value), "__nondet_ship__", None)) is not None:
+            return ship(value)  # It takes more along to a worker than it puts into a user's pickle.
         reduced = self._by_value(value)
         if reduced is not NotImplemented:
             self.definitions.append(value)

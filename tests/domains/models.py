@@ -1,5 +1,6 @@
 """Models of real size, written as a user would, and readers of the files in ../shared/data."""
 
+import re
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -177,3 +178,10 @@ def four_weeks(model, people=10, days=28):
             model.add((today == "N").implies((tomorrow == "N") | (tomorrow == OFF)))
             model.add((today == "L").implies(tomorrow != "E"))
     return on
+
+
+def check_four_weeks(on):
+    assert [sorted(day) for day in zip(*on, strict=True)] == [sorted("EEELLN----")] * 28
+    for shifts in map("".join, on):
+        assert 15 <= 28 - shifts.count(OFF) <= 18 and shifts.count("N") <= 5
+        assert not re.search(r"[ELN]{6}|-[ELN]-|N[EL]|LE", shifts)
