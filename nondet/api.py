@@ -1,6 +1,7 @@
 """The public names, which `nondet` itself loads when one of them is first used."""
 
-from nondet.checking.states import CheckResult, check
+from nondet.checking.results import CheckResult
+from nondet.checking.states import check
 from nondet.checking.threads import Deadlock, interleave, wait
 from nondet.errors import (
     CompileWarning,

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Generic, NoReturn, ParamSpec, Protocol, TypeAlias
+from typing import Any, Generic, Literal, NoReturn, ParamSpec, Protocol, TypeAlias
 
 from typing_extensions import TypeVar
 
@@ -290,6 +290,7 @@ def _warn_of_no_yield(name: str) -> None:
 
 
 _UNYIELDED_VISIT, _UNYIELDED_COST = partial(_warn_of_no_yield, "visit"), partial(_warn_of_no_yield, "cost")
+_UNYIELDED_ACTION = partial(_warn_of_no_yield, "action")
 
 
 class visit(Effect):
@@ -345,6 +346,29 @@ def check_cost(amount: Any, estimate: Any) -> None:
         f"cost({show(amount)}, {show(estimate)}) needs numbers, and an amount that is not negative. "
         "To maximise a gain, pay what each choice forgoes"
     )
+
+
+Fairness: TypeAlias = Literal["weak", "strong"] | None
+
+
+class action(Effect):
+    """`yield action(name)` says that this step of a model belongs to that action, which traces show.
+
+    A weakly fair action is taken in the end if it stays possible, and a strongly fair one if it is possible
+    again and again. With `fair=None`, it need never be taken.
+
+    >>> @nondet
+    ... def step(n):
+    ...     yield action("count", fair=None)
+    ...     return min(n + 1, 3)
+    >>> check([0], step, properties={"ends": eventually(lambda n: n == 3)}).violated
+    'ends'
+    """
+
+    __slots__ = ("fair", "name")
+
+    def __init__(self, name: Hashable, fair: Fairness = "weak") -> None:
+        self.name, self.fair, self.when_dropped = name, fair, _UNYIELDED_ACTION
 
 
 class note(Instruction[None]):

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import more_itertools
 
 from nondet.engine.context import Context
+from nondet.engine.ledger import Actions
 from nondet.engine.points import Leaf
 from nondet.errors import LimitReached, OutOfTime, ReplayError, locate, misuse
 from nondet.instructions import Call, current
@@ -125,6 +126,14 @@ def _blame_arguments(context: Context, error: Exception) -> None:
     except ReplayError as cause:
         if cause.args != error.args:
             raise cause from error
+
+
+def actions_taken(run: "Run[Any]") -> Actions:
+    """Return the actions of the branch whose solution a run has just given."""
+    leaf = run._context.leaf  # noqa: SLF001 (users have no need of it)
+    if leaf is None:
+        raise misuse("a step cannot be a parallel() search, since its actions would be lost")
+    return leaf.ledger.actions
 
 
 def limit_reached(settings: Settings, context: Context, advice: str) -> LimitReached:

@@ -9,11 +9,16 @@ import pytest
 import nondet
 import nondet.aio
 import nondet.domains
+import nondet.temporal
 import nondet.threads
 from tests.conftest import ROOT
 from tests.examples import run_doctest
 
-EXPORTS = {name: getattr(module, name) for module in (nondet, nondet.domains) for name in module.__all__}
+EXPORTS = {
+    name: getattr(module, name)
+    for module in (nondet, nondet.domains, nondet.temporal)
+    for name in module.__all__
+}
 EXPORTS |= {f"aio.{name}": getattr(nondet.aio, name) for name in nondet.aio.__all__}
 EXPORTS["threads.run"] = nondet.threads.run
 

@@ -10,6 +10,7 @@ import pytest
 import nondet
 import nondet.aio
 import nondet.domains
+import nondet.temporal
 import nondet.threads
 from tests.conftest import ROOT
 
@@ -32,6 +33,10 @@ def test_public_names():
     }
     assert public(nondet.Run) == {"close", "complete", "count", "position", "stats"}
     assert set(nondet.aio.__all__) == {"io", "later", "run"}
+    assert (
+        nondet.temporal.__all__
+        == "Property action always_eventually eventually eventually_always leads_to".split()
+    )
     assert nondet.threads.__all__ == ["run"]
     assert set(nondet.domains.__all__) == set(
         "Condition Domains Expression Mask Model Optimum Variable deduce element maximum minimum optimize solve".split()
@@ -72,7 +77,7 @@ def imports(path):
 def test_domains_and_puzzles_use_the_public_api():
     for folder, allowed in [
         ("nondet/domains", r"nondet\.(domains.*|layers)"),
-        ("puzzles", r"nondet\.domains"),
+        ("puzzles", r"nondet\.(domains|temporal)"),
     ]:
         for path in (ROOT / folder).rglob("*.py"):
             assert all(re.fullmatch(allowed, name) for name in imports(path) if name.startswith("nondet.")), (

@@ -3,61 +3,27 @@
 import enum
 import inspect
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import closing, nullcontext, suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
+from nondet.checking.liveness import Watch
+from nondet.checking.predicates import Predicate, is_true, named, named_predicates
+from nondet.checking.properties import Property
+from nondet.checking.results import CheckResult, Kind
+from nondet.checking.store import NO_PARENT, NumberedStore, StateStore
+from nondet.checking.successors import Successors
 from nondet.checking.traces import narrate
 from nondet.errors import UsageError, misuse
 from nondet.formatting import name_of, show
-from nondet.instructions import Nondet, choice, choose, require
+from nondet.instructions import choose
 from nondet.observers.progress import Reading, display
 from nondet.program import nondet
-from nondet.search import Search, batch
+from nondet.search import Search
 
 S = TypeVar("S")
 Predicates = Mapping[str, Callable[[S], object]] | Iterable[Callable[[S], object]]
-
-_INITIAL: Any = object()
-
-
-@dataclass(frozen=True, repr=False)
-class CheckResult(Generic[S]):
-    """What `check` found. It is true only if every state was visited and nothing was violated.
-
-    >>> result = check([0], nondet(lambda n: (n + 1) % 4), invariants={"small": lambda n: n < 2})
-    >>> result.ok, result.violated, result.trace
-    (False, 'small', [0, 1, 2])
-    """
-
-    complete: bool
-    states: int
-    depth: int
-    violated: str | None
-    trace: list[S]
-    _story: str = field(default="", compare=False)
-
-    @property
-    def ok(self) -> bool:
-        """Whether the check was complete and found nothing wrong.
-
-        >>> check([0], nondet(lambda n: n + 1), max_states=10).ok
-        False
-        """
-        return self.complete and self.violated is None
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        extent, steps = f"{self.states:,} states, to depth {self.depth}", len(self.trace) - 1
-        if self.violated is None:
-            return f"ok: {extent}" if self.complete else f"incomplete: a limit stopped the check at {extent}"
-        if not self.trace:
-            return f"no state meets {self.violated!r}: {extent}"
-        problem = "deadlock" if self.violated == "deadlock" else f"{self.violated!r} is violated"
-        return f"{problem} after {steps} step{'s' * (steps != 1)}:\n{self._story}"
 
 
 def check(
@@ -69,12 +35,18 @@ def check(
     key: Callable[[S], Hashable] | None = None,
     max_states: int | None = None,
     progress: bool | float = False,
+    *,
+    properties: Mapping[str, Property] | Iterable[Property] = (),
+    transitions: Mapping[str, Callable[[S, S], object]] | Iterable[Callable[[S, S], object]] = (),
 ) -> CheckResult[S]:
     """Visit each state that the program `step(state)` can reach from those in `init`, once.
 
     Every state must meet the `invariants`, and some state each of `reachable`. If `final` is given, a
     state with no step must be final. States with an equal `key` count as one. `progress` is
     True for a live display, or the delay that `Search.progress` takes.
+
+    Every step that changes the state must meet the `transitions`, which take the states before and after.
+    Every fair behaviour must have the `properties`, which `nondet.temporal` makes.
 
     >>> @nondet
     ... def step(hour):
@@ -88,22 +60,32 @@ def check(
         raise misuse(f"step must be a program that takes a state, not {show(step)}")
     if inspect.isgeneratorfunction(step):
         step = nondet(step)
-    _named([final] if final else [])
-    checking = _Check(step, _named(invariants), final, _named(reachable), key, max_states or math.inf)
+    named_predicates([final] if final else [])
+    rules = _Rules(
+        named_predicates(invariants),
+        final,
+        named_predicates(reachable),
+        named_predicates(transitions),
+        _watches(properties),
+    )
+    if rules.watches and key is not None:
+        raise misuse(
+            "properties cannot be checked with a key, since taking states as one can hide a cycle or make one"
+        )
+    checking = _Check(step, rules, key, max_states or math.inf)
     with display(checking.reading, 0 if progress is True else progress) if progress else nullcontext():
         return checking.run(_initial(init))
 
 
-def _named(predicates: Any) -> dict[str, Callable[[Any], object]]:
-    if not isinstance(predicates, Mapping):
-        listed = [predicates] if callable(predicates) else list(predicates)
-        names = list(map(name_of, listed))
-        predicates = {f"{n} {i + 1}" if names.count(n) > 1 else n: listed[i] for i, n in enumerate(names)}
-    for name, predicate in predicates.items():
-        inner = inspect.unwrap(predicate) if callable(predicate) else None
-        if inner is None or inspect.isgeneratorfunction(inner) or inspect.iscoroutinefunction(inner):
-            raise misuse(f"the predicate {name!r} must be a plain function that takes a state")
-    return dict(predicates)
+def _watches(properties: Any) -> list[Watch]:
+    claims = named(properties, lambda claim: repr(claim) if isinstance(claim, Property) else name_of(claim))
+    for name, claim in claims.items():
+        if not isinstance(claim, Property):
+            raise misuse(
+                f"the property {name!r} must come from nondet.temporal, such as eventually(predicate). "
+                "What holds in every state belongs in invariants"
+            )
+    return [Watch(name, claim) for name, claim in claims.items()]
 
 
 def _initial(init: Any) -> Iterable[Any]:
@@ -117,187 +99,166 @@ def _initial(init: Any) -> Iterable[Any]:
     return init
 
 
-@dataclass
-class _Progress:
-    """What the search of a level reads of its check.
+class _Rules(NamedTuple):
+    """What a check is to find out."""
 
-    No program changes this, and all that the check adds has come from `step`. So the compiled engine may treat it
-    as a constant, and need not look through every state again for each level.
-    """
-
-    __nondet_constant__ = True
-
-    parents: dict[Any, Any]
-    level: list[Any]
+    invariants: dict[str, Predicate]
+    final: Predicate | None
+    reachable: dict[str, Predicate]
+    transitions: dict[str, Predicate]
+    watches: list[Watch]
 
 
 class _Check:
-    """One run of `check`: the states found so far, and the rules to judge new ones by."""
+    """One run of `check`. It takes states from the successors, judges them by the rules, and stores them."""
 
     def __init__(
         self,
         step: Callable[[Any], Any],
-        invariants: dict[str, Callable[[Any], object]],
-        final: Callable[[Any], object] | None,
-        unmet: dict[str, Callable[[Any], object]],
+        rules: _Rules,
         key: Callable[[Any], Hashable] | None,
         max_states: float,
     ) -> None:
-        self.step, self.invariants, self.final, self.unmet = step, invariants, final, unmet
-        self.key, self.max_states = key, max_states
-        self.parents: dict[Any, Any] = {}
-        """By key, the state from which each state was first reached."""
-        self.progress = _Progress(self.parents, [])
-        self.at = _INITIAL
+        self.rules, self.key, self.max_states = rules, key, max_states
+        self.numbered = NumberedStore() if rules.watches else None
+        self.store = self.numbered or StateStore(key)
+        # A step to a known state matters if it can rule out a deadlock, break a rule or close a cycle.
+        wants_all = rules.final is not None or key is not None or rules.transitions or rules.watches
+        self.successors = Successors(step, None if wants_all else self.store.known, bool(rules.watches))
+        self.unmet = rules.reachable
+        self.at = NO_PARENT
         """The state that the model's code is working on."""
-        self.at_once = True
-        """Whether a whole level can be expanded by one search."""
-        self.depth = self.expanded = 0
+        self.level_starts = [0]
+        """The number of the states before each level that is expanded, or is being."""
+        self.depth = 0
 
     def reading(self) -> Reading:
         """The share is of the states found so far, so it runs ahead of the truth."""
-        states = len(self.parents)
-        return Reading(
-            f"{states:,} states, depth {self.depth}", states, self.expanded / states if states else None
-        )
-
-    def successors(self, state: Any) -> Search[Any]:
-        search = self.step(state)
-        if not isinstance(search, Search):
-            raise misuse(f"step must be a program, but it gave {show(search)}: decorate it with @nondet")
-        return search
+        states = len(self.store.known)
+        share = self.level_starts[-1] / states if states else None
+        return Reading(f"{states:,} states, depth {self.depth}", states, share)
 
     def run(self, initial: Iterable[Any]) -> CheckResult[Any]:
-        level: list[Any] = []
         try:
-            result = self.admit(initial, _INITIAL, level)
-            if not level:
-                raise misuse("init has no states, so there is nothing to check")
-            while level and result is None:
-                (result, level), done = self.expand(level), len(level)
-                self.expanded += done
+            result = self.explore(initial)
         except Exception as error:
-            if self.at is not _INITIAL:
+            if self.at is not NO_PARENT:
                 with suppress(KeyError):  # A state that the step has changed no longer has its key.
-                    error.add_note(
-                        f"nondet: in the last state of this trace:\n{self.story(self.trace(self.at))}"
-                    )
+                    story = narrate(self.store.trace(self.at), self.successors.of)
+                    error.add_note(f"nondet: in the last state of this trace:\n{story}")
             raise
-        return self.result(True, next(iter(self.unmet), None)) if result is None else result
+        return self.conclusion() if result is None else result
 
-    def expand(self, level: list[Any]) -> tuple[CheckResult[Any] | None, list[Any]]:
-        """Take every step from one level. Return a result if that ends the check, and the next level."""
-        following: list[Any] = []
-        moved = bytearray(len(level))
-        # Only a search of its own notices a step that changes its state, as one with a list in it could be.
-        self.at_once = self.at_once and (self.key is None or _are_hashable(level))
-        result = self.expand_at_once(level, following, moved) if self.at_once else None
-        for number, state in enumerate(() if self.at_once else level):
-            if result is not None:
-                break
-            self.at = state
-            with self.successors(state).run() as run:
-                result = self.admit(run, state, following)
-                moved[number] = run.stats.solutions > 0
-            if result is None and not run.complete:
-                result = self.result(False, None)
-        # A deadlock on this level has a shorter trace than anything on the next.
-        for state, has_step in zip(level, moved, strict=True):
-            if self.final is None or has_step:
-                continue
-            self.at = state
-            if not self.successors(state).exists() and not _is_true(self.final(state), "final"):
-                return self.result(False, "deadlock", state), following
-        return result, following
-
-    def expand_at_once(
-        self, level: list[Any], following: list[Any], moved: bytearray
-    ) -> CheckResult[Any] | None:
-        """Starting a search costs more than most steps do, so run one for a whole level.
-
-        If anything goes wrong, or the step uses `visit`, clear `at_once`, so that each state gets its own.
-        """
-        step, progress = self.step, self.progress
-        # A step to a known state can be dropped at once, unless it rules out a deadlock, or only a key would show it.
-        wants_all = self.final is not None or self.key is not None
-        progress.level = level
-
-        def new_states() -> Nondet[tuple[int, Any]]:
-            number = yield choice(range(len(progress.level)))
-            after = yield step(progress.level[number])
-            require(wants_all or after not in progress.parents)
-            return number, after
-
-        self.at = level[0]
-        run = batch(new_states, like=self.successors(level[0])).run()
-        while True:
-            try:
-                number, after = next(run)
-            except StopIteration:
-                return None
-            except Exception:
-                self.at_once = False
-                return None
-            moved[number] = True
-            if (result := self.admit((after,), level[number], following)) is not None:
+    def explore(self, initial: Iterable[Any]) -> CheckResult[Any] | None:
+        """Return a result if something ends the check before all states are expanded."""
+        level: list[Any] = []
+        for state in initial:
+            if (result := self.admit(state, NO_PARENT, level)) is not None:
                 return result
-
-    def admit(self, states: Iterable[Any], parent: Any, following: list[Any]) -> CheckResult[Any] | None:
-        """Add and judge the states that are new. Return a result if that ends the check."""
-        for state in states:
-            identity = state if self.key is None else self.key(state)
-            if self.is_known(identity):
-                continue
-            if state is None and parent is not _INITIAL:
-                raise misuse("step returned None. Return a state, or `yield fail` where there is no step")
-            if len(self.parents) >= self.max_states:
-                return self.result(False, None)
-            if parent is _INITIAL:
-                _check_comparable(identity)
-            elif not following:
-                self.depth += 1
-            self.parents[identity] = parent
-            following.append(state)
-            self.at = state
-            if (violated := self.judge(state)) is not None:
-                return self.result(False, violated, state)
-            self.at = parent
+        if not level:
+            raise misuse("init has no states, so there is nothing to check")
+        while level:
+            following: list[Any] = []
+            has_step = bytearray(len(level))
+            result = self.expand(level, following, has_step)
+            # A deadlock on this level has a shorter trace than anything on the next.
+            if (deadlock := self.deadlock(level, has_step)) is not None or result is not None:
+                return result if deadlock is None else deadlock
+            self.level_starts.append(self.level_starts[-1] + len(level))
+            level = following
         return None
 
-    def is_known(self, identity: Hashable) -> bool:
-        try:
-            hash(identity)  # `in` alone would let a set by.
-            return identity in self.parents
-        except TypeError as error:
-            raise misuse(
-                f"{'a key' if self.key else 'a state'} must be hashable, and {show(identity)} is not. Use tuples "
-                "for lists, frozensets for sets, and named tuples or frozen dataclasses for records"
-            ) from error
+    def expand(self, level: list[Any], following: list[Any], has_step: bytearray) -> CheckResult[Any] | None:
+        """Take every step from one level. Return a result if that ends the check."""
+        # Only a search of its own notices a step that changes its state, as one with a list in it could be.
+        self.successors.can_batch &= self.key is None or _are_hashable(level)
+        transitions, numbered, first = self.rules.transitions, self.numbered, self.level_starts[-1]
+        with closing(self.successors.expand(level, self.work_on)) as steps:
+            for position, after, actions in steps:
+                has_step[position] = True
+                if (result := self.admit(after, level[position], following)) is not None:
+                    return result
+                if transitions and (result := self.judge_step(level[position], after)) is not None:
+                    return result
+                if numbered is not None:
+                    numbered.graph.add_step(first + position, numbered.known[after], actions)
+        return None if self.successors.is_complete else self.result()
+
+    def work_on(self, state: Any) -> None:
+        self.at = state
+
+    def admit(self, state: Any, parent: Any, level: list[Any]) -> CheckResult[Any] | None:
+        """Add and judge a state if it is new. Return a result if that ends the check."""
+        self.at = parent
+        if self.store.has(identity := state if self.key is None else self.key(state)):
+            return None
+        if state is None and parent is not NO_PARENT:
+            raise misuse("step returned None. Return a state, or `yield fail` where there is no step")
+        if len(self.store.known) >= self.max_states:
+            return self.result()
+        if parent is NO_PARENT:
+            _check_comparable(identity)
+        elif not level:
+            self.depth += 1
+        self.store.add(identity, parent)
+        level.append(state)
+        self.at = state
+        if (violated := self.judge(state)) is not None:
+            return self.result("invariant", violated, self.store.trace(state))
+        self.at = parent
+        return None
 
     def judge(self, state: Any) -> str | None:
         """Return the name of an invariant that a new state violates, and tick off the goals that it meets."""
-        for name, holds in self.invariants.items():
-            if (verdict := holds(state)) is not True and not _is_true(verdict, name):
+        for name, holds in self.rules.invariants.items():
+            if (verdict := holds(state)) is not True and not is_true(verdict, name):
                 return name
         if self.unmet:
             self.unmet = {
-                name: meets for name, meets in self.unmet.items() if not _is_true(meets(state), name)
+                name: meets for name, meets in self.unmet.items() if not is_true(meets(state), name)
             }
+        for watch in self.rules.watches:
+            watch.see(state)
         return None
 
-    def trace(self, state: Any) -> list[Any]:
-        states = []
-        while state is not _INITIAL:
-            states.append(state)
-            state = self.parents[state if self.key is None else self.key(state)]
-        return states[::-1]
+    def judge_step(self, before: Any, after: Any) -> CheckResult[Any] | None:
+        for name, holds in self.rules.transitions.items() if after != before else ():
+            if (verdict := holds(before, after)) is not True and not is_true(verdict, name):
+                return self.result("transition", name, [*self.store.trace(before), after])
+        return None
 
-    def story(self, trace: list[Any]) -> str:
-        return narrate(trace, self.successors)
+    def deadlock(self, level: list[Any], has_step: bytearray) -> CheckResult[Any] | None:
+        if (final := self.rules.final) is None:
+            return None
+        for self.at in (state for state, moves in zip(level, has_step, strict=True) if not moves):
+            if not self.successors.of(self.at).exists() and not is_true(final(self.at), "final"):
+                return self.result("deadlock", "deadlock", self.store.trace(self.at))
+        return None
 
-    def result(self, complete: bool, violated: str | None, last: Any = _INITIAL) -> CheckResult[Any]:
-        trace = self.trace(last)
-        return CheckResult(complete, len(self.parents), self.depth, violated, trace, self.story(trace))
+    def result(
+        self, kind: Kind | None = None, violated: str | None = None, trace: Iterable[Any] = ()
+    ) -> CheckResult[Any]:
+        """Return the result of a check that ends early."""
+        states = list(trace)
+        story = narrate(states, self.successors.of)
+        return CheckResult(False, len(self.store.known), self.depth, violated, states, story, kind)
+
+    def conclusion(self) -> CheckResult[Any]:
+        """Judge what only all the states together can show."""
+        complete = partial(CheckResult, True, len(self.store.known), self.depth)
+        for name in self.unmet:
+            return complete(name, [], "", "unreachable")
+        if self.numbered is None:
+            return complete(None, [])
+        self.numbered.graph.extend_to(len(self.store.known))
+        for watch in self.rules.watches:
+            if lasso := watch.counterexample(self.numbered, self.level_starts):
+                story = "\n".join([narrate(lasso.trace, self.successors.of, lasso.loop), *lasso.advice])
+                return complete(watch.name, lasso.trace, story, "liveness", lasso.loop)
+        vacuous = [watch.name for watch in self.rules.watches if watch.is_vacuous]
+        return complete(
+            None, [], "".join(f"\n{name!r} holds only as its trigger never does" for name in vacuous)
+        )
 
 
 def _are_hashable(states: list[Any]) -> bool:
@@ -314,11 +275,3 @@ def _check_comparable(state: object) -> None:
         raise misuse(
             f"no two {type(state).__name__} states are ever equal: make it a named tuple or frozen dataclass"
         )
-
-
-def _is_true(verdict: object, name: str) -> bool:
-    if isinstance(verdict, Iterator):
-        raise misuse(
-            f"the predicate {name!r} gave an iterator, which is always true. Is all() or any() missing?"
-        )
-    return bool(verdict)

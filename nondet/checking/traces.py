@@ -2,31 +2,53 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from nondet.formatting import one_line
+from nondet.run import actions_taken
 from nondet.search import Search
 
+_MAX_STEPS_TRIED = 10_000
 
-def narrate(trace: list[Any], successors: Callable[[Any], Search[Any]]) -> str:
+
+def narrate(trace: list[Any], successors: Callable[[Any], Search[Any]], loop: int | None = None) -> str:
+    """If there is a `loop`, the last state steps to the one at that index."""
     lines = [f"  0. {_text(state)}" for state in trace[:1]]
     for number, (before, after) in enumerate(pairwise(trace), 1):
-        changes = [
-            f"{name.removeprefix('.')}: {change}" if name else change
-            for name, change in _changes(before, after)
-        ]
-        story = [*filter(None, [one_line("; ".join(_notes(successors(before), after)))]), *changes]
-        lines.append(f"{number:3}. " + "\n       ".join(story))
+        lines.append(f"{number:3}. {_step(successors(before), before, after)}")
+    if loop == len(trace) - 1:
+        lines.append(f"It then stays in state {loop} for ever.")
+    elif loop is not None:
+        lines.append(f"{len(trace):3}. {_step(successors(trace[-1]), trace[-1], trace[loop])}")
+        lines.append(f"That is state {loop} again, so steps {loop + 1} to {len(trace)} repeat for ever.")
     return "\n".join(lines)
 
 
-def _notes(search: Search[Any], state: Any) -> list[str]:
-    """Find the step again, so that a check need keep no notes."""
-    for solution in search.detailed():
-        if solution.value == state:
-            return [step.text for step in search.explain(solution.path) if step.kind == "note"]
-    return []
+def _step(search: Search[Any], before: Any, after: Any) -> str:
+    changes = [
+        f"{name.removeprefix('.')}: {change}" if name else change for name, change in _changes(before, after)
+    ]
+    return "\n       ".join([*filter(None, [one_line(_heading(search, after))]), *changes])
+
+
+def _heading(search: Search[Any], state: Any) -> str:
+    """Find the step again, so that a check need keep no notes. Several actions may lead to the same state."""
+    paths, names = [], {}
+    with (
+        search.detailed().run() as run,
+        suppress(Exception),
+    ):  # A later branch may be the one that has raised.
+        for solution in run:
+            if solution.value == state:
+                paths.append(solution.path)
+                names.update(dict.fromkeys(str(name) for name, _ in actions_taken(run)))
+            if paths and (not names or run.stats.solutions > _MAX_STEPS_TRIED):
+                break
+    notes = "; ".join(step.text for path in paths[:1] for step in search.explain(path) if step.kind == "note")
+    actions = ", ".join(names)
+    return notes if f"{notes} ".startswith(f"{actions} ") else ": ".join(filter(None, [actions, notes]))
 
 
 def _parts(state: Any) -> dict[str, Any] | None:

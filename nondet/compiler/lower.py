@@ -473,7 +473,7 @@ class _Lowering:
             isinstance(argument, ast.Starred) for argument in node.args
         ):
             name = self.scope.meaning(node.func)
-            last = {"cost": "estimate", "require": "reason"}.get(name) if len(node.args) == 1 else None
+            last = _SECOND_PARAMETERS.get(name) if len(node.args) == 1 else None
             if [keyword.arg for keyword in node.keywords] in ([], [last or ""]):
                 return name, [*node.args, *(keyword.value for keyword in node.keywords)]
         return None, []
@@ -543,6 +543,9 @@ class _Lowering:
                 if method == "visit":
                     self.emit(template("$context.level = $level")[0])
                 self.emit(unless(ast.Call(function, arguments, []), Stop()))
+            case "action", [_] | [_, _] as args:
+                function = ast.Attribute(load("$context"), "act", ast.Load())
+                self.emit(ast.Expr(ast.Call(function, self.sequence(args), [])))
             case "note", [text]:
                 self.remark(self.expression(text))
             case _ if self.scope.meaning(node) == "fail":
@@ -550,6 +553,9 @@ class _Lowering:
             case _:
                 return self.failing(node)
         return True
+
+
+_SECOND_PARAMETERS = {"action": "fair", "cost": "estimate", "require": "reason"}
 
 
 class _Unpacked(ast.expr):

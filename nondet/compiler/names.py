@@ -30,9 +30,7 @@ ITERATOR_MAKERS = (
     LAZY | COMBINATORS | set("accumulate chain count filter islice iter map pairwise zip_longest".split())
 )
 _INTROSPECTORS = frozenset("dir eval exec locals vars".split())
-_OTHERS = (
-    "float int len range str super type deepcopy choice choose cost fail note pick require visit".split()
-)
+_OTHERS = "float int len range str super type deepcopy action choice choose cost fail note pick require visit".split()
 _MEANINGS = {
     id(
         next(

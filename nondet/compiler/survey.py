@@ -55,7 +55,7 @@ _HARMLESS = {
             builtins, "isinstance len list max min next object oct ord pow print range repr round set slice"
         ),
         *_named(builtins, "sorted str sum super tuple NotImplemented"),
-        *_named(instructions, "choice cost fail note pick require visit"),
+        *_named(instructions, "action choice cost fail note pick require visit"),
         *_named(operator, "add sub mul neg eq ne lt le gt ge itemgetter"),
         *_named(bisect, "bisect_left bisect_right"),
         *_named(heapq, "nlargest nsmallest"),
@@ -97,7 +97,7 @@ class Plan(NamedTuple):
     has_foreign_objects: bool
     has_changing_closures: bool
     has_ledger: bool
-    """Whether any code uses `cost` or `visit`."""
+    """Whether any code uses `cost`, `visit` or `action`."""
 
 
 @dataclass
@@ -176,7 +176,9 @@ class _Survey:
     # Values
 
     def _use(self, value: Any, use: Use) -> None:
-        self._has_ledger |= value is instructions.cost or value is instructions.visit
+        self._has_ledger |= any(
+            value is each for each in (instructions.cost, instructions.visit, instructions.action)
+        )
         if id(value) in _HARMLESS or value is UNKNOWN or (id(value), use) in self._done:
             return
         self._done[id(value), use] = value

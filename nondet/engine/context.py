@@ -14,8 +14,9 @@ from nondet.engine.points import ChoicePoint, Leaf, root
 from nondet.engine.semantics import TOO_EXPENSIVE, Locator
 from nondet.engine.streams import Streams, refuse_to_choose
 from nondet.engine.visits import DepthAwareVisitTable, VisitTable
-from nondet.errors import Failure
-from nondet.instructions import Call, Chooser, Record, Shield, check_cost
+from nondet.errors import Failure, misuse
+from nondet.formatting import show
+from nondet.instructions import Call, Chooser, Fairness, Record, Shield, check_cost
 from nondet.locations import Location, Placed
 
 _blank = object.__new__
@@ -221,7 +222,7 @@ class Context:
                 return False
         self.ledger = ledger = _blank(Ledger)
         ledger.cost, ledger.estimate = total, estimate
-        ledger.steps, ledger.records = before.steps + 1, before.records
+        ledger.steps, ledger.records, ledger.actions = before.steps + 1, before.records, before.actions
         return True
 
     def visit(self, key: Hashable) -> bool:
@@ -230,8 +231,17 @@ class Context:
         ledger = self.ledger
         if not self.visits.admits(key, ledger.cost, self.level):
             return False
-        self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records)
+        self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, ledger.actions)
         return True
+
+    def act(self, name: Hashable, fair: Fairness = "weak") -> None:
+        if self.budget.overdue:
+            self.budget.check_time()
+        if fair not in ("weak", "strong", None):
+            raise misuse(f"an action's fairness is 'weak', 'strong' or None, not {show(fair)}")
+        ledger = self.ledger
+        actions = (*ledger.actions, (name, fair))
+        self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, actions)
 
     def record(self, instruction: Record[Any]) -> Send | Throw:
         self.budget.check_time()
@@ -249,7 +259,11 @@ class Context:
                 self._opening.append(outcome)
         ledger = self.ledger
         self.ledger = Ledger(
-            ledger.cost, ledger.estimate, ledger.steps + 1, records.added(outcome, ledger.records)
+            ledger.cost,
+            ledger.estimate,
+            ledger.steps + 1,
+            records.added(outcome, ledger.records),
+            ledger.actions,
         )
         return reply
 

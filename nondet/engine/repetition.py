@@ -1,4 +1,4 @@
-"""Skip the `cost`, `visit` and `record` steps that a run only repeats, and check that they are the same."""
+"""Skip the steps of the ledger that a run only repeats, and check that they are the same."""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -9,7 +9,7 @@ from nondet.engine.context import Context
 from nondet.engine.ledger import Cost, Ledger
 from nondet.engine.semantics import Locator
 from nondet.errors import ReplayError, not_repeated
-from nondet.instructions import Record
+from nondet.instructions import Fairness, Record
 
 
 class Repetition:
@@ -54,6 +54,11 @@ class Repetition:
             raise self._unexpected("visit(...)")
         self.steps_left -= 1
         return True
+
+    def act(self, name: Hashable, fair: Fairness) -> None:
+        if not self.steps_left:
+            raise self._unexpected("action(...)")
+        self.steps_left -= 1
 
     def record(self, instruction: Record[Any]) -> Send | Throw:
         if not self.steps_left:

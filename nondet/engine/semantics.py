@@ -14,7 +14,7 @@ from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
 from nondet.engine.ledger import Cost
 from nondet.errors import UsageError
 from nondet.formatting import name_of, show
-from nondet.instructions import NO_WARNING, Call, Proceed, Record, cost, fail, note, visit
+from nondet.instructions import NO_WARNING, Call, Fairness, Proceed, Record, action, cost, fail, note, visit
 from nondet.locations import Location
 
 
@@ -59,6 +59,9 @@ class Accounts(Protocol):
     def visit(self, key: Hashable) -> bool:
         """Carry out `visit`, and tell whether the branch goes on."""
 
+    def act(self, name: Hashable, fair: Fairness) -> None:
+        """Carry out `action`."""
+
     def record(self, instruction: Record[Any]) -> Send | Throw: ...
 
     def note(self, text: object, locate: Locator) -> None: ...
@@ -90,6 +93,10 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:  # 
         return accounts.record(instruction)
     if kind is note:
         accounts.note(instruction.text, locate)
+        return GO_ON
+    if kind is action:
+        instruction.when_dropped = NO_WARNING
+        accounts.act(instruction.name, instruction.fair)
         return GO_ON
     if kind is NestedCall:
         accounts.check_call(instruction.depth, instruction.callee)

@@ -18,8 +18,8 @@ from nondet.engine.points import ENDLESS, ChoicePoint, Leaf, forget_path, root
 from nondet.engine.replay import Replay
 from nondet.engine.semantics import Errand
 from nondet.engine.visits import NoVisitTable
-from nondet.errors import LimitReached, UsageError
-from nondet.instructions import Call, Nondet, choice, hosted_by
+from nondet.errors import LimitReached, UsageError, misuse
+from nondet.instructions import Call, Fairness, Nondet, choice, hosted_by
 from nondet.locations import Location
 from nondet.tabling import totals
 from nondet.tabling.shortcut import Shortcut
@@ -119,6 +119,9 @@ class Solver(Context):
         self._paid: Cost = 0
         self._ways: Ways = 1
         self._premises: list[Answer] = []
+
+    def act(self, name: Hashable, fair: Fairness = "weak") -> None:
+        raise misuse("a tabled program cannot yield an action, since its table keeps only results")
 
     def solve(self, goal: Goal, key: Hashable) -> None:
         """Finish a new call. If that raises, only finished calls stay in the tables."""

@@ -2,12 +2,13 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from nondet import Search, check, nondet
+from nondet.temporal import Property
 from puzzles.command import encode
 from puzzles.command.flags import add_common_flags
 from puzzles.command.inputs import Input
@@ -27,6 +28,7 @@ class Check:
     input: Input = field(default_factory=Input)
     has_bug: bool = False  # whether `step` takes `bug`
     wants_trace: bool = False  # whether breaking the invariant is the aim
+    properties: Mapping[str, Property] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -51,6 +53,7 @@ class Check:
             partial(step, bug=True) if self.has_bug and options.bug else step,
             invariants,
             progress=report.is_watched and PROGRESS_DELAY,
+            properties=self.properties,
         )
         late = result.violated == "in time"
         violated, trace = (None, []) if late else (result.violated, encode.state(result.trace))
@@ -71,6 +74,8 @@ class Check:
             *steps,
         ]:
             report.say(line)
+        for name in self.properties if result.ok else ():
+            report.say(f"holds: {name}")
         if result.ok == self.wants_trace:
             report.worsen(UNSOLVED)
         if options.stats:

@@ -90,9 +90,10 @@ KINDS: list[Puzzle | Check] = [
         peterson.peterson,
         peterson.State,
         peterson.exclusive,
-        "check Peterson's mutual exclusion",
+        "check Peterson's mutual exclusion, and that no process starves",
         "--bug",
         has_bug=True,
+        properties=peterson.NO_STARVING,
     ),
     Check(
         jugs.jugs,

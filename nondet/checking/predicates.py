@@ -1,0 +1,40 @@
+"""The functions that users give a check, and the slips that would make one always true."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+from nondet.errors import misuse
+from nondet.formatting import name_of, show
+
+Predicate: TypeAlias = Callable[..., object]
+
+
+def named(given: Any, name: Callable[[Any], str] = name_of) -> dict[str, Any]:
+    """Take a dict by name, a list, or a single one."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    listed = list(given) if hasattr(given, "__iter__") else [given]
+    names = list(map(name, listed))
+    return {f"{n} {i + 1}" if names.count(n) > 1 else n: listed[i] for i, n in enumerate(names)}
+
+
+def named_predicates(given: Any) -> dict[str, Predicate]:
+    predicates = named([given] if callable(given) and not isinstance(given, Mapping) else given)
+    for name, predicate in predicates.items():
+        check_plain(predicate, f"the predicate {name!r}")
+    return predicates
+
+
+def check_plain(predicate: Any, role: str) -> None:
+    inner = inspect.unwrap(predicate) if callable(predicate) else None
+    if inner is None or inspect.isgeneratorfunction(inner) or inspect.iscoroutinefunction(inner):
+        raise misuse(f"{role} must be a plain function that takes a state, unlike {show(predicate)}")
+
+
+def is_true(verdict: object, name: str) -> bool:
+    if isinstance(verdict, Iterator):
+        raise misuse(
+            f"the predicate {name!r} gave an iterator, which is always true. Is all() or any() missing?"
+        )
+    return bool(verdict)
