@@ -1,31 +1,45 @@
 """Benchmarks: ratios within one run. `python -m tests.bench [NAME ...]` prints them as Markdown."""
 
 import gc
-import math
 import statistics
 import time
 
 
-def race(versions, rounds=3, clock=time.process_time):
-    """Return each version's least time over interleaved rounds. All must give the same answer."""
-    best, answers = dict.fromkeys(versions, math.inf), {}
+class Times(dict):
+    """The seconds that each version took, round by round."""
+
+    def ratios(self, version, base):
+        return [ours / theirs for ours, theirs in zip(self[version], self[base], strict=True)]
+
+    def ratio(self, version, base, digits=1):
+        return spread(self.ratios(version, base), digits=digits)
+
+    def seconds(self, version):
+        return spread(self[version], " s")
+
+    def milliseconds(self, version):
+        return spread([1000 * seconds for seconds in self[version]], " ms", 0)
+
+
+def race(versions, rounds=3, clock=time.process_time, same=True):
+    """Time the versions in interleaved rounds. If `same`, all must give the same answer."""
+    times, answers = Times({name: [] for name in versions}), {}
     for _ in range(rounds):
         for name, version in versions.items():
             gc.collect()
             start = clock()
             answers[name] = version()
-            best[name] = min(best[name], clock() - start)
+            times[name].append(clock() - start)
     first = next(iter(answers.values()))
     wrong = [name for name, answer in answers.items() if answer != first]
-    assert not wrong, f"{wrong} gave other answers"
-    return best
+    assert not (same and wrong), f"{wrong} gave other answers"
+    return times
 
 
 def spread(values, unit="×", digits=2):
     """Return the median, with the least and the greatest."""
-    return (
-        f"{statistics.median(values):.{digits}f}{unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-    )
+    median, least, most = (f"{summary(values):,.{digits}f}" for summary in (statistics.median, min, max))
+    return f"{median}{unit} ({least} to {most})"
 
 
 def row(*cells):

@@ -14,6 +14,7 @@ NAMES = [
     "domains",
     "optimizing",
     "checking",
+    "liveness",
     "aio",
     "threads",
     "parallel",

@@ -72,7 +72,7 @@ SCENARIOS = {
 
 
 def main():
-    header("Scenario", "Schedules", "Schedules a second", "`asyncio.run`s a second", "A schedule / a run")
+    header("Scenario", "Schedules", "Schedules a second", "A schedule / a run")
     for title, (scenario, options) in SCENARIOS.items():
         runs = []
 
@@ -88,6 +88,6 @@ def main():
             for _ in range(count):
                 asyncio.run(scenario(RealWorld))
 
-        rounds = [race({"nondet": test, "asyncio": plainly}, rounds=2) for _ in range(5)]
-        rates = [f"{count / min(times[name] for times in rounds):,.0f}" for name in ("nondet", "asyncio")]
-        row(title, f"{count:,}", *rates, spread([times["nondet"] / times["asyncio"] for times in rounds]))
+        times = race({"nondet": test, "asyncio": plainly}, rounds=7)
+        rate = spread([count / seconds for seconds in times["nondet"]], "", 0)
+        row(title, f"{count:,}", rate, times.ratio("nondet", "asyncio", digits=2))

@@ -52,16 +52,7 @@ def peak_memory(size):
 
 
 def main():
-    header(
-        "TwoPhase",
-        "States",
-        "Transitions",
-        "By hand",
-        "compiled",
-        "replay",
-        "Time a transition",
-        "Memory a state",
-    )
+    header("TwoPhase", "States", "Transitions", "By hand", "compiled", "replay", "Memory a state")
     for size in (6, 7):
         states = by_hand(size)
         transitions = sum(1 for state in states for _ in successors(state))
@@ -69,9 +60,7 @@ def main():
         versions = {"hand": lambda n=size: len(by_hand(n)), "compiled": lambda n=size: checked(n)}
         if size == 6:
             versions["replay"] = lambda: checked(6, compiled=False)
-        times = race(versions, rounds=2 if size == 6 else 1)
-        ratios = [
-            f"{times[name] / times['hand']:.1f}×" if name in times else "" for name in ("compiled", "replay")
-        ]
-        each = f"{times['compiled'] / transitions * 1e6:.1f} µs", f"{peak_memory(size) / count:.0f} bytes"
-        row(f"{size} managers", f"{count:,}", f"{transitions:,}", f"{times['hand']:.2f} s", *ratios, *each)
+        times = race(versions)
+        ratios = [times.ratio(name, "hand") if name in times else "" for name in ("compiled", "replay")]
+        memory = f"{peak_memory(size) / count:.0f} bytes"
+        row(f"{size} managers", f"{count:,}", f"{transitions:,}", times.seconds("hand"), *ratios, memory)

@@ -61,7 +61,7 @@ def queries():
     stem = DATA / "mazes/movingai/maze-128-128-2"
     if DATA.is_dir():
         found = list(reader.read(read_lines(f"{stem}.map"), f"{stem}-even-1.scen"))
-        return "every 25th query of maze-128-128-2", [instance.args for instance in found[::25]]
+        return "every 25th query of MovingAI's maze-128-128-2", [instance.args for instance in found[::25]]
     gaps = random.Random(1)
     rows = [
         "." * 128 if r % 4 < 3 else ("#" * gaps.randrange(126) + "..").ljust(128, "#") for r in range(127)
@@ -74,7 +74,7 @@ def main():
     header("Compiled, with a growing linked tuple", "Depth 10,000", "Depth 100,000")
     for strategy in ("dfs", "best_first"):
         times = race({n: getattr(descend(n), strategy)().first for n in (10_000, 100_000)})
-        row(strategy, f"{times[10_000] * 1000:.0f} ms", f"{times[100_000] / times[10_000]:.1f}×")
+        row(strategy, times.milliseconds(10_000), times.ratio(100_000, 10_000))
     title, cases = queries()
     program = nondet(maze, compiled=True)
     times = race(
@@ -84,7 +84,6 @@ def main():
                 round(route(program(*case, True).best_first().first())["length"], 5) for case in cases
             ],
         },
-        rounds=2,
     )
     header("A* on", "By hand, with heapq", "maze, compiled")
-    row(title, f"{times['hand']:.2f} s", f"{times['maze'] / times['hand']:.1f}×")
+    row(title, times.seconds("hand"), times.ratio("maze", "hand"))

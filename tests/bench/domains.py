@@ -1,7 +1,6 @@
 """Propagation on the real files, beside OR-Tools CP-SAT and a dict-of-candidates sudoku solver."""
 
 import re
-import time
 
 from ortools.sat.python import cp_model
 
@@ -95,54 +94,48 @@ def by_candidates(givens):
     return fewest_first(candidates)
 
 
-def timed(action):
-    start = time.process_time()
-    answer = action()
-    return answer, time.process_time() - start
-
-
 def load(reader, name):
     return [instance.args for instance in reader.read(read_lines(str(DATA / name)))]
+
+
+def alone(task, action):
+    row(task, race({"nondet": action}).seconds("nondet"), "", "")
+
+
+def beside(task, ours, peer, theirs):
+    times = race({"nondet": ours, "peer": theirs}, rounds=5)
+    row(task, times.seconds("nondet"), f"{peer}: {times.seconds('peer')}", times.ratio("nondet", "peer", 2))
+
+
+def solve_afresh(puzzles):
+    fillings.cache_clear()
+    return [kenken(*puzzle).first() for puzzle in puzzles]
 
 
 def main():
     header("Task", "nondet", "Peer", "nondet / peer")
     [gent] = next(boards.read(split_lines("", boards.EXAMPLE))).args
-    row("Gent's board, proved unique", f"{timed(battleships(gent).one)[1]:.2f} s", "", "")
+    alone("Gent's Battleships board, proved unique", battleships(gent).one)
     if not DATA.is_dir():
         return print("\nThe other tasks need the real puzzle files, in ../shared/data.")
-
-    def beside(task, peer, times):
-        row(
-            task,
-            f"{times['nondet']:.2f} s",
-            f"{peer} {times['peer']:.2f} s",
-            f"{times['nondet'] / times['peer']:.2f}",
-        )
-
     csplib = [board for (board,) in load(boards, "battleships/csplib-first200.txt")]
-    versions = {
-        "nondet": lambda: [battleships(board).count() for board in csplib],
-        "peer": lambda: list(map(count_with_cp_sat, csplib)),
-    }
-    beside("200 CSPLib boards, proved unique", "CP-SAT, one worker:", race(versions, rounds=1))
-    top95 = load(grids, "sudoku/sudoku-top95.txt")
-    versions = {
-        "nondet": lambda: [sudoku(*grid).first() for grid in top95],
-        "peer": lambda: [by_candidates(grid) for grid, _ in top95],
-    }
-    beside("top95 sudoku", "dict of candidates:", race(versions))
-    extreme = load(cages, "kenken/keen-9dx.txt")
-    fillings.cache_clear()
-    seconds = timed(lambda: [kenken(*puzzle).first() for puzzle in extreme])[1]
-    row("9×9 extreme KenKen, mean of 40", f"{seconds / len(extreme):.3f} s", "", "")
-    large = [load(boards, f"battleships/solbat/sb_12_12_5_{n}.dzn")[0] for n in range(5)]
-    row(
-        "Five 12×12 boards, a solution each",
-        ", ".join(f"{timed(battleships(*b).first)[1]:.1f}" for b in large) + " s",
-        "",
-        "",
+    beside(
+        "200 CSPLib boards, proved unique",
+        lambda: [battleships(board).count() for board in csplib],
+        "CP-SAT, one worker, a Boolean for each placement",
+        lambda: list(map(count_with_cp_sat, csplib)),
     )
+    top95 = load(grids, "sudoku/sudoku-top95.txt")
+    beside(
+        "top95 sudoku",
+        lambda: [sudoku(*grid).first() for grid in top95],
+        "a dict of candidates, by Norvig's method",
+        lambda: [by_candidates(grid) for grid, _ in top95],
+    )
+    extreme = load(cages, "kenken/keen-9dx.txt")
+    alone(f"{len(extreme)} extreme 9×9 KenKens", lambda: solve_afresh(extreme))
+    large = [load(boards, f"battleships/solbat/sb_12_12_5_{n}.dzn")[0] for n in range(5)]
+    alone("Five 12×12 boards, a solution each", lambda: [battleships(*board).first() for board in large])
 
 
 def published_counts():

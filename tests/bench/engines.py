@@ -6,15 +6,15 @@ exhaust runs the program itself, its yields turned into calls.
 
 import ast
 import inspect
-import math
 from dataclasses import dataclass, field
 from itertools import combinations
+from statistics import geometric_mean
 
 import constraint
 import exhaust
 
 from nondet import choice, nondet, pick, require
-from tests.bench import header, race, row
+from tests.bench import header, race, row, spread
 
 
 def free(columns, column):
@@ -272,18 +272,9 @@ def versions(program):
 def main():
     names = ["compiled", "replay", "exhaust", "python-constraint2"]
     header("All solutions of", "By hand", *names)
-    rows = []
+    races = []
     for title, program in PROBLEMS.items():
-        times = race(versions(program))
-        rows.append(ratios := {name: seconds / times["hand"] for name, seconds in times.items()})
-        row(
-            title,
-            f"{times['hand'] * 1000:.0f} ms",
-            *(f"{ratios[n]:.1f}×" if n in ratios else "" for n in names),
-        )
-    row(
-        "geometric mean",
-        "",
-        *(f"{math.prod(r[n] for r in rows) ** (1 / len(rows)):.1f}×" for n in names[:3]),
-        "",
-    )
+        races.append(times := race(versions(program), rounds=5))
+        row(title, times.milliseconds("hand"), *(times.ratio(n, "hand") if n in times else "" for n in names))
+    by_round = [zip(*(times.ratios(name, "hand") for times in races), strict=True) for name in names[:3]]
+    row("geometric mean", "", *(spread([*map(geometric_mean, each)], digits=1) for each in by_round), "")

@@ -1,6 +1,5 @@
 """Models of real size: by `solve` alone, and by `optimize` beside models written directly for CP-SAT."""
 
-import statistics
 import time
 from functools import partial
 from itertools import pairwise, product
@@ -12,7 +11,7 @@ from tests.bench import header, row, spread
 from tests.conftest import DATA
 from tests.domains import models
 
-ROUNDS, WORKERS, SECONDS = 3, 8, 60
+ROUNDS, WORKERS, SECONDS = 5, 8, 60
 
 
 def direct_job_shop(model, jobs):
@@ -87,13 +86,13 @@ def through_nondet(rules, problem):
 
 
 def timed(action):
-    """Return the answer and the median time on the clock, since CP-SAT runs in threads."""
+    """Return the answers and the times on the clock, since CP-SAT runs in threads."""
     answers, times = [], []
     for _ in range(ROUNDS):
         start = time.perf_counter()
         answers.append(action())
         times.append(time.perf_counter() - start)
-    return answers, statistics.median(times), spread(times, " s")
+    return answers, times
 
 
 def main():
@@ -115,10 +114,10 @@ def main():
         },
     }
     for task, search in searches.items():
-        solutions, _, spent = timed(search)
-        row(task, str(solutions[0].cost), spent)
+        solutions, times = timed(search)
+        row(task, str(solutions[0].cost), spread(times, " s"))
 
-    header("By `optimize`", "Optimum", "nondet", "Direct model", "nondet / direct")
+    header("By `optimize`", "Optimum", "nondet", "Direct model")
     cases = [(name, models.job_shop, direct_job_shop, jobs) for name, jobs in shops.items()]
     cases.append(("gr17", models.tour, direct_tour, models.read_distances(DATA / "tsp/gr17.tsp")))
     cases += [(name, models.rota, direct_rota, ward) for name, ward in wards.items()]
@@ -130,4 +129,4 @@ def main():
         found = ", ".join(
             f"{value}{'' if proved else ' (not proved)'}" for value, proved in {*ours[0], *theirs[0]}
         )
-        row(name, found, ours[2], theirs[2], f"{ours[1] / theirs[1]:.1f}")
+        row(name, found, spread(ours[1], " s"), spread(theirs[1], " s"))

@@ -5,7 +5,7 @@ import random
 import tracemalloc
 
 from nondet import choice, cost, fail, nondet
-from tests.bench import header, race, row, spread
+from tests.bench import header, race, row
 
 KORF_12 = (14, 1, 9, 6, 4, 8, 12, 5, 7, 2, 3, 0, 10, 11, 13, 15)
 """From Korf, "Depth-first iterative-deepening" (1985), which gives 45 moves."""
@@ -113,8 +113,7 @@ def main():
     }
     header("Compiled search", "Answer", "Against the same by hand")
     for name, (by_hand, search) in cases.items():
-        rounds = [race({"hand": by_hand, "nondet": search}, rounds=2) for _ in range(3)]
-        row(name, by_hand(), spread([times["nondet"] / times["hand"] for times in rounds], digits=1))
+        row(name, by_hand(), race({"hand": by_hand, "nondet": search}, rounds=5).ratio("nondet", "hand"))
     header("Nodes of `deepening`", "Peak memory")
     for nodes in (30_000, 300_000):
         row(f"{nodes:,}", f"{peak_memory(slide(KORF_12).deepening().limit(nodes=nodes)) / 1000:.0f} kB")

@@ -5,7 +5,7 @@ import sys
 from functools import cache
 
 from nondet import choice, cost, nondet
-from tests.bench import header, race, row, spread
+from tests.bench import header, race, row
 
 TOWELS = ("r", "wr", "b", "g", "bwu", "rb", "gb", "br", "gbr", "rgb")
 
@@ -89,10 +89,9 @@ def knapsack(size):
 
 def main():
     sys.setrecursionlimit(100_000)  # The versions by hand need this.
-    header("Tabled", "Calls", "Against `functools.cache`", "At ten times the size")
+    header("Tabled", "Calls, about", "Against `functools.cache`", "At ten times the size")
     for problem, size in ((counting, 300), (edit_distance, 5000), (knapsack, 5000)):
         cells = []
         for by_hand, tabled in (problem(size), problem(10 * size)):
-            rounds = [race({"hand": by_hand, "tabled": tabled}) for _ in range(3)]
-            cells.append(spread([times["tabled"] / times["hand"] for times in rounds], digits=1))
+            cells.append(race({"hand": by_hand, "tabled": tabled}, rounds=7).ratio("tabled", "hand"))
         row(problem.__name__.replace("_", " "), f"{size:,}", *cells)

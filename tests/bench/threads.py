@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench import header, row
+from tests.bench import header, row, spread
 
 if sys.argv[1:2] == ["frontrun"]:  # Its pytest plug-in does this before anything makes a lock.
     from frontrun._cooperative import patch_locks
@@ -62,7 +62,7 @@ def by_frontrun(case, fixed):
 
 
 def measure(tool, number):
-    """Print the verdict, the runs, and the median time of up to five searches, after one on another case."""
+    """Print the verdict, the runs, and the times of up to five searches, after one on another case."""
     search = {"nondet": by_nondet, "frontrun": by_frontrun}[tool]
     search(cases.LostUpdate, True)
     times = []
@@ -70,7 +70,7 @@ def measure(tool, number):
         start = time.perf_counter()
         passes, runs = search(*CASES[number])
         times.append(time.perf_counter() - start)
-    print(json.dumps([passes, runs, statistics.median(times)]))
+    print(json.dumps([passes, runs, times]))
 
 
 def in_a_process(tool, number):
@@ -88,11 +88,11 @@ def in_a_process(tool, number):
             return f"none in {PATIENCE} s", None
     if child.returncode:
         return "an error", None
-    passes, runs, seconds = json.loads(output.splitlines()[-1])
+    passes, runs, times = json.loads(output.splitlines()[-1])
     if passes is None:
         return "no verdict", None
-    cell = f"{seconds * 1000:,.0f} ms, {runs:,} run{'s' * (runs > 1)}"
-    return (cell, seconds) if passes == CASES[number][1] else (f"wrong, after {cell}", None)
+    cell = f"{spread([1000 * seconds for seconds in times], ' ms', 0)}, {runs:,} run{'s' * (runs > 1)}"
+    return (cell, statistics.median(times)) if passes == CASES[number][1] else (f"wrong, after {cell}", None)
 
 
 def main():
