@@ -1,6 +1,7 @@
 """State rules over variables. `solve` searches for their solutions, and `optimize` hands them to CP-SAT.
 
 - `model` collects `rules` as plain data, over the variables and operators of `expressions`.
+  `slips` and `late_binding` catch the mistakes that Python lets pass.
 - `flattening` turns their arithmetic into the few primitives of `flat`, which both solvers take.
 - For `solve`, `building` makes a `network` of propagators over `stores`. `branching` says what to choose,
   `nodes` holds the domains after each choice, and `labelling` is the program.

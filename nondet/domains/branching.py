@@ -62,9 +62,9 @@ class Brancher:
 
     def _decision(self, variable: Variable[Any]) -> _Decision:
         store = self._stores[variable]
-        if variable.blank is NO_BLANK or isinstance(store, Interval):
+        if variable.blank_value is NO_BLANK or isinstance(store, Interval):
             return _Decision(store.slot, 0, variable)
-        return _Decision(store.slot, store.masks[variable.blank], variable)
+        return _Decision(store.slot, store.masks[variable.blank_value], variable)
 
     def branch(self, cells: Cells) -> Branch | None:
         if self._built.machines and (order := self._tightest_order(cells)):
@@ -72,7 +72,9 @@ class Brancher:
         for group in self._groups:
             if (variable := self._most_constrained(group, cells)) is not None:
                 store = self._stores[variable]
-                return Branch(Label(variable.name, variable.location), self._options(variable, cells), store)
+                return Branch(
+                    Label(variable.shown_as, variable.made_at), self._options(variable, cells), store
+                )
         return None
 
     def _most_constrained(self, group: list[_Decision], cells: Cells) -> Variable[Any] | None:
@@ -95,7 +97,7 @@ class Brancher:
     def _weight_of_range(self, variable: Variable[Any], cells: Cells) -> int:
         store = self._stores[variable]
         assert isinstance(store, Interval)
-        can_be_blank = variable.blank is not NO_BLANK and store.has(cells, variable.blank)
+        can_be_blank = variable.blank_value is not NO_BLANK and store.has(cells, variable.blank_value)
         return min(store.size(cells), _LAST) + _LAST * can_be_blank
 
     def _options(self, variable: Variable[Any], cells: Cells) -> Sequence[Any]:
@@ -122,7 +124,7 @@ class Brancher:
         losses: dict[Variable[Any], Counter[Hashable]] = {}
         for atom, factor in self._built.goal.linear.terms.items():
             if isinstance(atom, flat.Plain | flat.Lookup) and isinstance(self._stores[atom.variable], Listed):
-                values = atom.variable.values
+                values = atom.variable.given_values
                 numbers = atom.numbers if isinstance(atom, flat.Lookup) else values
                 added = {value: factor * number for value, number in zip(values, numbers, strict=True)}
                 losses.setdefault(atom.variable, Counter()).update(added)
@@ -206,9 +208,10 @@ def _measures(problem: rules.Problem, scopes: list[set[Variable[Any]]]) -> set[V
         return set()
     uses = Counter(variable for scope in scopes for variable in scope)
     summed = problem.objective.expression
-    direct = {each.roots[0] for each in (summed, *summed.operands) if isinstance(each, Number)}
+    direct = {each.root_variables[0] for each in (summed, *summed.operands) if isinstance(each, Number)}
     return {
         variable
         for variable in variables_in([summed])
-        if uses[variable] == 1 or (variable in direct and not variable.has_attributes and variable.values[2:])
+        if uses[variable] == 1
+        or (variable in direct and not variable.has_attributes and variable.given_values[2:])
     }

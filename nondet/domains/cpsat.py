@@ -13,6 +13,7 @@ from nondet.domains import flat, rules
 from nondet.domains.cpsat_variables import Encoding, Literal, TooLarge, checked
 from nondet.domains.expressions import Variable
 from nondet.domains.flattening import Flattener
+from nondet.domains.slips import is_true
 from nondet.domains.values import MAX_LISTED, typed, width
 from nondet.layers import Location
 
@@ -74,7 +75,7 @@ class Translation:
 
     def _all_different(self, rule: rules.AllDifferent) -> None:
         encoding = self.encoding
-        ranges = [variable for variable in rule.operands if isinstance(variable.values, range)]
+        ranges = [variable for variable in rule.operands if isinstance(variable.given_values, range)]
         if len(ranges) == len(rule.operands) and not rule.interchangeable:
             self.model.add_all_different(list(map(encoding.of_range, ranges)))
             return
@@ -111,7 +112,7 @@ class Translation:
         columns = [self.encoding.by_value(variable, typed) for variable in rule.operands]
         rows: dict[bool, list[Sequence[Any]]] = {True: [], False: []}
         for row in product(*columns):
-            rows[bool(rule.function(*[value for value, _ in row]))].append(row)
+            rows[is_true(rule.function(*[value for value, _ in row]))].append(row)
         allows = len(rows[True]) <= len(rows[False])
         self._table(columns, rows[allows], allows)
 
@@ -217,7 +218,9 @@ def _in_64_bits(location: Location) -> Iterator[None]:
 
 
 def _distinct_count(variable: Variable[Any]) -> int:
-    return width(variable) if variable.root is variable else len(set(map(typed, variable.values)))
+    return (
+        width(variable) if variable.root_variable is variable else len(set(map(typed, variable.given_values)))
+    )
 
 
 def _codes(values: Iterable[Hashable]) -> dict[Hashable, int]:

@@ -54,9 +54,9 @@ class Encoding:
             return read(self._integers[root])
         if root in self._literals:
             return next(
-                value for value, it in zip(root.values, self._literals[root], strict=True) if read(it)
+                value for value, it in zip(root.given_values, self._literals[root], strict=True) if read(it)
             )
-        return root.values[0]
+        return root.given_values[0]
 
     # Booleans
 
@@ -78,7 +78,9 @@ class Encoding:
         positions: dict[Hashable, list[int]] = {}
         for position, value in enumerate(listed_values(variable)):
             positions.setdefault(value if key is None else key(value), []).append(position)
-        return {value: self._any_of(variable.root, tuple(among)) for value, among in positions.items()}
+        return {
+            value: self._any_of(variable.root_variable, tuple(among)) for value, among in positions.items()
+        }
 
     def _any_of(self, root: Variable[Any], positions: tuple[int, ...]) -> Literal:
         literals = self.literals(root)
@@ -107,13 +109,13 @@ class Encoding:
 
     def _link(self, root: Variable[Any]) -> None:
         if root in self._literals and root in self._integers:
-            self._equate(self._integers[root], zip(root.values, self._literals[root], strict=True))
+            self._equate(self._integers[root], zip(root.given_values, self._literals[root], strict=True))
 
     # Integers
 
     def of_range(self, root: Variable[Any]) -> cp_model.IntVar:
         if root not in self._integers:
-            values = root.values
+            values = root.given_values
             assert isinstance(values, range)
             low, high = sorted([checked(values[0]), checked(values[-1])])
             integer = self._integers[root] = self.model.new_int_var(low, high, "")

@@ -11,8 +11,8 @@ Assignment: TypeAlias = Callable[[Variable[Any]], Any]
 
 def given(variable: Variable[Any], value_of_root: Any) -> Any:
     """Return the value that a variable or an attribute has if its root has this one."""
-    root = variable.root
-    return value_of_root if root is variable else variable.values[root.positions[value_of_root]]
+    root = variable.root_variable
+    return value_of_root if root is variable else variable.given_values[root.value_positions[value_of_root]]
 
 
 def bottom_up(
@@ -37,18 +37,18 @@ def bottom_up(
 def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
     """Give the variables that some expressions depend on, perhaps more than once."""
     for expression in expressions:
-        for part in bottom_up(expression, is_whole=lambda part: len(part.roots) < 2):
-            yield from part.roots
+        for part in bottom_up(expression, is_whole=lambda part: len(part.root_variables) < 2):
+            yield from part.root_variables
 
 
 def evaluate(expression: Expression, assignment: Assignment) -> Any:
     """Return an expression's exact value."""
     if isinstance(expression, Variable):
-        return given(expression, assignment(expression.root))
+        return given(expression, assignment(expression.root_variable))
     values: dict[Expression, Any] = {}
     for part in bottom_up(whole := expression.settled()):
         if isinstance(part, Variable):
-            values[part] = given(part, assignment(part.root))
+            values[part] = given(part, assignment(part.root_variable))
         else:
             values[part] = part.compute([values[operand] for operand in part.operands])
     return values[whole]

@@ -23,7 +23,7 @@ class Notation(IntEnum):
 
     def present(self, number: Exact) -> Any:
         if self is Notation.WHOLE:
-            return number if isinstance(number, int) else int(number)
+            return int(number)
         if self is Notation.DECIMAL:
             return Decimal(number.numerator) / number.denominator
         return float(number) if self is Notation.FLOAT else Fraction(number)
@@ -49,8 +49,11 @@ def exact(value: Any) -> Exact:
         return int(value)
     if not is_number(value):
         raise UsageError(
-            f"only finite numbers add up, not {value!r}. Use variable.attribute(function) to get one"
+            f"only finite numbers can be added up or put in order, not {value!r}. "
+            "Use variable.attribute(function) to get one"
         )
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+        return int(value)
     fraction = Fraction(f"{value:.15g}" if isinstance(value, float) else str(value))
     return fraction.numerator if fraction.denominator == 1 else fraction
 

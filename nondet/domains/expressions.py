@@ -7,8 +7,9 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, cast
 
 from nondet import UsageError
 from nondet.domains.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
+from nondet.domains.slips import Slips, unspent
 from nondet.domains.values import distinct_values, listed_values
-from nondet.layers import Location, Placed
+from nondet.layers import Location
 
 T = TypeVar("T", bound=Hashable)
 
@@ -27,16 +28,18 @@ class Formula:
     """What the solvers know of an expression. None of this is for users."""
 
     operands: "Sequence[Expression]" = ()
-    roots: "Sequence[Variable[Any]]" = ()
+    root_variables: "Sequence[Variable[Any]]" = ()
     """The variables that it depends on, but no more than two of them."""
     notation = Notation.WHOLE
-    span = Span(0, 1)
+    value_span = Span(0, 1)
     is_partial = False
     """Whether it holds an `element` whose index may lie outside the items."""
 
     def _adopt(self, operands: "Sequence[Expression]") -> None:
         self.operands = operands
-        self.roots = list({root: None for operand in operands for root in operand.roots})[:2]
+        self.root_variables = list({root: None for operand in operands for root in operand.root_variables})[
+            :2
+        ]
         self.is_partial = any(operand.is_partial for operand in operands)
 
     def compute(self, values: Sequence[Any]) -> Any:
@@ -106,12 +109,15 @@ class Expression(Formula):
 
     def _refuse(self, *others: object) -> NoReturn:
         raise UsageError(
-            "expressions have +, -, * and abs, but not /, //, % or **. Multiply the other side, "
+            "expressions have +, -, * and abs, but not /, //, %, ** or round. Multiply the other side, "
             "or take a function of one variable: x.attribute(lambda n: n % 2)"
         )
 
     __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
-    __pow__ = __rpow__ = _refuse
+    __pow__ = __rpow__ = __round__ = _refuse
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no value yet. In place of items[index], write element(items, index)")
 
     def __eq__(self, other: object) -> "Condition":  # type: ignore[override]
         return _equality(self, other, "==")
@@ -152,17 +158,22 @@ class Expression(Formula):
         >>> solve(rules).all()
         [('a', 'b'), ('b', 'a'), ('b', 'b')]
         """
-        return Implication(_total(condition(self)), _total(condition(other)))
+        implication = Implication(_total(condition(self)), _total(condition(other)))
+        for variable in implication.root_variables[:1]:
+            if isinstance(variable, OpenVariable):
+                variable.slips.note_implication(implication)
+        return implication
 
 
-class Variable(Expression, Placed, Generic[T]):
+class Variable(Expression, Generic[T]):
     """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another.
 
     >>> deduce(lambda model: model.variable('ab'))
     ('a', 'b')
     """
 
-    blank: Any = NO_BLANK
+    # No field has a name that a value's attribute is likely to have, so that `nurse.name == "Ada"` is an error.
+    blank_value: Any = NO_BLANK
     has_attributes = False
 
     def __init__(
@@ -174,9 +185,9 @@ class Variable(Expression, Placed, Generic[T]):
         root: "Variable[Any] | None",
     ) -> None:
         """An attribute has a `root`, and one of its `values`, which may repeat, for each of the root's."""
-        self.problem, self.values, self.name, self.location = problem, values, name, location
-        self.root: Variable[Any] = self if root is None else root
-        self.roots = (self.root,)
+        self.of_problem, self.given_values, self.shown_as, self.made_at = problem, values, name, location
+        self.root_variable: Variable[Any] = self if root is None else root
+        self.root_variables = (self.root_variable,)
 
     def attribute(self, get: str | Callable[[T], Any]) -> "Variable[Any]":
         """Return a variable for a named attribute, or a function, of whichever value this one takes.
@@ -192,24 +203,24 @@ class Variable(Expression, Placed, Generic[T]):
         """
         values = listed_values(self)
         if isinstance(get, str):
-            return derive(self, [getattr(value, get) for value in values], f"{self.name}.{get}")
+            return derive(self, [getattr(value, get) for value in values], f"{self.shown_as}.{get}")
         distinct = {id(value): value for value in values}
         results = {key: get(value) for key, value in distinct.items()}
         name = str(getattr(get, "__name__", ""))
-        name = f"{name}({self.name})" if name.isidentifier() else f"an attribute of {self.name}"
+        name = f"{name}({self.shown_as})" if name.isidentifier() else f"an attribute of {self.shown_as}"
         return derive(self, [results[id(value)] for value in values], name)
 
     @cached_property
-    def positions(self) -> dict[T, int]:
-        return {value: position for position, value in enumerate(self.values)}
+    def value_positions(self) -> dict[T, int]:
+        return {value: position for position, value in enumerate(self.given_values)}
 
     @cached_property
     def is_numeric(self) -> bool:
-        return isinstance(self.values, range) or all(map(is_number, self.values))
+        return isinstance(self.given_values, range) or all(map(is_number, self.given_values))
 
     @cached_property
-    def numbers(self) -> Sequence[Exact]:
-        values = self.values
+    def exact_values(self) -> Sequence[Exact]:
+        values = self.given_values
         return values if isinstance(values, range) else tuple(map(exact, values))
 
     @cached_property
@@ -217,14 +228,37 @@ class Variable(Expression, Placed, Generic[T]):
         return Number(self)
 
     def __str__(self) -> str:
-        return self.name
+        return self.shown_as
+
+
+class OpenVariable(Variable[T]):
+    """A variable while the rules are stated. Watching for slips costs time, so `seal` makes it a plain one."""
+
+    def watch(self, slips: Slips) -> "Variable[T]":
+        self.slips = slips
+        slips.variables.append(self)
+        return self
+
+    def seal(self) -> None:
+        del self.slips
+        self.__class__ = Variable  # type: ignore[assignment]
+
+    def __hash__(self) -> int:
+        self.slips.note_hash(self)
+        return object.__hash__(self)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        hint = f"For that attribute of its value, write variable.attribute({name!r})"
+        raise AttributeError(f"a variable has no {name!r}. {hint}")
 
 
 def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variable[Any]:
     """Return the attribute that has these values, one for each of the root's."""
     distinct_values(values)
-    variable.root.has_attributes = True
-    return Variable(variable.problem, tuple(values), name, variable.location, variable.root)
+    root = variable.root_variable
+    root.has_attributes = True
+    parts = variable.of_problem, tuple(values), name, variable.made_at, root
+    return OpenVariable(*parts).watch(root.slips) if isinstance(root, OpenVariable) else Variable(*parts)
 
 
 class Constant(Expression):
@@ -236,7 +270,7 @@ class Constant(Expression):
     @staticmethod
     def of_number(given: object) -> "Constant":
         constant = Constant(value := exact(given), given)
-        constant.span, constant.notation = Span(value, value), notation_of(given)
+        constant.value_span, constant.notation = Span(value, value), notation_of(given)
         return constant
 
     def compute(self, values: Sequence[Any]) -> Any:
@@ -251,18 +285,18 @@ class Number(Expression):
 
     def __init__(self, variable: Variable[Any]) -> None:
         self._adopt([variable])
-        self.variable, numbers = variable, variable.numbers
+        self.variable, numbers = variable, variable.exact_values
         if isinstance(numbers, range):
             numbers = [*numbers[:1], *numbers[-1:]]
         else:
-            self.notation = max(map(notation_of, variable.values), default=Notation.WHOLE)
-        self.span = Span(min(numbers, default=0), max(numbers, default=0))
+            self.notation = max(map(notation_of, variable.given_values), default=Notation.WHOLE)
+        self.value_span = Span(min(numbers, default=0), max(numbers, default=0))
 
     def compute(self, values: Sequence[Any]) -> Exact:
         return exact(values[0])
 
     def spell(self, operands: list[str]) -> str:
-        return self.variable.name
+        return self.variable.shown_as
 
 
 class _PendingSum(Expression):
@@ -309,8 +343,13 @@ class Sum(Expression):
     def __init__(self, factors: dict[Expression, Exact], constant: Exact, notation: Notation) -> None:
         self._adopt(list(factors))
         self.factors, self.constant, self.notation = list(factors.values()), constant, notation
-        ends = [sorted([factor * term.span.low, factor * term.span.high]) for term, factor in factors.items()]
-        self.span = Span(constant + sum(low for low, _ in ends), constant + sum(high for _, high in ends))
+        ends = [
+            sorted([factor * term.value_span.low, factor * term.value_span.high])
+            for term, factor in factors.items()
+        ]
+        self.value_span = Span(
+            constant + sum(low for low, _ in ends), constant + sum(high for _, high in ends)
+        )
 
     def compute(self, values: Sequence[Any]) -> Any:
         return self.constant + sum(factor * value for factor, value in zip(self.factors, values, strict=True))
@@ -336,8 +375,8 @@ class Product(Expression):
     def __init__(self, left: Expression, right: Expression) -> None:
         self._adopt([left, right])
         self.notation = max(left.notation, right.notation)
-        corners = [a * b for a in left.span for b in right.span]
-        self.span = Span(max(min(corners), 0) if left is right else min(corners), max(corners))
+        corners = [a * b for a in left.value_span for b in right.value_span]
+        self.value_span = Span(max(min(corners), 0) if left is right else min(corners), max(corners))
 
     def compute(self, values: Sequence[Any]) -> Any:
         return prod(values)
@@ -351,8 +390,8 @@ class Absolute(Expression):
 
     def __init__(self, operand: Expression) -> None:
         self._adopt([operand])
-        low, high = operand.span
-        self.notation, self.span = operand.notation, Span(max(0, low, -high), max(-low, high))
+        low, high = operand.value_span
+        self.notation, self.value_span = operand.notation, Span(max(0, low, -high), max(-low, high))
 
     def compute(self, values: Sequence[Any]) -> Any:
         return abs(values[0])
@@ -368,7 +407,9 @@ class Extreme(Expression):
         self.is_maximum, self._pick = is_maximum, max if is_maximum else min
         self._adopt(operands := _items(items, "maximum" if is_maximum else "minimum"))
         self.notation = max(operand.notation for operand in operands)
-        self.span = Span(*map(self._pick, zip(*[operand.span for operand in operands], strict=True)))
+        self.value_span = Span(
+            *map(self._pick, zip(*[operand.value_span for operand in operands], strict=True))
+        )
 
     def compute(self, values: Sequence[Any]) -> Any:
         return self._pick(values)
@@ -385,11 +426,11 @@ class Element(Expression):
         if self.index.notation is not Notation.WHOLE:
             raise UsageError(f"the index of element must be a whole number, which {index!r} may not be")
         self._adopt([self.index, *self.items])
-        self.may_miss = self.index.span.low < 0 or self.index.span.high >= len(self.items)
+        self.may_miss = self.index.value_span.low < 0 or self.index.value_span.high >= len(self.items)
         self.is_partial |= self.may_miss
         self.notation = max(item.notation for item in self.items)
-        self.span = Span(
-            min(item.span.low for item in self.items), max(item.span.high for item in self.items)
+        self.value_span = Span(
+            min(item.value_span.low for item in self.items), max(item.value_span.high for item in self.items)
         )
 
     def compute(self, values: Sequence[Any]) -> Any:
@@ -434,6 +475,8 @@ class Comparison(Condition):
     def __init__(self, left: Expression, sign: str, right: Expression) -> None:
         self._adopt([left, right])
         self.sign = sign
+        if isinstance(left, Junction) or isinstance(right, Junction):
+            _check_brackets(self)
 
     def compute(self, values: Sequence[Any]) -> bool:
         return bool(_HOLDS[self.sign](*values))
@@ -534,7 +577,11 @@ def condition(given: object) -> Expression:
         return Constant.of_number(bool(given))
     if isinstance(given, Expression) and (not isinstance(given, Variable) or given.is_numeric):
         operand = number(given)
-        if operand.notation is Notation.WHOLE and 0 <= operand.span.low and operand.span.high <= 1:
+        if (
+            operand.notation is Notation.WHOLE
+            and 0 <= operand.value_span.low
+            and operand.value_span.high <= 1
+        ):
             return operand
     raise UsageError(
         f"expected a condition, such as x < y, and not {given!r}. Note that &, | and ~ bind tighter than "
@@ -542,9 +589,20 @@ def condition(given: object) -> Expression:
     )
 
 
+def _check_brackets(comparison: Comparison) -> None:
+    """Python reads `(x == 1) | y == 0` as `((x == 1) | y) == 0`, which has a meaning if y is 0 or 1."""
+    for side in comparison.operands:
+        kinds = {type(operand) for operand in side.operands} if isinstance(side, Junction) else set()
+        if Number in kinds and kinds & {Comparison, Equality}:
+            raise UsageError(
+                f"brackets may be missing in {comparison!r}, since & and | bind tighter than comparisons. "
+                "Make each part a comparison in brackets: (x == 1) | (y == 0)"
+            )
+
+
 def _addend(given: object) -> Expression:
     if isinstance(given, Variable):
-        for value in () if given.is_numeric else given.values:
+        for value in () if given.is_numeric else given.given_values:
             exact(value)  # This refuses what is no number.
         return given.as_number
     if isinstance(given, Condition):
@@ -564,7 +622,7 @@ def _total(operand: Expression) -> Expression:
 def _items(items: Iterable[Any], name: str) -> list[Expression]:
     if isinstance(items, dict | str) or not isinstance(items, Iterable):
         raise UsageError(f"{name} needs a list of numbers or expressions, not {items!r}")
-    if not (operands := list(map(number, items))):
+    if not (operands := list(map(number, unspent(items)))):
         raise UsageError(f"{name} needs at least one item")
     return operands
 
@@ -579,30 +637,37 @@ def _equality(left: Expression, right: object, sign: str) -> Condition:
     result: Condition
     if _is_numeric(left) and _is_numeric(right):
         result = Comparison(number(left), sign, number(right))
-    elif not isinstance(right, Expression):
+    elif not isinstance(right, Expression) and not _compares_decimals(left, right):
         result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, right))
     elif isinstance(left, Variable) and isinstance(right, Variable) and not _has_range(left, right):
         result = Equality(left, sign, right)
     else:
         mixed, other = (right, left) if _is_numeric(left) else (left, right)
         assert isinstance(mixed, Variable)
-        value = derive(mixed, [each if is_number(each) else 0 for each in mixed.values], mixed.name)
-        both = mixed.attribute(is_number) & (value == other)
+        value = derive(mixed, [each if is_number(each) else 0 for each in mixed.given_values], mixed.shown_as)
+        both = (mixed.attribute(is_number) == 1) & (value == other)
         result = both if sign == "==" else ~both
     if left is right:
         result.known = sign == "=="
     return result
 
 
+def _compares_decimals(left: Expression, constant: object) -> bool:
+    """Tell whether a variable that has numbers among other values may equal a number only as a decimal."""
+    if not (isinstance(left, Variable) and is_number(constant)):
+        return False
+    return any(isinstance(value, float) for value in (constant, *left.given_values))
+
+
 def _has_range(*variables: Variable[Any]) -> bool:
-    return any(isinstance(variable.values, range) for variable in variables)
+    return any(isinstance(variable.given_values, range) for variable in variables)
 
 
 def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
     """Return an expression much as it was written, with dots for what is too long or too deep."""
     whole = expression.settled()
     if isinstance(whole, Variable):
-        return whole.name
+        return whole.shown_as
     if not levels and whole.operands and not isinstance(whole, Number):
         return "..."
     operands = [

@@ -150,13 +150,16 @@ class Flattener:
     def _tabulate(self, whole: Expression) -> Scaled:
         """Compute an expression of one variable for each of that variable's values."""
         columns = self._columns
-        size = width(whole.roots[0]) if whole.roots else 1
+        size = width(whole.root_variables[0]) if whole.root_variables else 1
         for part in bottom_up(whole, columns, lambda part: isinstance(part, Number)):
             if isinstance(part, Variable | Number):
-                columns[part] = part.values if isinstance(part, Variable) else part.variable.numbers
-            elif part.roots:
+                columns[part] = (
+                    part.given_values if isinstance(part, Variable) else part.variable.exact_values
+                )
+            elif part.root_variables:
                 operands = [
-                    columns[each] if each.roots else [*columns[each]] * size for each in part.operands
+                    columns[each] if each.root_variables else [*columns[each]] * size
+                    for each in part.operands
                 ]
                 columns[part] = list(map(part.compute, zip(*operands, strict=True)))
             else:
@@ -165,7 +168,7 @@ class Flattener:
         numbers = [int(number * scale) for number in columns[whole]]
         if len(distinct := set(numbers)) < 2:
             return Scaled(Linear({}, numbers[0]), scale)
-        return Scaled(self._lookup(whole.roots[0], numbers, distinct), scale)
+        return Scaled(self._lookup(whole.root_variables[0], numbers, distinct), scale)
 
     def _lookup(self, root: Variable[Any], numbers: list[int], distinct: set[int]) -> Linear:
         """Two numbers become a flag, so that `x == a`, `x != a` and their multiples share one atom."""
@@ -200,7 +203,9 @@ class Flattener:
 
     def _range(self, number: Number) -> flat.Plain:
         if (variable := number.variable) not in self._plain:
-            self._plain[variable] = flat.Plain(int(number.span.low), int(number.span.high), variable)
+            self._plain[variable] = flat.Plain(
+                int(number.value_span.low), int(number.value_span.high), variable
+            )
         return self._plain[variable]
 
     def _difference(self, comparison: Comparison) -> Linear:
@@ -269,10 +274,10 @@ class Flattener:
 
 def _is_tabulated(part: Expression) -> bool:
     """A range that is only added and scaled is not, so that it stays a number."""
-    if len(part.roots) != 1:
-        return not part.roots
-    root = part.roots[0]
-    if not isinstance(root.values, range):
+    if len(part.root_variables) != 1:
+        return not part.root_variables
+    root = part.root_variables[0]
+    if not isinstance(root.given_values, range):
         return True
     if isinstance(part, Sum) or (isinstance(part, Number) and part.variable is root):
         return False
@@ -285,7 +290,9 @@ def _is_tabulated(part: Expression) -> bool:
 
 
 def _is_range(part: Expression) -> bool:
-    return isinstance(part, Constant) or (isinstance(part, Number) and part.variable.root is part.variable)
+    return isinstance(part, Constant) or (
+        isinstance(part, Number) and part.variable.root_variable is part.variable
+    )
 
 
 def _is_whole(part: Expression) -> bool:

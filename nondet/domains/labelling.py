@@ -29,8 +29,8 @@ class _Source(NamedTuple):
     def problem(self) -> Problem:
         problem = stated(*self)
         for variable in problem.variables:
-            if not variable.values:
-                fail(Label(f"{variable.name} has no values", variable.location))
+            if not variable.given_values:
+                fail(Label(f"{variable.shown_as} has no values", variable.made_at))
         return problem
 
 

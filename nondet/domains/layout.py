@@ -28,18 +28,20 @@ class Layout:
         _spell(problem, listed)
         for variable in problem.variables:
             if variable in listed:
-                masks = problem.spelled.get(variable) or self._bits_for(variable.values)
+                masks = problem.spelled.get(variable) or self._bits_for(variable.given_values)
                 self.stores[variable] = self.new_listed(masks)
             else:
-                assert isinstance(variable.values, range)
-                self.stores[variable] = Interval(network, variable.values)
+                assert isinstance(variable.given_values, range)
+                self.stores[variable] = Interval(network, variable.given_values)
 
     def new_listed(self, masks: dict[Hashable, int]) -> Listed:
         return Listed(self._network.add_slot(sum(masks.values())), masks)
 
     def store(self, variable: Variable[Any]) -> Listed | Interval:
         if (store := self.stores.get(variable)) is None:
-            store = self.stores[variable] = Attribute(self.listed(variable.root), variable.values)
+            store = self.stores[variable] = Attribute(
+                self.listed(variable.root_variable), variable.given_values
+            )
         return store
 
     def listed(self, variable: Variable[Any]) -> Listed:
@@ -71,7 +73,7 @@ class Layout:
             return _view(self.listed(atom.variable), atom.numbers)
         if isinstance(atom, flat.Plain):
             store = self.store(atom.variable)
-            return store if isinstance(store, Interval) else _view(store, atom.variable.values)
+            return store if isinstance(store, Interval) else _view(store, atom.variable.given_values)
         is_narrow = atom.high - atom.low < _MAX_BITS_IN_ARITHMETIC
         return self._new_run(atom, atom.low) if is_narrow else self._new_interval(atom)
 
@@ -96,7 +98,9 @@ def _view(store: Listed, numbers: Sequence[int]) -> Numeric:
 def _listed_variables(problem: rules.Problem, atoms: Iterable[flat.Atom]) -> dict[Variable[Any], None]:
     """Return the variables that get a bit for each value, in order."""
     limit = MAX_BITS if problem.is_classic or problem.has_masks else _MAX_BITS_IN_ARITHMETIC
-    wide = {each for each in problem.variables if isinstance(each.values, range) and width(each) > limit}
+    wide = {
+        each for each in problem.variables if isinstance(each.given_values, range) and width(each) > limit
+    }
     if wide:
         needed = {atom.variable for atom in atoms if isinstance(atom, flat.Lookup)}
         needed.update(each for each in wide if each.has_attributes)
@@ -121,6 +125,6 @@ def _spell(problem: rules.Problem, listed: dict[Variable[Any], None]) -> None:
     compared = {each for rule in problem.rules if isinstance(rule, _COMPARE_BITS) for each in rule.operands}
     spelled = [variable for variable in listed if variable in compared]
     # With the numbers in order, a range has consecutive bits, so that arithmetic on it is shifting.
-    ranges = {variable.values for variable in spelled if isinstance(variable.values, range)}
+    ranges = {variable.given_values for variable in spelled if isinstance(variable.given_values, range)}
     problem.alphabet.bits_of(sorted({number for values in ranges for number in values}))
     problem.spell(spelled)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from nondet import Nondet, UsageError, choice, nondet
@@ -14,6 +15,7 @@ from nondet.domains.expressions import (
     NO_BLANK,
     Element,
     Expression,
+    OpenVariable,
     Variable,
     condition,
     derive,
@@ -23,6 +25,7 @@ from nondet.domains.expressions import (
 from nondet.domains.late_binding import OuterNames
 from nondet.domains.own_propagators import Domains, foreign
 from nondet.domains.shapes import expressions_in
+from nondet.domains.slips import Slips, unspent
 from nondet.domains.stores import MAX_BITS
 from nondet.domains.values import distinct_values, listed_values, width
 from nondet.layers import Location, caller
@@ -45,6 +48,7 @@ class Model:
         self._problem = rules.Problem()
         self._checked: set[Expression] = set()
         self._functions: list[OuterNames] = []
+        self._slips = Slips()
         self._unspelled: list[Variable[Any]] = []
 
     def variable(self, values: Iterable[T], name: object = None, *, blank: T = NO_BLANK) -> Variable[T]:
@@ -62,13 +66,13 @@ class Model:
             values = nondet(_any_of)(values).all()  # This order is the same in every process.
         elif not isinstance(values, (range, list, Iterable)):
             raise UsageError(f"a variable needs an iterable of values, not {values!r}")
-        kept: Sequence[Any] = values if isinstance(values, range) else distinct_values(values)
+        kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
-        variable: Variable[T] = Variable(problem, kept, str(name), caller(), None)
+        variable: Variable[T] = OpenVariable(problem, kept, str(name), caller(), None).watch(self._slips)
         if blank is not NO_BLANK:
             if blank not in kept:
                 raise UsageError(f"the blank {blank!r} is not among the variable's values")
-            variable.blank = blank
+            variable.blank_value = blank
         problem.variables.append(variable)
         self._unspelled.append(variable)
         return variable
@@ -83,6 +87,7 @@ class Model:
         >>> solve(rules).all()
         [(2, 0)]
         """
+        self._slips.note_rule(condition)
         self._add(condition, reason)
 
     def _add(self, given: object, reason: object) -> None:
@@ -107,7 +112,7 @@ class Model:
             self._state(rules.Apart(caller(), reason, list(map(number, given))))
             return
         listed = self._variables(given)
-        owners = [variable for variable in listed if variable.root is variable]
+        owners = [variable for variable in listed if variable.root_variable is variable]
         if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
         if interchangeable and not all(_have_same_values(listed[0], other) for other in listed):
@@ -136,7 +141,7 @@ class Model:
             raise UsageError("sum needs either a total, or at_least or at_most")
         given = _listed(variables)
         has_loose_end = isinstance(at_least, Expression) or isinstance(at_most, Expression)
-        if not (has_loose_end or _has_expressions([*given, equals])):
+        if not (has_loose_end or _has_expressions([*given, equals]) or any(map(is_number, given))):
             self._total(self._variables(given), equals, at_least, at_most, reason)
             return
         total = sum(given, number(0))
@@ -151,7 +156,7 @@ class Model:
         if isinstance(equals, Variable):
             terms, factors, equals = self._variables([*terms, equals]), [*factors, -1], 0
         for term in terms:
-            for value in () if isinstance(term.values, range) else set(term.values):
+            for value in () if isinstance(term.given_values, range) else set(term.given_values):
                 exact(value)  # This refuses what is no number.
         low, high = [None if end is None else exact(end) for end in (least, most)]
         if equals is not None:
@@ -171,10 +176,13 @@ class Model:
         [(0, 2), (1, 1)]
         """
         listed = self._variables(variables)
-        allowed = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
+        allowed = [row.tolist() if hasattr(row, "tolist") else row for row in unspent(rows)]
         for row in allowed:
             if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
-                raise UsageError(f"each row of this table needs {len(listed)} values, unlike {row!r}")
+                raise UsageError(
+                    f"each row of this table needs {len(listed)} value{'s' * (len(listed) != 1)}, unlike {row!r}"
+                )
+        _check_plain(chain.from_iterable(allowed), "a table's rows")
         self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
 
     def require(
@@ -223,7 +231,9 @@ class Model:
         listed = self._variables(successors)
         for successor in listed:
             if not successor.is_numeric:
-                raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor.name}")
+                raise UsageError(
+                    f"a circuit's values are indices from 0, unlike those of {successor.shown_as}"
+                )
         self._state(rules.Circuit(caller(), reason, listed))
 
     def regular(
@@ -261,7 +271,7 @@ class Model:
     def channel(
         self, pieces: Iterable[Variable[Any]], places: Iterable[Variable[Any]], reason: object = None
     ) -> None:
-        """Link two views: some piece takes a value exactly when every place that has that value takes it.
+        """Link two views: if some piece takes a value, so do all the places that have it, and otherwise none.
 
         A place's values that no piece has, such as "empty", are not linked.
 
@@ -334,7 +344,7 @@ class Model:
         2
         """
         listed = self._variables(variables)
-        if any(number(variable).span.low < 0 for variable in listed):
+        if any(number(variable).value_span.low < 0 for variable in listed):
             raise UsageError("a cost cannot be negative. Use model.minimize or model.maximize")
         if self._problem.objective is not None:
             raise _second_objective()
@@ -375,28 +385,32 @@ class Model:
         return self._problem
 
     def _state(self, rule: rules.Rule) -> None:
+        if isinstance(rule.reason, Expression):
+            raise UsageError(f"a reason is text, and not {rule.reason!r}. Join two conditions with (a) & (b)")
         self._open().rules.append(rule)
+        self._slips.note_rule()
         if not isinstance(rule, rules.ValueRule):
             for operand in rule.operands:
-                self._check(operand, rule.location)
+                self._check(operand, rule.location, rule.reason)
 
-    def _check(self, expression: Expression, location: Location) -> None:
+    def _check(self, expression: Expression, location: Location, reason: object = None) -> None:
         """Refuse another model's variables, and keep the index of each `element` among its items."""
         parts = list(bottom_up(expression.settled(), self._checked))
         self._checked.update(parts)
         for part in parts:
-            if isinstance(part, Variable) and part.problem is not self._problem:
+            if isinstance(part, Variable) and part.of_problem is not self._problem:
                 raise foreign(part)
             if isinstance(part, Element) and part.may_miss:
                 is_inside = (part.index >= 0) & (part.index < len(part.items))
-                reason = f"the index {text(part.index)} is from 0 to {len(part.items) - 1}"
-                self._problem.rules.append(rules.Holds(location, reason, [is_inside]))
+                words = f"the index {text(part.index)} is from 0 to {len(part.items) - 1}"
+                words = words if reason is None else f"{reason}: {words}"
+                self._problem.rules.append(rules.Holds(location, words, [is_inside]))
 
     def _variables(self, given: Iterable[Expression]) -> list[Variable[Any]]:
         """Return a rule's variables. An expression of one variable becomes an attribute of it."""
         problem = self._open()
         return [
-            each if isinstance(each, Variable) and each.problem is problem else self._attribute(each)
+            each if isinstance(each, Variable) and each.of_problem is problem else self._attribute(each)
             for each in _listed(given)
         ]
 
@@ -404,7 +418,7 @@ class Model:
         if isinstance(given, Variable) or not isinstance(given, Expression):
             raise foreign(given)
         self._check(given, caller())
-        if len(roots := given.settled().roots) != 1:
+        if len(roots := given.settled().root_variables) != 1:
             raise UsageError(
                 f"this rule takes variables, or expressions of one variable, unlike {given!r}. "
                 "Make a variable v for it, and say model.add(v == expression)"
@@ -414,10 +428,13 @@ class Model:
 
     def _finish(self, shape: Any, location: Location) -> rules.Problem:
         for expression in expressions_in(shape):
-            if not (isinstance(expression, Variable) and expression.problem is self._problem):
+            if not (isinstance(expression, Variable) and expression.of_problem is self._problem):
                 self._check(expression, location)
         for function in self._functions:
             function.warn_of_changes()
+        self._slips.warn_of_unused(self._checked)
+        for variable in self._slips.variables:
+            variable.seal()
         self._unspelled.clear()
         self._problem.shape, self._problem.is_sealed = shape, True
         return self._problem
@@ -435,15 +452,26 @@ def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
 def _listed(items: Iterable[Any]) -> list[Any]:
     if type(items) is not list and (isinstance(items, _SETS) or not isinstance(items, Iterable)):
         raise UsageError(f"expected a list of variables, not {items!r}")
-    return list(items)
+    return list(unspent(items))
+
+
+def _values(given: Iterable[T]) -> tuple[T, ...]:
+    listed = list(unspent(given))
+    _check_plain(listed, "a variable's values")
+    return distinct_values(listed)
+
+
+def _check_plain(values: Iterable[object], role: str) -> None:
+    if any(issubclass(cls, Expression) for cls in set(map(type, values))):
+        raise UsageError(f"{role} cannot hold variables. To choose among some, use element(variables, index)")
 
 
 def _has_expressions(items: list[Any]) -> bool:
-    return any(issubclass(cls, Expression) for cls in set(map(type, items)) - {Variable})
+    return any(issubclass(cls, Expression) for cls in set(map(type, items)) - {OpenVariable, Variable})
 
 
 def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:
-    return one.values == other.values or set(listed_values(one)) == set(listed_values(other))
+    return one.given_values == other.given_values or set(listed_values(one)) == set(listed_values(other))
 
 
 def _task(task: Any) -> tuple[Expression, Exact]:

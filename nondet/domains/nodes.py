@@ -168,7 +168,7 @@ class Node(Step):
 
     def value_of(self, expression: Expression) -> Any:
         if isinstance(expression, Variable):
-            return given(expression, self._value_of_root(expression.root))
+            return given(expression, self._value_of_root(expression.root_variable))
         return presented(expression, evaluate(expression, self._value_of_root))
 
     def _value_of_root(self, variable: Variable[Any]) -> Any:

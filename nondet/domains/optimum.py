@@ -106,14 +106,16 @@ def _with_values(rules: Callable[..., Any], args: tuple[Any, ...]) -> Problem:
 
     problem = nondet(the_model)().first()
     for variable in problem.variables:
-        if not variable.values:
-            raise NoSolution(f"there is no solution, since {variable.name} has no values", variable.location)
+        if not variable.given_values:
+            raise NoSolution(
+                f"there is no solution, since {variable.shown_as} has no values", variable.made_at
+            )
     return problem
 
 
 def _objective(problem: Problem) -> Objective | None:
     if problem.costs:
-        return Objective(number(sum(problem.costs)), False, problem.costs[0].location)
+        return Objective(number(sum(problem.costs)), False, problem.costs[0].made_at)
     return problem.objective
 
 

@@ -80,11 +80,13 @@ class Domains:
             fail(Broken(self._rule))
 
     def _store(self, variable: object) -> Listed | Interval:
-        if not isinstance(variable, Variable) or variable.problem is not self._layout.problem:
+        if not isinstance(variable, Variable) or variable.of_problem is not self._layout.problem:
             raise foreign(variable)
-        if variable.root is not variable and isinstance(self._stores[variable.root], Interval):
+        if variable.root_variable is not variable and isinstance(
+            self._stores[variable.root_variable], Interval
+        ):
             raise UsageError(
-                f"make the attribute {variable.name} while the rules are stated, not in the search"
+                f"make the attribute {variable.shown_as} while the rules are stated, not in the search"
             )
         return self._layout.store(variable)
 

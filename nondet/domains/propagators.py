@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from nondet.domains.network import Contradiction, Propagation, Propagator
+from nondet.domains.slips import is_true
 from nondet.domains.stores import Attribute, Listed, Numeric, Store
 from nondet.domains.values import MAX_LISTED
 
@@ -191,7 +192,10 @@ def predicate(holds: Callable[..., object], stores: Sequence[Store]) -> Propagat
             options = [store.values(cells) for store in stores]
             if any(isinstance(values, range) for values in options):
                 return
-            columns = zip(*[row for row in product(*options) if holds(*row)], strict=True)
+            columns = zip(
+                *[row for row in product(*options) if (met := holds(*row)) is True or (met and is_true(met))],
+                strict=True,
+            )
             if len(memo) > _MAX_MEMO:
                 memo.clear()
             selections = memo[key] = [select(each) for select, each in zip(selectors, columns, strict=False)]

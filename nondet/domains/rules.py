@@ -110,7 +110,8 @@ class AllDifferent(ValueRule):
         return len(set(values)) == len(values)
 
     def describe(self) -> str:
-        return f"all differ: {self._names()}"
+        order = ", and come in one fixed order as they are interchangeable" * self.interchangeable
+        return f"all differ{order}: {self._names()}"
 
 
 @dataclass(eq=False)
@@ -165,12 +166,12 @@ class Channel(ValueRule):
     pieces: int
 
     def holds(self, values: list[Any]) -> bool:
-        shared = {value for piece in self.operands[: self.pieces] for value in piece.values}
+        shared = {value for piece in self.operands[: self.pieces] for value in piece.given_values}
         taken = set(values[: self.pieces])
         return all(
             (value in taken) == (value is held or value == held)
             for place, held in zip(self.operands[self.pieces :], values[self.pieces :], strict=True)
-            for value in shared.intersection(place.values)
+            for value in shared.intersection(place.given_values)
         )
 
     def describe(self) -> str:
@@ -262,7 +263,7 @@ class Problem:
         for variable in variables:
             if variable in self.spelled:
                 continue
-            if not isinstance(values := variable.values, range):
+            if not isinstance(values := variable.given_values, range):
                 self.spelled[variable] = self.alphabet.bits_of(values)
             else:
                 bits = of_ranges.get(values) or of_ranges.setdefault(values, self.alphabet.bits_of(values))

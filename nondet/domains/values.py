@@ -11,8 +11,8 @@ T = TypeVar("T", bound=Hashable)
 class HasValues(Protocol[T]):
     """A variable, as far as this file needs one."""
 
-    name: str
-    values: Sequence[T]
+    shown_as: str
+    given_values: Sequence[T]
 
 
 def distinct_values(values: Iterable[T]) -> tuple[T, ...]:
@@ -43,16 +43,16 @@ MAX_LISTED = 200_000
 
 def width(variable: HasValues[Any]) -> int:
     """Return the number of a variable's values, which may be more than `len` can give."""
-    values = variable.values
+    values = variable.given_values
     if isinstance(values, range) and values:
         return (values[-1] - values[0]) // values.step + 1
     return len(values)
 
 
 def listed_values(variable: HasValues[T]) -> Sequence[T]:
-    if isinstance(variable.values, range) and width(variable) > MAX_LISTED:
+    if isinstance(variable.given_values, range) and width(variable) > MAX_LISTED:
         raise UsageError(
-            f"{variable.name} has {width(variable):,} values, which are too many to go through. "
+            f"{variable.shown_as} has {width(variable):,} values, which are too many to go through. "
             "Give it a narrower range, or use arithmetic on it"
         )
-    return tuple(variable.values)
+    return tuple(variable.given_values)

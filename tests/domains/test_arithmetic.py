@@ -253,6 +253,12 @@ def test_an_index_has_to_be_a_position():
         (lambda m, x, y: m.add(x == 1 | y == 1), "bind tighter"),
         (lambda m, x, y: m.add(x in [1, 2]), "has no value"),
         (lambda m, x, y: m.add(max(x, y) > 1), "maximum and minimum"),
+        (lambda m, x, y: m.add(x == 1, y == 1), "a reason is text"),
+        (lambda m, x, y: m.add((x == 1) | m.variable([0, 1]) == 0), "brackets may be missing"),
+        (lambda m, x, y: (m.all_different(pair := (v for v in (x, y))), m.sum(pair, 1)), "used up"),
+        (lambda m, x, y: m.table([x], [(y,)]), "cannot hold variables"),
+        (lambda m, x, y: m.variable([y, 1]), "cannot hold variables"),
+        (lambda m, x, y: m.require(lambda a: (a > k for k in [1]), [x]), "always true"),
         (lambda m, x, y: m.add(x + y), "expected a condition"),
         (lambda m, x, y: m.add(None), "expected a condition"),
         (lambda m, x, y: m.add(x / 2 == y), "not /"),
@@ -269,3 +275,51 @@ def test_an_index_has_to_be_a_position():
 def test_misuse(misuse, message):
     with pytest.raises(UsageError, match=rf"test_arithmetic.py:\d+.*{message}"):
         solve(lambda model: misuse(model, model.variable(range(3)), model.variable(range(3)))).all()
+
+
+@pytest.mark.parametrize("field", ["name", "location", "values", "root", "span", "numbers", "blank", "hours"])
+def test_a_field_of_the_value_is_not_read_from_the_variable(field):
+    with pytest.raises(AttributeError, match=rf"variable.attribute\('{field}'\)"):
+        solve(lambda model: model.add(getattr(model.variable("ab"), field) != "a")).all()
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda m, x, y: m.add(x not in {1, 2}), "plain True, and x has been looked up"),
+        (lambda m, x, y: m.add(sum(v.attribute(abs) in {1} for v in (x, y)) == 1), "plain False"),
+        (lambda m, x, y: m.add({1: 10}.get(x, 0) <= 8), "looked up in a set or a dict"),
+        (lambda m, x, y: [(x == 1).implies(y == 0), x][1], "is in no rule"),
+    ],
+)
+def test_slips_that_python_lets_pass(slip, message):
+    with pytest.warns(RuntimeWarning, match=message) as caught:
+        solve(lambda model: slip(model, model.variable(range(3), "x"), model.variable(range(3)))).all()
+    assert caught[0].filename == __file__
+
+
+def test_variables_as_keys_and_rules_with_no_variable_are_no_slips():
+    def rules(model):
+        weights = {model.variable(range(3)): weight for weight in (1, 2)}
+        model.add(sum(weights[x] * x for x in weights) == 5)
+        model.add(sum([]) <= 3)
+        model.sum([*weights, 1], equals=4)
+        return [*weights]
+
+    assert solve(rules).all() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("values", "constant", "others"),
+    [
+        ([None, 0.1 * 3], 0.3, [None]),
+        ([Decimal("0.1"), None], 0.1, [None]),
+        ([2**53, 2**53 + 1], 2.0**53, [2**53 + 1]),
+    ],
+)
+def test_a_number_equals_the_same_whatever_the_other_values(values, constant, others):
+    def rules(model):
+        model.add((x := model.variable(values)) != constant)
+        return x
+
+    assert solve(rules).all() == others
