@@ -13,7 +13,7 @@ from nondet.checking.predicates import Predicate, is_true, named, named_predicat
 from nondet.checking.properties import Property
 from nondet.checking.results import CheckResult, Kind
 from nondet.checking.store import NO_PARENT, NumberedStore, StateStore
-from nondet.checking.successors import Successors
+from nondet.checking.successors import Needs, Successors
 from nondet.checking.traces import narrate
 from nondet.errors import UsageError, misuse
 from nondet.formatting import name_of, show
@@ -123,8 +123,9 @@ class _Check:
         self.numbered = NumberedStore() if rules.watches else None
         self.store = self.numbered or StateStore(key)
         # A step to a known state matters if it can rule out a deadlock, break a rule or close a cycle.
-        wants_all = rules.final is not None or key is not None or rules.transitions or rules.watches
-        self.successors = Successors(step, None if wants_all else self.store.known, bool(rules.watches))
+        wants_all = bool(rules.final is not None or key is not None or rules.transitions)
+        known = () if wants_all or rules.watches else self.store.known
+        self.successors = Successors(step, Needs(known, self.numbered, bool(rules.watches) and not wants_all))
         self.unmet = rules.reachable
         self.at = NO_PARENT
         """The state that the model's code is working on."""

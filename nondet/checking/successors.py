@@ -1,9 +1,10 @@
 """The steps that a model can take from the states of one level."""
 
-from collections.abc import Callable, Container, Generator
+from collections.abc import Callable, Container, Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from nondet.checking.store import NumberedStore
 from nondet.engine.ledger import Actions
 from nondet.errors import misuse
 from nondet.formatting import show
@@ -13,6 +14,17 @@ from nondet.search import Search, batch
 
 Transition: TypeAlias = tuple[int, Any, Actions]
 """The position of a state in its level, a state that follows it, and the actions of that step."""
+
+
+class Needs(NamedTuple):
+    """Which steps a check has to be given. Leaving one out saves making it into a solution."""
+
+    known: Container[Any] = ()
+    """Steps to these states may be left out."""
+    store: NumberedStore | None = None
+    """If there is one, each step comes with its actions."""
+    may_link: bool = False
+    """Whether a step between states of that store may go straight into its graph, and be left out."""
 
 
 @dataclass
@@ -26,19 +38,16 @@ class _Level:
     __nondet_constant__ = True
 
     states: list[Any]
-    unwanted: Container[Any]
+    known: Container[Any]
+    numbers: Mapping[Any, int]
 
 
 class Successors:
     """Runs a model's `step`."""
 
-    def __init__(
-        self, step: Callable[[Any], Any], unwanted: Container[Any] | None, wants_actions: bool
-    ) -> None:
-        """Steps to the unwanted states may be left out, which saves making them into solutions."""
-        self._step, self._wants_actions = step, wants_actions
-        self._wants_all = unwanted is None
-        self._level = _Level([], () if unwanted is None else unwanted)
+    def __init__(self, step: Callable[[Any], Any], needs: Needs) -> None:
+        self._step, self._needs = step, needs
+        self._level = _Level([], needs.known, needs.store.known if needs.store and needs.may_link else {})
         self.can_batch = True
         """Whether a whole level can be expanded by one search."""
         self.is_complete = True
@@ -62,7 +71,7 @@ class Successors:
             working_on(level[position])
             with self.of(level[position]).run() as run:
                 for after in run:
-                    yield position, after, actions_taken(run) if self._wants_actions else ()
+                    yield position, after, actions_taken(run) if self._needs.store else ()
             if not run.complete:
                 self.is_complete = False
                 return
@@ -72,19 +81,27 @@ class Successors:
 
         If anything goes wrong, or the step uses `visit`, each state has to get its own. Return where to go on.
         """
-        step, level, wants_all, wants_actions = self._step, self._level, self._wants_all, self._wants_actions
+        step, level, (_, store, may_link) = self._step, self._level, self._needs
         level.states = states
 
-        def steps() -> Nondet[tuple[int, Any]]:
-            number = yield choice(range(len(level.states)))
-            after = yield step(level.states[number])
-            require(wants_all or after not in level.unwanted)
-            return number, after
+        def steps() -> Nondet[tuple[int, int | None, Any]]:
+            position = yield choice(range(len(level.states)))
+            after = yield step(level.states[position])
+            require(after not in level.known)
+            # A number is quicker to give than a state, which the compiled engine has to look through.
+            target = level.numbers.get(after) if may_link else None
+            return position, target, (after if target is None else None)
 
+        first = store.known[states[0]] if store else 0
         position, run = 0, batch(steps, like=self.of(states[0])).run()
         try:
-            for position, after in run:
-                yield position, after, actions_taken(run) if wants_actions else ()
+            for position, target, after in run:
+                if store is None:
+                    yield position, after, ()
+                elif target is None:
+                    yield position, after, actions_taken(run)
+                else:
+                    store.graph.add_step(first + position, target, actions_taken(run))
         except Exception:
             self.can_batch = False
             return position

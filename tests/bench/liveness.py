@@ -9,7 +9,7 @@ from nondet.temporal import always_eventually, eventually_always
 from tests.bench import header, race, row
 from tests.checking.models import has_one_token, rings, token_ring
 
-ENGINES = {"compiled": nondet(token_ring, compiled=True), "replay": nondet(token_ring)}
+ENGINES = ("compiled", "replay")
 
 
 def has_a_token(ring):
@@ -18,7 +18,8 @@ def has_a_token(ring):
 
 
 def checked(engine, nodes, values, **rules):
-    result = check(rings(nodes, values), partial(ENGINES[engine], values=values), **rules)
+    step = nondet(token_ring(values), compiled=engine == "compiled")
+    result = check(rings(nodes, values), step, **rules)
     assert result.ok
     return result.states
 

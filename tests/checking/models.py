@@ -9,11 +9,14 @@ def rings(nodes, values):
     return product(range(values), repeat=nodes)
 
 
-def token_ring(ring, values):
-    node = yield choice(range(len(ring)))
-    require((ring[node] == ring[node - 1]) == (node == 0))
-    value = ring[node - 1] if node else (ring[0] + 1) % values
-    return (*ring[:node], value, *ring[node + 1 :])
+def token_ring(values):
+    def step(ring):
+        node = yield choice(range(len(ring)))
+        require((ring[node] == ring[node - 1]) == (node == 0))
+        value = ring[node - 1] if node else (ring[0] + 1) % values
+        return (*ring[:node], value, *ring[node + 1 :])
+
+    return step
 
 
 def has_one_token(ring):

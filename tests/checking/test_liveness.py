@@ -54,10 +54,10 @@ def test_a_spin_lock_starves_unless_it_is_strongly_fair(program, fair, advice):
 
 
 def test_the_token_ring():
-    step, stable = nondet(token_ring, compiled=True), [eventually_always(has_one_token)]
-    result = check(rings(6, 6), partial(step, values=6), properties=stable)
+    stable = [eventually_always(has_one_token)]
+    result = check(rings(6, 6), nondet(token_ring(6), compiled=True), properties=stable)
     assert (result.ok, result.states) == (True, 46_656)
-    result = check(rings(6, 4), partial(step, values=4), properties=stable)
+    result = check(rings(6, 4), nondet(token_ring(4), compiled=True), properties=stable)
     assert result.violated == "eventually_always(has_one_token)" and "action of its own" in str(result)
 
 
