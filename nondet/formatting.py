@@ -2,12 +2,21 @@
 
 import re
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-_short = reprlib.Repr()
-_short.maxstring = _short.maxother = 120
-_short.maxlist = _short.maxtuple = _short.maxset = _short.maxfrozenset = _short.maxdict = 16
-_short.maxlevel = 4
+_LONGEST = 100_000
+
+
+def _bounded_repr(characters: int, items: int, levels: int) -> reprlib.Repr:
+    bounded = reprlib.Repr()
+    bounded.maxstring = bounded.maxother = characters
+    bounded.maxlist = bounded.maxtuple = bounded.maxset = bounded.maxfrozenset = bounded.maxdict = items
+    bounded.maxlevel = levels
+    return bounded
+
+
+_short, _long = _bounded_repr(120, 16, 4), _bounded_repr(_LONGEST, _LONGEST, 16)
+_long.maxlong = _long.maxdeque = _long.maxarray = _LONGEST
 
 
 def name_of(function: object) -> str:
@@ -22,7 +31,21 @@ def show(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
-def show_call(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+def show_whole(value: object) -> str:
+    """Return a `repr` that leaves nothing out, unless the value is huge or very deep."""
+    try:
+        text = _long.repr(value)
+    except Exception:
+        return show(value)
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+
+
+def show_call(
+    function: object,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    show: Callable[[object], str] = show,
+) -> str:
     arguments = [*map(show, args), *(f"{name}={show(value)}" for name, value in kwargs.items())]
     return f"{name_of(function)}({', '.join(arguments)})"
 

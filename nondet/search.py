@@ -14,7 +14,7 @@ from nondet.engine.follow import checked_path, follow
 from nondet.engine.interface import Observer, Skipping
 from nondet.engine.points import ChoicePoint
 from nondet.errors import LimitReached, NoSolution, ReplayError, TooManySolutions, UsageError, misuse
-from nondet.formatting import show, show_call
+from nondet.formatting import show, show_call, show_whole
 from nondet.instructions import Call, current, yield_from_search
 from nondet.locations import caller
 from nondet.observers.explain import Explanation, explain
@@ -512,7 +512,10 @@ class Search(Call, Generic[T_co]):
         nodes = _whole("max_nodes", max_nodes)
         if self._settings.nodes is not None:
             nodes = min(nodes, self._settings.nodes)
-        run = self._observed(grower := Grower(self._title()), nodes=nodes)
+        run = self._observed(
+            grower := Grower(self._title(), show_call(self.function, self.args, self.kwargs, show_whole)),
+            nodes=nodes,
+        )
         try:
             run.count()
         except (UsageError, ReplayError):

@@ -3,28 +3,21 @@
 import html
 import os
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
-from nondet.formatting import show
+from nondet.formatting import show, show_whole
 from nondet.locations import NOWHERE, Location, raised_at
-from nondet.observers.nodes import Node
+from nondet.observers.nodes import Node, top_down
 from nondet.observers.page import page
 
 __all__ = ["Grower", "Node", "Tree"]  # Trees that release 4530f53 pickled look for `Node` here.
 
 _DEEPEST_INDENT = 40
-
-
-class _Row(NamedTuple):
-    """A node as a walk from the top down meets it."""
-
-    node: Node
-    depth: int
-    is_last_child: bool
+_ALL_VALUES = 20_000_000
+"""How many characters the page keeps of values in full."""
 
 
 class _Choice(NamedTuple):
@@ -47,28 +40,26 @@ class Tree:
 
     def __init__(self, root: Node) -> None:
         self._root = root
-        self._counts = Counter(row.node.kind for row in self._walk())
-        self.nodes = self._counts.total() - self._counts["cut"] - 1
+        self._counts = Counter(row.node.kind for row in top_down(root))
+        self.nodes = sum(row.node.is_option for row in top_down(root) if row.depth)
         self.complete = not (self._counts["cut"] or self._counts["error"])
-
-    def _walk(self) -> Iterator[_Row]:
-        pending = [_Row(self._root, 0, True)]
-        while pending:
-            yield (row := pending.pop())
-            children = row.node.children
-            pending += [_Row(child, row.depth + 1, child is children[-1]) for child in reversed(children)]
 
     def _summary(self) -> str:
         counts = self._counts
         places = f"{counts['cut']:,} place{'s' * (counts['cut'] > 1)}"
         ending = "stopped by an exception" if counts["error"] else f"cut short in {places} (…)"
         tally = f"{self.nodes:,} nodes, {counts['solution']:,} solved, {counts['failure']:,} failed"
+        if self.complete and not self.nodes:
+            verdict = "solved it" if counts["solution"] else "showed that there is no solution"
+            return (
+                f"{tally}. There was no choice to make: the program, or propagation of its rules, {verdict}"
+            )
         return tally if self.complete else f"{tally}; {ending}"
 
     def __repr__(self) -> str:
         lines: list[str] = []
         rails: list[str] = []
-        for node, depth, is_last in self._walk():
+        for node, depth, is_last in top_down(self._root):
             del rails[max(depth - 1, 0) :]
             indent = "".join(rails[:_DEEPEST_INDENT]) + (f"({depth}) " if depth > _DEEPEST_INDENT else "")
             lines.append(indent + ("└─ " if is_last else "├─ ") * (depth > 0) + str(node))
@@ -100,8 +91,9 @@ class Tree:
 class Grower(Observer):
     """Builds a `Tree` of the nodes that it is shown."""
 
-    def __init__(self, title: str) -> None:
-        self.root = self.node = Node(title)
+    def __init__(self, title: str, whole_title: str) -> None:
+        self.root = self.node = Node(title, whole_value=whole_title)
+        self._room = _ALL_VALUES
         self.choices: dict[ChoicePoint, _Choice] = {}
         self._children: dict[tuple[int, int], Node] = {}
         """Each node, by the id of its parent and its index. A node that comes again is the same one."""
@@ -112,13 +104,22 @@ class Grower(Observer):
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         parent, location, label = self.choices[point]
         if (node := self._children.get((id(parent), index))) is None:
-            text = show(value) if label is None else f"{label}: {show(value)}"
-            node = self._children[id(parent), index] = Node(text, index, chosen_at=location)
+            prefix, text = "" if label is None else f"{label}: ", show(value) or "<no repr>"
+            node = self._children[id(parent), index] = Node(prefix + text, index, chosen_at=location)
+            node.has_label, node.whole_value = label is not None, self._whole(value, text, prefix=prefix)
             parent.children.append(node)
         self._start_over(node)
 
+    def _whole(self, value: object, short: str, prefix: str = "", suffix: str = "") -> str:
+        if "..." not in short or self._room <= 0:
+            return ""
+        text = show_whole(value)
+        self._room -= len(text)
+        return prefix + text + suffix
+
     def _start_over(self, node: Node) -> None:
-        self.node, node.kind, node.outcome, node.notes, node.ended_at = node, "choice", "", [], NOWHERE
+        self.node, node.kind, node.notes, node.ended_at = node, "choice", [], NOWHERE
+        node.outcome = node.whole_outcome = ""
 
     def noted(self, text: str, location: Location) -> None:
         self.node.notes.append(text)
@@ -131,8 +132,9 @@ class Grower(Observer):
             self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
 
     def solved(self, value: object, ledger: Ledger) -> None:
-        self.node.kind = "solution"
-        self.node.outcome = show(value) + (f" at cost {ledger.cost}" if ledger.cost else "")
+        text, cost = show(value), f" at cost {ledger.cost}" if ledger.cost else ""
+        self.node.kind, self.node.outcome = "solution", text + cost
+        self.node.whole_outcome = self._whole(value, text, suffix=cost)
 
     def raised(self, error: Exception) -> None:
         node = self.node

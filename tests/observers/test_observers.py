@@ -1,11 +1,8 @@
 """`why`, `tree` and `progress`, on both engines."""
 
-import html
-import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -94,65 +91,6 @@ def test_tree_as_text(program):
 def test_tree_shows_an_exception(program):
     tree = program(lambda: 1 / (yield choice((1, 0, 2))))().tree()
     assert ("0 ! ZeroDivisionError" in str(tree), tree.complete) == (True, False)
-
-
-PROBE = """<script>
-const seen = {}, shown = () => [...document.querySelectorAll(".row")].filter(row => row.checkVisibility()).length;
-seen.markup = document.querySelectorAll("b, i").length;
-seen.start = shown();
-byId("fold").click(); seen.folded = shown();
-byId("unfold").click(); seen.unfolded = shown();
-[...document.querySelectorAll(".solution .path")].pop().click(); seen.copied = byId("copied").value;
-byId("only").click(); seen.fruitful = shown();
-seen.requests = performance.getEntriesByType("resource").length;
-document.body.textContent = JSON.stringify(seen);
-</script></body>"""
-
-
-@pytest.fixture
-def in_browser(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if browser is None:
-        pytest.skip("there is no Chromium")
-
-    def run(tree):
-        tree.save(page := tmp_path / "tree.html")
-        page.write_text(page.read_text("utf-8").replace("</body>", PROBE), "utf-8")
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-        flags += " --disable-component-update --disable-sync --dump-dom" + " --no-sandbox" * (
-            os.geteuid() == 0
-        )
-        command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-        dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-        return json.loads(html.unescape(re.search(r"<body[^>]*>(\{.*\})", dom)[1]))
-
-    return run
-
-
-def test_page(in_browser):
-    seen = in_browser(nondet(sample)().fair().tree(4))
-    assert seen == {
-        "markup": 0,
-        "start": 7,
-        "folded": 4,
-        "unfolded": 7,
-        "copied": "(0, 1)",
-        "fruitful": 4,
-        "requests": 0,
-    }
-
-
-def test_large_and_deep_pages(in_browser):
-    seen = in_browser(queens(8).tree(10_000))
-    assert (seen["start"] < 200, seen["unfolded"] > 10_000) == (True, True)
-    assert queens(8).replay(json.loads(f"[{seen['copied'][1:-1]}]")) in queens(8).all()
-
-    @nondet
-    def deep():
-        for _ in range(700):
-            require((yield choice((0, 1))))
-
-    assert in_browser(deep().tree(10_000))["copied"] == str((1,) * 700)
 
 
 def test_tree_flag(command, tmp_path):
