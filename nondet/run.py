@@ -99,6 +99,8 @@ class _Supervision:
         self._call, self._context = call, context
 
     def __enter__(self) -> None:
+        if isinstance(outer := current.host, Context):
+            self._context.is_within_step = outer.actions_count or outer.is_within_step
         self._context.watch_arguments(self._call)
         self._context.budget.start_clock(self._context.request_check)
 
@@ -126,6 +128,17 @@ def _blame_arguments(context: Context, error: Exception) -> None:
     except ReplayError as cause:
         if cause.args != error.args:
             raise cause from error
+
+
+def gives_all(run: "Run[Any]") -> bool:
+    """Tell whether a run that has ended has given every solution of its program."""
+    context, settings = run._context, run._settings  # noqa: SLF001 (users have no need of this)
+    return run.complete and not context.bound.optimizing and settings.start is None
+
+
+def count_actions(run: "Run[Any]") -> None:
+    """Say, before a run starts, that no action of its branches may be lost."""
+    run._context.actions_count = True  # noqa: SLF001 (users have no need of this)
 
 
 def actions_taken(run: "Run[Any]") -> Actions:

@@ -361,11 +361,12 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose([]))().exists()
         False
         """
-        return bool(self._settle(1))
+        return bool(self._settle(1, is_guard=True))
 
-    def _settle(self, wanted: int) -> list[T_co]:
+    def _settle(self, wanted: int, is_guard: bool = False) -> list[T_co]:
         """Return the first solutions. There are fewer than wanted only if that is certain, `quiet` or not."""
         context = self._settings.context()
+        context.is_guard = is_guard
         with self._with(quiet=True)._start(context) as run:
             found: list[T_co] = more_itertools.take(wanted, run)
         if len(found) < wanted and not run.complete:

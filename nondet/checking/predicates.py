@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from types import BuiltinMethodType, MethodType
 from typing import Any, TypeAlias
 
 from nondet.errors import misuse
@@ -29,7 +30,17 @@ def named_predicates(given: Any) -> dict[str, Predicate]:
 def check_plain(predicate: Any, role: str) -> None:
     inner = inspect.unwrap(predicate) if callable(predicate) else None
     if inner is None or inspect.isgeneratorfunction(inner) or inspect.iscoroutinefunction(inner):
-        raise misuse(f"{role} must be a plain function that takes a state, unlike {show(predicate)}")
+        hint = ". A property belongs in properties=, by itself" * hasattr(predicate, "_formula")
+        raise misuse(f"{role} must be a plain function that takes a state, unlike {show(predicate)}{hint}")
+
+
+def check_takes_two(predicate: Predicate, name: str) -> None:
+    try:
+        inspect.signature(predicate).bind(None, None)
+    except TypeError:
+        raise misuse(f"the rule on steps {name!r} must take two states, before and after") from None
+    except ValueError:  # Some built-in functions have no signature.
+        return
 
 
 def is_true(verdict: object, name: str) -> bool:
@@ -37,4 +48,6 @@ def is_true(verdict: object, name: str) -> bool:
         raise misuse(
             f"the predicate {name!r} gave an iterator, which is always true. Is all() or any() missing?"
         )
+    if isinstance(verdict, MethodType | BuiltinMethodType):
+        raise misuse(f"the predicate {name!r} gave a method, which is always true. Is a call missing?")
     return bool(verdict)

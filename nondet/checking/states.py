@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from nondet.checking.liveness import Watch
-from nondet.checking.predicates import Predicate, is_true, named, named_predicates
+from nondet.checking.predicates import Predicate, check_takes_two, is_true, named, named_predicates
 from nondet.checking.properties import Property
 from nondet.checking.results import CheckResult, Kind
 from nondet.checking.store import NO_PARENT, NumberedStore, StateStore
@@ -20,6 +20,7 @@ from nondet.formatting import name_of, show
 from nondet.instructions import choose
 from nondet.observers.progress import Reading, display
 from nondet.program import nondet
+from nondet.run import Run, gives_all
 from nondet.search import Search
 
 S = TypeVar("S")
@@ -72,6 +73,8 @@ def check(
         raise misuse(
             "properties cannot be checked with a key, since taking states as one can hide a cycle or make one"
         )
+    for name, holds in rules.transitions.items():
+        check_takes_two(holds, name)
     checking = _Check(step, rules, key, max_states or math.inf)
     with display(checking.reading, 0 if progress is True else progress) if progress else nullcontext():
         return checking.run(_initial(init))
@@ -91,6 +94,8 @@ def _watches(properties: Any) -> list[Watch]:
 def _initial(init: Any) -> Iterable[Any]:
     if isinstance(init, tuple | frozenset | str | bytes | Mapping) or not isinstance(init, Iterable):
         raise misuse(f"init must be a list of states, and {show(init)} may be one state: write [state]")
+    if isinstance(init, Search):
+        return init.run()
     if isinstance(init, set):
         try:
             return nondet(lambda: choose(init))().all()  # This order is the same in every process.
@@ -156,6 +161,8 @@ class _Check:
         for state in initial:
             if (result := self.admit(state, NO_PARENT, level)) is not None:
                 return result
+        if isinstance(initial, Run) and not gives_all(initial):
+            return self.result()
         if not level:
             raise misuse("init has no states, so there is nothing to check")
         while level:
@@ -258,7 +265,11 @@ class _Check:
                 return complete(watch.name, lasso.trace, story, "liveness", lasso.loop)
         vacuous = [watch.name for watch in self.rules.watches if watch.is_vacuous]
         return complete(
-            None, [], "".join(f"\n{name!r} holds only as its trigger never does" for name in vacuous)
+            None,
+            [],
+            "".join(
+                f"\n{name!r} holds, but only because its first predicate is never true" for name in vacuous
+            ),
         )
 
 

@@ -8,10 +8,9 @@ from nondet.engine.ledger import Actions
 from nondet.errors import misuse
 from nondet.formatting import show
 from nondet.instructions import Fairness
-from nondet.plain import is_plain
 
 NO_PARENT: Any = object()
-UNNAMED = "the steps that name no action"
+UNNAMED = "the steps that name no action (so name one)"
 
 
 class StateStore:
@@ -99,8 +98,6 @@ class Graph:
         return label
 
     def _bit(self, name: Hashable, fair: Fairness) -> int:
-        if not is_plain(name):
-            raise misuse(f"an action's name is a string, a number, or a tuple of such, not {show(name)}")
         if name not in self.actions:
             self.actions[name] = 1 << len(self.actions)
             self.fair[fair] |= self.actions[name]

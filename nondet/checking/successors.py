@@ -9,7 +9,7 @@ from nondet.engine.ledger import Actions
 from nondet.errors import misuse
 from nondet.formatting import show
 from nondet.instructions import Nondet, choice, require
-from nondet.run import actions_taken
+from nondet.run import Run, actions_taken, count_actions, gives_all
 from nondet.search import Search, batch
 
 Transition: TypeAlias = tuple[int, Any, Actions]
@@ -51,13 +51,19 @@ class Successors:
         self.can_batch = True
         """Whether a whole level can be expanded by one search."""
         self.is_complete = True
-        """Whether no limit has cut a step's search short."""
+        """Whether each step's search has given all its solutions."""
 
     def of(self, state: Any) -> Search[Any]:
         search = self._step(state)
         if not isinstance(search, Search):
             raise misuse(f"step must be a program, but it gave {show(search)}: decorate it with @nondet")
         return search
+
+    def _run(self, search: Search[Any]) -> Run[Any]:
+        run = search.run()
+        if self._needs.store is not None:
+            count_actions(run)
+        return run
 
     def expand(
         self, level: list[Any], working_on: Callable[[Any], None]
@@ -69,10 +75,10 @@ class Successors:
             start = yield from self._in_one_search(level)
         for position in range(start, len(level)):
             working_on(level[position])
-            with self.of(level[position]).run() as run:
+            with self._run(self.of(level[position])) as run:
                 for after in run:
                     yield position, after, actions_taken(run) if self._needs.store else ()
-            if not run.complete:
+            if not gives_all(run):
                 self.is_complete = False
                 return
 
@@ -93,7 +99,7 @@ class Successors:
             return position, target, (after if target is None else None)
 
         first = store.known[states[0]] if store else 0
-        position, run = 0, batch(steps, like=self.of(states[0])).run()
+        position, run = 0, self._run(batch(steps, like=self.of(states[0])))
         try:
             for position, target, after in run:
                 if store is None:

@@ -10,44 +10,40 @@ from nondet.formatting import one_line
 from nondet.run import actions_taken
 from nondet.search import Search
 
-_MAX_STEPS_TRIED = 10_000
-
 
 def narrate(trace: list[Any], successors: Callable[[Any], Search[Any]], loop: int | None = None) -> str:
     """If there is a `loop`, the last state steps to the one at that index."""
-    lines = [f"  0. {_text(state)}" for state in trace[:1]]
+    lines, is_lasso = [f"  0. {_text(state)}" for state in trace[:1]], loop is not None
     for number, (before, after) in enumerate(pairwise(trace), 1):
-        lines.append(f"{number:3}. {_step(successors(before), before, after)}")
+        lines.append(f"{number:3}. {_step(successors(before), before, after, is_lasso)}")
     if loop == len(trace) - 1:
-        lines.append(f"It then stays in state {loop} for ever.")
+        lines.append("It then stays in that state for ever.")
     elif loop is not None:
-        lines.append(f"{len(trace):3}. {_step(successors(trace[-1]), trace[-1], trace[loop])}")
-        lines.append(f"That is state {loop} again, so steps {loop + 1} to {len(trace)} repeat for ever.")
+        lines.append(f"{len(trace):3}. {_step(successors(trace[-1]), trace[-1], trace[loop], is_lasso)}")
+        lines.append(f"The state is now as at {loop}, so steps {loop + 1} to {len(trace)} repeat for ever.")
     return "\n".join(lines)
 
 
-def _step(search: Search[Any], before: Any, after: Any) -> str:
+def _step(search: Search[Any], before: Any, after: Any, wants_all_actions: bool) -> str:
     changes = [
         f"{name.removeprefix('.')}: {change}" if name else change for name, change in _changes(before, after)
     ]
-    return "\n       ".join([*filter(None, [one_line(_heading(search, after))]), *changes])
+    return "\n       ".join([*filter(None, [one_line(_heading(search, after, wants_all_actions))]), *changes])
 
 
-def _heading(search: Search[Any], state: Any) -> str:
+def _heading(search: Search[Any], state: Any, wants_all_actions: bool) -> str:
     """Find the step again, so that a check need keep no notes. Several actions may lead to the same state."""
-    paths, names = [], {}
-    with (
-        search.detailed().run() as run,
-        suppress(Exception),
-    ):  # A later branch may be the one that has raised.
+    paths, ways = [], []
+    # A later branch may be the one that has raised.
+    with search.detailed().run() as run, suppress(Exception):
         for solution in run:
             if solution.value == state:
                 paths.append(solution.path)
-                names.update(dict.fromkeys(str(name) for name, _ in actions_taken(run)))
-            if paths and (not names or run.stats.solutions > _MAX_STEPS_TRIED):
-                break
+                ways.append(" and ".join(dict.fromkeys(str(name) for name, _ in actions_taken(run))))
+                if not wants_all_actions:
+                    break
     notes = "; ".join(step.text for path in paths[:1] for step in search.explain(path) if step.kind == "note")
-    actions = ", ".join(names)
+    actions = " or ".join(way or "a step with no action" for way in dict.fromkeys(ways)) if any(ways) else ""
     return notes if f"{notes} ".startswith(f"{actions} ") else ": ".join(filter(None, [actions, notes]))
 
 

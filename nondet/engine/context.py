@@ -18,6 +18,7 @@ from nondet.errors import Failure, misuse
 from nondet.formatting import show
 from nondet.instructions import Call, Chooser, Fairness, Record, Shield, check_cost
 from nondet.locations import Location, Placed
+from nondet.plain import is_plain
 
 _blank = object.__new__
 
@@ -30,6 +31,12 @@ class Context:
 
     is_nested = False
     """Whether its costs become part of another search's."""
+    actions_count = False
+    """Whether a check of liveness depends on the actions that its branches name."""
+    is_within_step = False
+    """Whether it runs within the program of such a search."""
+    is_guard = False
+    """Whether it only asks if there is a solution."""
 
     def __init__(
         self,
@@ -229,6 +236,8 @@ class Context:
         if self.budget.overdue:
             self.budget.check_time()
         ledger = self.ledger
+        if ledger.actions:  # Branches with the same future still differ if they belong to different actions.
+            key = Ledger, key, frozenset(ledger.actions)
         if not self.visits.admits(key, ledger.cost, self.level):
             return False
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, ledger.actions)
@@ -239,6 +248,13 @@ class Context:
             self.budget.check_time()
         if fair not in ("weak", "strong", None):
             raise misuse(f"an action's fairness is 'weak', 'strong' or None, not {show(fair)}")
+        if not is_plain(name):
+            raise misuse(f"an action's name is a string, a number, or a tuple of such, not {show(name)}")
+        if self.is_within_step and self.wants_values and not self.is_guard:
+            raise misuse(
+                "this action would be lost, since its program is a search of its own within the step. "
+                "Call it with `yield program(state)`"
+            )
         ledger = self.ledger
         actions = (*ledger.actions, (name, fair))
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, actions)

@@ -70,7 +70,7 @@ def test_a_step_to_the_same_state_enables_nothing():
     result = check(
         [0], nondet(lambda n: choose([n, min(n + 1, 2)])), properties=[always_eventually(lambda n: n < 2)]
     )
-    assert (result.trace, result.loop) == ([0, 1, 2], 2) and "stays in state 2 for ever" in str(result)
+    assert (result.trace, result.loop) == ([0, 1, 2], 2) and "stays in that state for ever" in str(result)
 
 
 def test_an_incomplete_check_is_never_ok():
@@ -84,7 +84,7 @@ def test_an_incomplete_check_is_never_ok():
 
 def test_a_trigger_that_never_holds_is_pointed_out():
     result = check([0], nondet(lambda n: 1 - n), properties={"idle": leads_to(lambda n: n > 1, bool)})
-    assert result.ok and "'idle' holds only as its trigger never does" in str(result)
+    assert result.ok and "'idle' holds, but only because" in str(result)
 
 
 @pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
@@ -149,6 +149,14 @@ def flip(n, *actions):
         (lambda claims: check([0], flip, invariants=[lambda n: eventually(bool)]), "no truth of its own"),
         (lambda claims: eventually(eventually(bool)), "plain function"),
         (lambda claims: leads_to(True, bool), "plain function"),
+        (lambda claims: check([0], flip, properties=[eventually(lambda n: n.bit_length)]), "a call missing"),
+        (lambda claims: check([0], flip, transitions=[lambda n: n]), "two states"),
+        (
+            lambda claims: check(
+                [0], nondet(lambda n: choose(nondet(flip)(n, ("a", None)))), properties=claims
+            ),
+            "would be lost",
+        ),
         (lambda claims: claims[0] and claims[0], "no truth of its own"),
         (lambda claims: check([0], flip, properties=[eventually(lambda n: iter([]))]), "iterator"),
         (
@@ -177,3 +185,41 @@ def test_misuse(misuse, message):
 def test_an_action_that_is_not_yielded():
     with pytest.warns(RuntimeWarning, match="never yielded"):
         action("forgotten")
+
+
+@pytest.mark.parametrize(
+    "partly",
+    [lambda search: search.limit(nodes=1, quiet=True), lambda search: search.improving()],
+)
+def test_a_search_that_leaves_states_out_is_never_ok(partly):
+    either, safe = nondet(lambda n=0: choose([0, 1])), [lambda n: n == 0]
+    for result in (check(partly(either()), nondet(abs), safe), check([0], lambda n: partly(either()), safe)):
+        assert (result.ok, result.complete, result.violated) == (False, False, None)
+
+
+def test_visit_keeps_branches_of_different_actions(program):
+    @program
+    def step(n):
+        require(n < 2)
+        name, after = yield choice([("a", 1 - n), ("b", 1 - n), ("b", 2)])
+        yield action(name)
+        yield visit(after)
+        return after
+
+    result = check([0], step, properties=[eventually(lambda n: n == 2)])
+    assert (result.trace, result.loop) == ([0, 1], 0) and "1. a or b" in str(result)
+
+
+def test_a_guard_may_name_actions():
+    guarded = nondet(lambda n: 1 - n if nondet(flip)(n, ("a", None)).exists() else n)
+    assert check([0], guarded, properties=[always_eventually(bool)])
+
+
+def test_a_trace_shows_an_action_beside_a_step_that_names_none():
+    @nondet
+    def step(n):
+        if (yield choice([False, True])):
+            yield action("b", "strong")
+        return 1 - n
+
+    assert "1. a step with no action or b" in str(check([0], step, properties=[eventually_always(bool)]))
