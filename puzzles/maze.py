@@ -21,24 +21,37 @@ class Grid:
     rows: tuple[str, ...]  # "#" is blocked
     diagonal: bool = False
     walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between open cells, the lesser first
+    water: str = ""  # the square, if any, that leads only to more of its kind
 
-    __nondet_constant__ = True  # so that the compiled engine takes no snapshot of `moves`
+    __nondet_constant__ = True  # so that the compiled engine takes no snapshot of it
+
+    def neighbours(self, here: Cell) -> list[Cell]:
+        """Return where an open cell leads. A diagonal may not cut a corner."""
+        r, c = here
+        sides = self._passable(here, [(r - 1, c), (r, c + 1), (r + 1, c), (r, c - 1)])
+        if self.walls:
+            sides = [cell for cell in sides if (min(here, cell), max(here, cell)) not in self.walls]
+        if not self.diagonal:
+            return sides
+        return sides + self._passable(here, [(y, x) for y, _ in sides if y != r for _, x in sides if x != c])
+
+    def _passable(self, here: Cell, cells: list[Cell]) -> list[Cell]:
+        rows, water = self.rows, self.water
+        is_afloat = rows[here[0]][here[1]] == water
+        return [
+            (r, c)
+            for r, c in cells
+            if 0 <= r < len(rows)
+            and 0 <= c < len(rows[r])
+            and (square := rows[r][c]) != "#"
+            and (square == water) is is_afloat
+        ]
 
     @cached_property
     def moves(self) -> dict[Cell, tuple[Cell, ...]]:
-        """Where each open cell leads. A diagonal may not cut a corner."""
-        free = {(r, c) for r, row in enumerate(self.rows) for c, square in enumerate(row) if square != "#"}
-        moves = {}
-        for here in free:
-            r, c = here
-            sides = [cell for cell in ((r - 1, c), (r, c + 1), (r + 1, c), (r, c - 1)) if cell in free]
-            if self.walls:
-                sides = [cell for cell in sides if (min(here, cell), max(here, cell)) not in self.walls]
-            corners = (
-                [(y, x) for y, _ in sides if y != r for _, x in sides if x != c] if self.diagonal else []
-            )
-            moves[here] = (*sides, *(cell for cell in corners if cell in free))
-        return moves
+        """The neighbours of every open cell."""
+        free = ((r, c) for r, row in enumerate(self.rows) for c, square in enumerate(row) if square != "#")
+        return {cell: tuple(self.neighbours(cell)) for cell in free}
 
     def distance(self, cell: Cell, goals: tuple[Cell, ...]) -> float:
         """Return how far the nearest goal would be, if nothing stood in the way."""
@@ -67,7 +80,7 @@ def maze(grid: Grid, start: Cell, goals: tuple[Cell, ...], just_one: bool = Fals
     yield visit(start)
     while here not in goals:
         row, column = here
-        here = yield choice(grid.moves[here])
+        here = yield choice(grid.neighbours(here))
         yield cost(1 if here[0] == row or here[1] == column else DIAGONAL)
         if just_one:
             yield visit(here)

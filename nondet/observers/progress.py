@@ -116,7 +116,8 @@ def _screen(transient: bool) -> Iterator[Callable[[str, float | None], None]]:
     from rich.table import Table
     from rich.text import Text
 
-    console = Console(stderr=True)
+    # What the program prints goes through this console too, and has to stay as it is.
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     if console.is_jupyter:  # The live display of rich would need ipywidgets there.
         notebook = sys.modules["IPython.display"]
         handle = notebook.display(notebook.Pretty(""), display_id=True)

@@ -1,8 +1,8 @@
 """Solutions as people read them. Each function takes the solution, then the instance's arguments."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -83,27 +83,34 @@ def houses(street: list[dict[str, str]]) -> RenderableType:
 def journey(route: list[Link], links: Sequence[Link], *ends: object) -> RenderableType:
     if not route:
         return text("already there")
-    if not any(link.cost for link in links):
-        return table(["from", "to", "mode"], (link[:3] for link in route))
-    rows: list[Any] = [*route, ("total", "", "", sum(link.cost for link in route))]
-    return table(["from", "to", "mode", "cost"], rows)
+    columns: dict[str, list[object]] = {
+        "from": [link.start for link in route],
+        "to": [link.end for link in route],
+    }
+    if any(link.mode for link in links):
+        columns["mode"] = [link.mode for link in route]
+    if any(link.cost for link in links):
+        columns["cost"] = [*(link.cost for link in route), sum(link.cost for link in route)]
+        columns["from"].append("total")
+    return table(list(columns), zip_longest(*columns.values(), fillvalue=""))
 
 
 def route(cells: list[Cell], grid: Grid, start: Cell, goals: tuple[Cell, ...]) -> RenderableType:
-    marks = dict.fromkeys(cells, "*") | dict.fromkeys(goals, "G") | {start: "S"}
-    rows = []
-    for r, row in enumerate(grid.rows):
-        squares = [marks.get((r, c), square.replace(".", " ")) for c, square in enumerate(row)]
-        if grid.walls:
-            rows.append(_posts(grid, r))
-            squares = [
-                ("|" if ((r, c - 1), (r, c)) in grid.walls else " ") + f" {s} " for c, s in enumerate(squares)
-            ]
-        rows.append("".join(squares) + "|" * bool(grid.walls))
-    if grid.walls:
-        rows.append(_posts(grid, len(grid.rows)))
+    squares = [list(row.replace(".", " ")) for row in grid.rows]
+    for mark, marked in (("*", cells), ("G", goals), ("S", [start])):
+        for r, c in marked:
+            squares[r][c] = mark
+    rows = _between_walls(squares, grid) if grid.walls else map("".join, squares)
     drawn = picture(rows, {r"\*+": "bold green", "[SG]": "bold yellow"})
     return Group(drawn, text(f"length {encode.route(cells)['length']:.10g}"))
+
+
+def _between_walls(squares: list[list[str]], grid: Grid) -> Iterator[str]:
+    for r, row in enumerate(squares):
+        yield _posts(grid, r)
+        walls = ["|" if ((r, c - 1), (r, c)) in grid.walls else " " for c in range(len(row))]
+        yield "".join(f"{wall} {square} " for wall, square in zip(walls, row, strict=True)) + "|"
+    yield _posts(grid, len(squares))
 
 
 def _posts(grid: Grid, r: int) -> str:

@@ -1,10 +1,15 @@
 """Where a kind's instances come from: a size, some items, or files."""
 
+import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from puzzles.readers.text import BadInput, Found, Instance, read_lines, split_lines
+from more_itertools import spy
+
+from puzzles.command.deadline import Overdue, allowance, deadline
+from puzzles.readers.text import BadInput, Found, Instance, read_lines, source_name, split_lines
 
 
 def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:
@@ -77,16 +82,30 @@ class Files(Input):
     def instances(self, options: Namespace) -> Found:
         values = [getattr(options, flag[2:].replace("-", "_")) for flag in self.flags]
         for path in options.files or [None]:
-            try:
-                if path is None and callable(self.example):
-                    yield from self.example(*values)
-                    continue
-                lines = split_lines("built-in", str(self.example)) if path is None else read_lines(path)
-                empty = True
-                for found in self.read(lines, *values):
-                    empty = False
-                    yield found
-                if empty:
-                    yield lines[0].bad("there is no puzzle in this file")
-            except BadInput as bad:
-                yield bad
+            yield from _timed(self._found_in(path, values), path or "built-in", options.timeout)
+
+    def _found_in(self, path: str | None, values: list[Any]) -> Found:
+        try:
+            if path is None and callable(self.example):
+                yield from self.example(*values)
+                return
+            lines = split_lines("built-in", str(self.example)) if path is None else read_lines(path)
+            first, found = spy(self.read(lines, *values))
+            yield from found if first else [lines[0].bad("there is no puzzle in this file")]
+        except BadInput as bad:
+            yield bad
+
+
+def _timed(found: Found, path: str, timeout: float | None) -> Found:
+    """Note how long each instance takes to read. If that is too long, give up the rest of the file."""
+    while True:
+        started = time.monotonic()
+        try:
+            with deadline(allowance(timeout)):
+                each = next(found, None)
+        except Overdue:
+            yield Instance(source_name(path), is_unread=True)
+            return
+        if each is None:
+            return
+        yield replace(each, seconds=time.monotonic() - started) if isinstance(each, Instance) else each

@@ -26,9 +26,8 @@ class Report:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.status = SOLVED
-        self._console = _Console(
-            soft_wrap=True, highlight=False, width=None if sys.stdout.isatty() else 100_000
-        )
+        # A narrow terminal folds long lines by itself. If rich knew its width, it would cut a table's cells.
+        self._console = _Console(soft_wrap=True, highlight=False, width=1_000_000)
         self._started = False
         self.trees = 0  # how many have been saved
         self.is_watched = sys.stdout.isatty() and sys.stderr.isatty()

@@ -5,11 +5,13 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 from nondet import LimitReached, Run, Search, Solution, Stats, UsageError
+from puzzles.command.deadline import LEAST_SECONDS, Overdue, allowance, deadline
+from puzzles.readers.text import Instance
 
 MAX_TREE = 10_000
 USUAL_WIDTH = 100
@@ -36,6 +38,8 @@ class Plan:
     search: Search[Any]
     strategy: str
     pruned: bool  # whether it keeps only enough routes to be sure of one
+    probe: Search[Any] | None = None  # a far smaller search that has a solution if this one has
+    spent: float = 0.0  # the seconds that the instance has taken so far
 
     @property
     def is_depth_first(self) -> bool:
@@ -72,23 +76,47 @@ def wanted(options: Namespace) -> int | None:
     return limit or (None if options.all or options.count else 1)
 
 
+def without_search(instance: Instance, options: Namespace) -> Result | None:
+    if instance.is_unread:
+        return Result(complete=False, limit=f"{_no_more_time(options)}, while reading the file")
+    return Result() if instance.impossible else None
+
+
 def carry_out(plan: Plan, options: Namespace, show: Callable[[Any], None] | None = None) -> Result:
     """Run a plan. Solutions go to `show` as they come, or else into the result."""
-    result = Result()
-    # Other strategies come to the cheapest at some point, so they have to see the search out.
-    wants_cheapest = plan.pruned or (plan.strategy == "improving" and wanted(options) == 1)
-    by_cost = wants_cheapest and plan.strategy not in ("best-first", "deepening")
-    with (plan.search.detailed() if by_cost else plan.search).run() as run:
+    if plan.probe is not None:
+        with plan.probe.limit(seconds=_seconds_left(plan, options), quiet=True).run() as probe:
+            if not list(islice(probe, 1)) and probe.complete:
+                return Result(stats=probe.stats)
+        plan = replace(plan, spent=plan.spent + probe.stats.seconds)
+    return _search(plan, options, show)
+
+
+def _seconds_left(plan: Plan, options: Namespace) -> float | None:
+    timeout: float | None = options.timeout
+    return None if timeout is None else max(0, min(timeout, max(timeout, LEAST_SECONDS) - plan.spent))
+
+
+def _no_more_time(options: Namespace) -> str:
+    return f"no more time after {options.timeout:g} s"
+
+
+def _search(plan: Plan, options: Namespace, show: Callable[[Any], None] | None) -> Result:
+    result, seconds = Result(), _seconds_left(plan, options)
+    by_cost = _must_compare_costs(plan, options)
+    with (plan.search.detailed() if by_cost else plan.search).limit(seconds=seconds).run() as run:
         try:
-            if options.count and wanted(options) is None:
-                run.count()
-            solutions: Iterable[Any] = islice(run, wanted(options))
-            if by_cost:
-                solutions = _cheapest(run, even_so_far=plan.strategy in ("improving", "restarts"))
-            _hand_over(solutions, None if options.count else show or result.solutions.append, result)
+            with deadline(allowance(seconds), applies=lambda: run.stats.nodes == run.stats.solutions == 0):
+                _hand_over(
+                    _solutions(run, plan, options),
+                    None if options.count else show or result.solutions.append,
+                    result,
+                )
+        except Overdue:
+            result.limit = _no_more_time(options)
         except LimitReached as limit:
-            timed_out = options.timeout is not None and run.stats.seconds >= options.timeout
-            result.limit = f"no more time after {options.timeout:g} s" if timed_out else limit.args[0]
+            timed_out = seconds is not None and run.stats.seconds >= seconds
+            result.limit = _no_more_time(options) if timed_out else limit.args[0]
         except KeyboardInterrupt:
             result.limit, result.is_interrupted = "interrupted", True
     result.stats = run.stats
@@ -101,11 +129,27 @@ def carry_out(plan: Plan, options: Namespace, show: Callable[[Any], None] | None
     return result
 
 
+def _must_compare_costs(plan: Plan, options: Namespace) -> bool:
+    """Most strategies come to the cheapest solution only at some point, so they have to see the search out."""
+    wants_cheapest = plan.pruned or (plan.strategy == "improving" and wanted(options) == 1)
+    return wants_cheapest and plan.strategy not in ("best-first", "deepening")
+
+
+def _solutions(run: Run[Any], plan: Plan, options: Namespace) -> Iterable[Any]:
+    if options.count and wanted(options) is None:
+        run.count()
+    if _must_compare_costs(plan, options):
+        return _cheapest(run, even_so_far=plan.strategy in ("improving", "restarts"))
+    return islice(run, wanted(options))
+
+
 def _cheapest(run: Run[Solution[Any]], even_so_far: bool) -> Iterator[Any]:
     best: list[Solution[Any]] = []
     try:
         for found in run:
             best = [min([*best, found], key=lambda solution: solution.cost)]
+            if found.cost == 0:
+                break
     except (LimitReached, KeyboardInterrupt):
         yield from (solution.value for solution in best if even_so_far)
         raise

@@ -1,6 +1,5 @@
 """A kind of puzzle: go through its instances, and report on each."""
 
-import math
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ from puzzles.command import draw as drawing
 from puzzles.command.flags import Position, add_search_flags
 from puzzles.command.inputs import Input
 from puzzles.command.report import BAD_INPUT, LIMITED, PROGRESS_DELAY, SOLVED, UNSOLVED, Report
-from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, ordered, wanted
+from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, ordered, wanted, without_search
 from puzzles.readers.text import BadInput, Found, Instance
 
 SPREAD_AT_ONCE = 2000  # instances
@@ -61,6 +60,8 @@ class Puzzle:
                     report.complain(instance, BAD_INPUT)
                 else:
                     report.heading(f"{self.name}: {instance.name}")
+                    if instance.remark:
+                        report.complain(instance.remark, SOLVED)
                     show = partial(self.show, instance, options, report, numbers)
                     if result is None:
                         result = self.solve_here(
@@ -68,13 +69,16 @@ class Puzzle:
                         )
                     elif not options.json:
                         consume(map(show, result.solutions))
-                    self.conclude(instance, progress.number, result, options, report)
-                progress.advance(result)
+                    self.conclude(instance, progress.position(result), result, options, report)
+                progress.advance(instance, result)
         if len(numbers) > 1:
             report.heading(f"sum {sum(numbers)}")
 
     def instances_from(self, start: Position, options: Namespace) -> Found:
-        found = islice(self.input.instances(options), start.instance - 1, None)
+        found = self.input.instances(options)
+        for skipped in islice(found, start.instance - 1):
+            if isinstance(skipped, Instance) and skipped.is_unread:
+                raise UsageError(f"--after needs a --timeout that is long enough to read {skipped.name}")
         if options.after is not None:
             if not isinstance(first := next(found, None), Instance):
                 raise UsageError(
@@ -89,9 +93,10 @@ class Puzzle:
         search = program(*instance.args, **({"just_one": True} if pruned else {}))
         by_cost = instance.costed and (pruned or not options.count)
         strategy = options.strategy or ("best-first" if by_cost else self.strategy)
-        search = ordered(search, strategy, options, pruned).limit(seconds=options.timeout)
+        search = ordered(search, strategy, options, pruned)
+        probe = program(*instance.args, just_one=True).best_first() if self.just_one and not pruned else None
         try:
-            return Plan(search.after(instance.position), strategy, pruned)
+            return Plan(search.after(instance.position), strategy, pruned, probe, instance.seconds)
         except UsageError:
             raise UsageError(
                 f"--after needs a position whole and unchanged, unlike {options.after}"
@@ -105,8 +110,8 @@ class Puzzle:
         show: Callable[[Any], None],
         workers: Callable[[Search[Any]], Search[Any]] | None,
     ) -> Result:
-        if instance.impossible:
-            return Result()
+        if (known := without_search(instance, options)) is not None:
+            return known
         plan = self.plan(instance, options)
         search = plan.search.progress(PROGRESS_DELAY) if report.is_watched else plan.search
         if workers and plan.can_be_split:
@@ -134,7 +139,7 @@ class Puzzle:
             @nondet
             def any_instance(instances: list[Instance] = instances) -> Nondet[Result]:
                 instance = instances[(yield choice(range(len(instances))))]
-                return Result() if instance.impossible else carry_out(self.plan(instance, options), options)
+                return without_search(instance, options) or carry_out(self.plan(instance, options), options)
 
             search = workers(any_instance())
             with (search.progress(PROGRESS_DELAY) if report.is_watched else search).run() as results:
@@ -150,9 +155,13 @@ class Puzzle:
             numbers.append(solution)
 
     def conclude(
-        self, instance: Instance, number: int, result: Result, options: Namespace, report: Report
+        self,
+        instance: Instance,
+        position: Position | None,
+        result: Result,
+        options: Namespace,
+        report: Report,
     ) -> None:
-        position = None if result.position is None else Position(number, result.position)
         report.json(
             {
                 "puzzle": self.name,
@@ -191,24 +200,37 @@ class _Progress:
     def __init__(self, first: int, report: Report) -> None:
         self.number, self._first, self._report = first, first, report
         self._has_told = False
+        self._has_lost_count = False  # Nobody knows how many instances an unread file has.
 
     def __enter__(self) -> Self:
         return self
 
-    def advance(self, result: Result | None) -> None:
+    def position(self, result: Result) -> Position | None:
+        return (
+            None
+            if result.position is None or self._has_lost_count
+            else Position(self.number, result.position)
+        )
+
+    def advance(self, instance: Instance | BadInput, result: Result | None) -> None:
+        self._has_lost_count |= isinstance(instance, Instance) and instance.is_unread
         if result is not None and result.is_interrupted:
             self._has_told = result.position is not None
             raise KeyboardInterrupt
         self.number += 1
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if kind is KeyboardInterrupt and self.number > self._first and not self._has_told:
+        if (
+            kind is KeyboardInterrupt
+            and self.number > self._first
+            and not (self._has_told or self._has_lost_count)
+        ):
             self._report.complain(f"to go on with the next instance, add --after {self.number}", LIMITED)
 
 
 def _save_tree(search: Search[Any], result: Result, options: Namespace, report: Report) -> None:
     """Search as far again, this time watching. Trees after the first get a number in their name."""
-    tree = search.limit(seconds=math.inf).tree(min(result.stats.nodes, MAX_TREE))
+    tree = search.tree(min(result.stats.nodes, MAX_TREE))
     if options.tree == "-":
         print(tree, file=sys.stderr if options.json else sys.stdout)
         return

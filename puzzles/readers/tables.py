@@ -11,9 +11,19 @@ from puzzles.readers.text import BadInput, Line, quote
 DELIMITERS = ",;\t|"
 
 
+class Column(NamedTuple):
+    """A column that a reader wants, and what else people call it."""
+
+    name: str
+    synonyms: tuple[str, ...] = ()
+    is_required: bool = True
+
+
 class Table(NamedTuple):
     """The rows of a delimited file, each by its columns' names."""
 
+    header: Line
+    written: list[str]  # the names in the header, before any synonym was replaced
     delimiter: str
     rows: list[tuple[Line, dict[str, str]]]
 
@@ -26,28 +36,56 @@ def split(line: Line, delimiter: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def read_table(lines: Sequence[Line], required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(lines: Sequence[Line], columns: Sequence[Column]) -> Table:
     """Find the header, below any titles, and return the rows under it by column name."""
+    required = [column for column in columns if column.is_required]
+    position, delimiter, written = _header(lines, required)
+    header, names = lines[position], written.copy()
+    for column in columns:
+        found = _candidates(column, written)
+        if len(found) > 1 and (column.is_required or column.name in found):
+            raise header.bad(f"two columns could be {column.name!r}: {found[0]!r} and {found[1]!r}")
+        if len(found) == 1:
+            names[written.index(found[0])] = column.name
+    rows = []
+    for line, fields in _records(lines[position + 1 :], delimiter, written):
+        rows.append((line, row := dict(zip(names, fields + [""] * len(names), strict=False))))
+        for column in required:
+            if not row[column.name]:
+                raise line.bad(f"the {column.name!r} field is empty")
+    return Table(header, written, delimiter, rows)
+
+
+def _candidates(column: Column, names: list[str]) -> list[str]:
+    return [name for name in names if name == column.name] or [
+        name for name in names if name in column.synonyms
+    ]
+
+
+def _header(lines: Sequence[Line], required: list[Column]) -> tuple[int, str, list[str]]:
+    """Return the header's position, delimiter and names. The columns' own names go before their synonyms."""
+    words = re.compile(
+        "|".join(word for column in required for word in (column.name, *column.synonyms)), re.IGNORECASE
+    )
+    likely = []
     for position, line in enumerate(lines):
-        for delimiter in DELIMITERS:
+        for delimiter in DELIMITERS if words.search(line.text) and not line.text.startswith("# ") else "":
             names = [_column_name(field) for field in split(line, delimiter)]
-            if set(required) <= set(names) and not line.text.startswith("# "):
-                for name in (*required, *optional):
-                    if names.count(name) > 1:
-                        raise line.bad(f"two columns are called {name!r}")
-                known = {*required, *optional, ""}
-                others = [name for name in names if name not in known]
-                for name in set(optional) - set(names):
-                    for other in (
-                        other for other in others if name in other or other in _ALIKE.get(name, ())
-                    ):
-                        raise line.bad(f"is the column {other!r} the {name}? Call it {name!r}, or remove it")
-                return Table(delimiter, list(_rows(lines[position + 1 :], delimiter, names, required)))
-    first = next((line for line in lines if line.text.strip() and not line.is_comment()), lines[0])
-    raise first.bad(f"there is no header line with the columns {','.join(required)}")
-
-
-_ALIKE = {"cost": ("price", "fare", "weight")}
+            if all(column.name in names for column in required):
+                return position, delimiter, names
+            if any(_candidates(column, names) for column in required):
+                likely.append((position, delimiter, names))
+    for position, delimiter, names in likely:
+        if all(_candidates(column, names) for column in required):
+            return position, delimiter, names
+    if not likely:
+        first = next((line for line in lines if line.text.strip() and not line.is_comment()), lines[0])
+        raise first.bad(
+            f"there is no header line with the columns {','.join(column.name for column in required)}"
+        )
+    position, _, names = likely[0]
+    missing = next(column for column in required if not _candidates(column, names))
+    raise lines[position].bad(f"the header has no column {missing.name!r} (or {', '.join(missing.synonyms)})")
 
 
 def _column_name(field: str) -> str:
@@ -55,12 +93,12 @@ def _column_name(field: str) -> str:
     return re.sub(r"\s*[(\[].*[)\]]$", "", field).strip("#' ").casefold()
 
 
-def _rows(
-    lines: Sequence[Line], delimiter: str, names: list[str], required: Sequence[str]
-) -> Iterator[tuple[Line, dict[str, str]]]:
+def _records(lines: Sequence[Line], delimiter: str, names: list[str]) -> Iterator[tuple[Line, list[str]]]:
     # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
-    known = {field for line in lines if not line.is_comment() for field in split(line, delimiter)}
-    data = [line for line in lines if not line.is_comment() or split(line, delimiter)[0] in known]
+    data = [line for line in lines if not line.is_comment()]
+    if len(data) < len(lines):
+        known = {field for line in data for field in split(line, delimiter)}
+        data = [line for line in lines if not line.is_comment() or split(line, delimiter)[0] in known]
     texts = (line.text + "\n" for line in data)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
     while reader.line_num < len(data):
@@ -71,15 +109,15 @@ def _rows(
             raise line.bad(f"cannot be read as CSV: {error}") from None
         if reader.line_num > first + 1 and sum(d.text.count('"') for d in data[first : reader.line_num]) % 2:
             raise line.bad("a quotation mark is never closed")
-        if not "".join(fields).strip("-: ") or [_column_name(field) for field in fields] == names:
+        if not "".join(fields).strip("-: ") or _repeats(fields, names):
             continue
         if any(fields[len(names) :]):
             raise line.bad(f"{len(fields)} fields, but the header has {len(names)}. Quote any {delimiter!r}")
-        row = dict(zip(names, fields + [""] * len(names), strict=False))
-        for name in required:
-            if not row[name]:
-                raise line.bad(f"the {name!r} field is empty")
-        yield line, row
+        yield line, fields
+
+
+def _repeats(fields: list[str], names: list[str]) -> bool:
+    return len(fields) == len(names) and all(map(str.__eq__, map(_column_name, fields), names))
 
 
 _PATTERNS = {
@@ -92,6 +130,8 @@ _PATTERNS = {
 
 def numbers(cells: Sequence[tuple[Line, str]], delimiter: str, what: str) -> list[Decimal]:
     """Read a column of numbers, 0 or more. The column as a whole must settle what `1,234` means."""
+    if all(text.isascii() and text.isdigit() for _, text in cells):
+        return [Decimal(text) for _, text in cells]
     readings = []
     for line, text in cells:
         bare = text.strip("$€£¥ ")

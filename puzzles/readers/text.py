@@ -5,7 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -22,6 +22,10 @@ _INVISIBLE = {0xFEFF: None, 0x200B: None, 0x1A: None, 0x0C: None, 0xA0: " ", 0x2
 _COMMENT = re.compile(r"\s*(#|//|%)")
 _FENCE = re.compile(r"\s*(```\w*|\[/?code\])\s*", re.IGNORECASE)
 _DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([/.])\d\d?\2(19|20)\d\d)[\s,;]*")
+_OTHER_LINE_ENDS = ("\r\r\n", "\r\n", "\r", "\x85", "\u2028", "\u2029")
+_LONG_GAP = re.compile(r"\n[ \t\n]{100,}\n")
+_BLANKS_KEPT = 2100
+"""At each end of a run of blank lines. They may be rows of open cells, but no puzzle has so many rows."""
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
@@ -38,6 +42,9 @@ class Instance:
     impossible: str | None = None  # why there can be no solution, if that is plain to see
     costed: bool = False  # whether solutions are to come cheapest first
     position: tuple[int, ...] = ()  # where an earlier search of it has stopped
+    remark: str | None = None  # what the user should know about how it was read
+    seconds: float = field(default=0.0, compare=False)  # how long it took to read
+    is_unread: bool = False  # whether it stands for the rest of a file that there was no time to read
 
 
 Found: TypeAlias = Iterator[Instance | BadInput]
@@ -90,9 +97,13 @@ def whole(line: Line, text: str, what: str) -> int:
     return int(text.partition(".")[0])
 
 
+def source_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
 def read_lines(path: str) -> list[Line]:
     """Return the lines of a file, or of standard input for `-`."""
-    name = "<stdin>" if path == "-" else path
+    name = source_name(path)
     try:
         if path != "-":
             with open(path, "rb") as file:
@@ -113,14 +124,29 @@ def split_lines(name: str, text: str) -> list[Line]:
     text = unicodedata.normalize(
         "NFC", text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
     )
+    for line_end in _OTHER_LINE_ENDS:
+        text = text.replace(line_end, "\n")
     lines = [
-        Line(name, n, part) for n, part in enumerate(re.split(r"\r\r\n|\r\n|[\n\r\x85\u2028\u2029]", text), 1)
+        Line(name, number, "" if _FENCE.fullmatch(part) else part)
+        for first, stretch in _stretches(text)
+        for number, part in enumerate(stretch.split("\n"), first)
     ]
-    lines = [line._replace(text="") if _FENCE.fullmatch(line.text) else line for line in lines]
     for line in lines:
         if len(line.text) > MAX_LINE_LENGTH:
             raise line.bad(f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
     return lines
+
+
+def _stretches(text: str) -> Iterator[tuple[int, str]]:
+    """Leave out the middle of each very long run of blank lines. Give what is left, with its first line's number."""
+    start, number = 0, 1
+    for gap in _LONG_GAP.finditer(text):
+        if gap[0].count("\n") > 2 * _BLANKS_KEPT:
+            end = gap.end() - len(gap[0].split("\n", _BLANKS_KEPT)[-1]) - 1
+            yield number, text[start:end]
+            resumed = gap.start() + len(gap[0].rsplit("\n", _BLANKS_KEPT)[0]) + 1
+            start, number = resumed, number + text.count("\n", start, resumed)
+    yield number, text[start:]
 
 
 def _decode(name: str, data: bytes) -> str:

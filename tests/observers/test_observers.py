@@ -5,6 +5,7 @@ import pty
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -135,3 +136,22 @@ def test_the_command_shows_progress_only_on_a_terminal():
     os.close(ours)
     os.close(theirs)
     assert (b"nodes" in screen, b"nodes" in piped.stdout + piped.stderr) == (True, False)
+
+
+@pytest.mark.parametrize("flush", [False, True])
+def test_what_a_program_prints_under_progress_stays_text(monkeypatch, capsys, flush):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    plain = sys.stdout
+
+    @nondet
+    def talker():
+        for _ in range(1000):  # The display starts in a thread of its own.
+            if sys.stdout is plain:
+                time.sleep(0.01)
+        print("a[/b] :smile: 12", end="" if flush else "\n", flush=flush)
+        return sys.stdout is not plain
+
+    assert talker().progress().first()
+    assert "a[/b] :smile: 12" in capsys.readouterr().err

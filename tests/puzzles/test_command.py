@@ -3,9 +3,12 @@
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
+from nondet.domains import Model
+from puzzles.command import inputs
 from puzzles.command.kinds import KINDS
 
 
@@ -175,3 +178,39 @@ def test_long_searches_refuse(command, arguments, status, words):
     result = command(*arguments.split())
     assert result.status == status
     assert words in result.err
+
+
+needs_alarm = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there is no timer signal")
+
+
+def endless(*arguments, **keywords):
+    for _ in range(3000):
+        time.sleep(0.01)
+    pytest.fail("the timeout did not end this")
+
+
+@needs_alarm
+def test_the_timeout_covers_reading(command, monkeypatch, tmp_path):
+    (tmp_path / "grid.txt").write_text("." * 16)
+    read_lines = inputs.read_lines
+    monkeypatch.setattr(inputs, "read_lines", lambda path: endless() if path == "-" else read_lines(path))
+    result = command("sudoku", "-", tmp_path / "grid.txt", "--timeout", 1, "--json")
+    assert (result.status, [line["count"] for line in result.lines]) == (3, [0, 1])
+    assert "no more time after 1 s, while reading" in result.err
+    assert result.lines[1]["position"] is None
+
+
+@needs_alarm
+def test_the_timeout_covers_building_the_model(command, monkeypatch):
+    monkeypatch.setattr(Model, "all_different", endless)
+    result = command("sudoku", "--timeout", 1, "--count")
+    assert (result.status, result.out.splitlines()[-1]) == (3, "at least 0 solutions")
+
+
+def test_a_narrow_terminal_gets_whole_answers(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = command("fish").out
+    assert "Norwegian" in out
+    assert "…" not in out

@@ -1,5 +1,6 @@
 """Sudoku and KenKen: every way of writing them, and the real files."""
 
+import itertools
 import json
 import pprint
 import re
@@ -74,6 +75,12 @@ FORMS = {
     "json": lambda g: json.dumps([[n or None for n in row] for row in g], indent=2),
     "strings": lambda g: str([[str(n or ".") for n in row] for row in g]),
     "numpy": lambda g: f"grid = np.array({g})  # mine",
+    "minus one": lambda g: rows(g, -1, " "),
+    "minus one in a list": lambda g: str([[n or -1 for n in row] for row in g]),
+    "minizinc": lambda g: "x = [| " + rows(g, "<>", ", ", "\n | ") + " |];",
+    "indexed minizinc": lambda g: (
+        "x = [" + ", ".join(f"{i}: {n}" for i, n in enumerate(itertools.chain(*g), 1)) + "];"
+    ),
     "flat": lambda g: str([n or None for row in g for n in row]),
 }
 
@@ -126,6 +133,9 @@ CAGES = kenkens.EXAMPLE
         ("sudoku", rows(made_up(9)[1:], 0, "") + "\n\n" + rows(made_up(9), 0, ""), 2, 1, ":1: 8 rows of 9"),
         ("sudoku", rows(made_up(9), 0, "")[:-1], 2, 0, ":9: this row has 8 cells"),
         ("sudoku", "5...\n....\n....\n....", 2, 0, ":1: '5' is neither"),
+        ("sudoku", "2:1_2n", 0, 1, ""),
+        ("sudoku", "1,#DIV/0!,,\n,,,\n,,,\n,,,1", 2, 0, ":1: '#DIV/0!' is neither"),
+        ("sudoku", rows(made_up(9), 0, "") + "\n" + "0" * 35, 2, 1, ":10: 35 cells"),
         ("sudoku", "2x2x:p", 2, 0, "plain puzzles"),
         ("sudoku", "Nothing here", 2, 0, "no puzzle"),
         ("kenken", f"{CAGES}\n{CAGES} a1\n{CAGES}", 2, 2, ":2: the cell A1 is in two cages"),
@@ -142,6 +152,12 @@ def test_impossible_and_malformed(command, kind, text, status, solved, message):
     result = command(kind, "-", "--json", stdin=text)
     assert (result.status, len(result.firsts)) == (status, solved)
     assert message in result.err
+
+
+@pytest.mark.parametrize(("gap", "end"), [(" ", "\n"), (",", "\n"), (",", ",")])
+def test_a_grid_that_is_too_large_gets_one_message(command, gap, end):
+    result = command("sudoku", "-", stdin=rows(made_up(25), 0, gap, end))
+    assert result.err == "<stdin>:1: this grid has side 25, which is past the limit of 16\n"
 
 
 def test_cage_forms(command):

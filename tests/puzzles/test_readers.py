@@ -1,10 +1,13 @@
 """Files as people save them, and the real mazes and displays."""
 
 import codecs
+import random
 from itertools import pairwise
+from math import inf
 
 import pytest
 
+from puzzles.maze import Grid
 from puzzles.readers import text
 from puzzles.readers.segments import EXAMPLE
 
@@ -46,7 +49,16 @@ def test_links(command, form):
         ("travel", "from,to,mode,cost\na,b,c,1,5", ":2: 5 fields"),
         ("travel", "from,to,mode,cost\na,b,c,-1", ":2: the cost must be a number"),
         ("travel", "from,to,mode,cost\na,b,c,1\nb,c,d,", ":3: the cost must be a number"),
-        ("travel", "from,to,mode,price\na,b,c,1", ":1: is the column 'price' the cost?"),
+        ("travel", "from,to,mode,price,fare\na,b,c,1,2", ":1: is the cost 'price' or 'fare'?"),
+        ("travel", "from,to,toll\na,b,1", ":1: is the column 'toll' the cost?"),
+        ("travel", "from,to,km\na,b,1\nb,c,far", ":3: the km must be a number"),
+        ("travel", "My links\nfrom,place,cost\na,b,1", ":2: the header has no column 'to'"),
+        ("travel", "source,origin,to\na,b,c", ":1: two columns could be 'from'"),
+        ("maze", "# # # #\n# S .. #\n# G . #\n# # # #", ":2: the cells in column 5 touch"),
+        ("maze", "S # G\n  #  \n     ", ":1: are the spaces open cells, or gaps"),
+        ("maze", "# # # #\n # S # G #\n# # # #", ":1: are the spaces open cells, or gaps"),
+        ("maze", "S . .\n# ? .\nG . .", ":2: '?' in column 3"),
+        ("maze", "S.F\n..G", ":1: 'F' in column 3"),
         ("travel", "from,to,mode\na,,c", ":2: the 'to' field is empty"),
         ("travel", 'from,to,mode\na,b,"c\nb,c,d', ":2: a quotation mark"),
         ("travel", "a,b,c", ":1: there is no header"),
@@ -90,6 +102,8 @@ def test_good_instances_beside_a_bad_one(command):
         ("S#G\n # \n   \n", [6]),
         ("# 5x5\n```\n#####\n#S..#\n###.# // a gap\n# the lower half\n#G..# # the goal\n#####\n```", [6]),
         ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
+        ("#####\n#A B#\n#####", [2]),
+        ("S.F\n\ns#g\n...", [2, 4]),
         ("o---o---o\n| S | G |\no   o   o\n|       |\no---o---o", [3]),
     ],
 )
@@ -143,3 +157,96 @@ def test_a_dense_network_with_no_route_is_not_searched_path_by_path(command):
     text = "\n".join(["from,to,mode", "far,p0,boat", *links])
     [line] = command("travel", "-", "--from", "p0", "--to", "far", "--json", stdin=text).lines
     assert (line["count"], line["complete"], line["stats"]["nodes"] < 1000) == (0, True, True)
+
+
+WALLED = ["#####", "#S..#", "###.#", "#G..#", "#####"]
+
+
+@pytest.mark.parametrize("margin", ["", "   "])
+@pytest.mark.parametrize(
+    ("gap", "open_cell"),
+    [(" ", "."), (" ", " "), ("  ", "."), ("  ", " "), ("\t", ""), (",", "."), (", ", "")],
+)
+def test_gaps_between_cells_are_no_way_through_a_wall(command, gap, open_cell, margin):
+    picture = "\n".join(margin + gap.join(row).replace(".", open_cell) for row in WALLED)
+    assert [found["length"] for found in command("maze", "-", "--json", stdin=picture).firsts] == [6]
+
+
+def test_a_spaced_maze_is_read_as_the_same_maze_or_refused(command):
+    rng, same = random.Random(1), 0
+    for _ in range(60):
+        height, width = rng.randint(2, 5), rng.randint(2, 5)
+        cells = [*"SG##", *rng.choices("#..", k=height * width - 4)]
+        rng.shuffle(cells)
+        rows = ["".join(cells[r * width : (r + 1) * width]) for r in range(height)]
+        expected = command("maze", "-", "--json", stdin="\n".join(rows)).firsts
+        for blank in ". ":
+            spaced = command(
+                "maze", "-", "--json", stdin="\n".join(" ".join(row).replace(".", blank) for row in rows)
+            )
+            assert spaced.status == 2 or spaced.firsts == expected, rows
+            same += spaced.status != 2
+    assert same > 50
+
+
+def test_swamp_is_ground_and_water_leads_only_to_water(command, tmp_path):
+    (tmp_path / "a.map").write_text("type octile\nheight 3\nwidth 3\nmap\n.S.\nWWW\n..W\n")
+    queries = "\n".join(f"0 a.map 3 3 {ends} 0" for ends in ["0 0 2 0", "0 0 0 2", "0 1 2 2"])
+    lines = command("maze", tmp_path / "a.map", "--scenario", "-", "--json", stdin=queries).lines
+    assert [[found["length"] for found in line["solutions"]] for line in lines] == [[2], [], [3]]
+
+
+def test_the_largest_maze_is_not_looked_at_cell_by_cell(command, monkeypatch):
+    asked, neighbours = [], Grid.neighbours
+    monkeypatch.setattr(Grid, "neighbours", lambda grid, cell: asked.append(cell) or neighbours(grid, cell))
+    picture = "SG" + "." * 2046 + ("\n" + "." * 2048) * 2047
+    assert command("maze", "-", "--json", "--engine", "replay", stdin=picture).firsts[0]["length"] == 1
+    assert 0 < len(asked) < 10
+
+
+@pytest.mark.parametrize("flag", ["--count", "--all"])
+def test_a_goal_that_cannot_be_reached_is_not_sought_route_by_route(command, flag):
+    picture = "S.......\n" + "........\n" * 7 + "########\n.......G"
+    links = "\n".join(["from,to", "far,p0", *(f"p{a},p{b}" for a in range(25) for b in range(25))])
+    for arguments, content in (["maze"], picture), (["travel", "--from", "p0", "--to", "far"], links):
+        [line] = command(*arguments, "-", flag, "--json", "--timeout", 20, stdin=content).lines
+        assert (line["count"], line["complete"], line["stats"]["nodes"] < 1000) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    "header", ["from,to,cost", "Source,Destination,Distance (km)", "origin;target;weight", "from\tto\tprice"]
+)
+def test_other_headers(command, header):
+    delimiter = next(each for each in ",;\t" if each in header)
+    content = header + "\na,c,5\na,b,1\nb,c,3".replace(",", delimiter)
+    result = command("travel", "-", "--from", "a", "--to", "c", stdin=content)
+    assert result.out.splitlines()[-1].split() == ["total", "4"]
+
+
+def test_other_columns_beside_the_mode_are_still_allowed(command):
+    result = command("travel", "-", "--from", "a", "--to", "b", stdin="from,to,mode,time\na,b,bus,9:30")
+    assert (result.status, "not ordered by cost" in result.err) == (0, True)
+
+
+def test_a_large_network_gives_the_cheapest_route_in_few_nodes(command):
+    rng = random.Random(1)
+    links = {(rng.randrange(300), rng.randrange(300)): rng.randint(1, 99) for _ in range(3000)}
+    least = {0: 0}
+    for _ in range(30):  # Bellman and Ford's algorithm
+        for (start, end), price in links.items():
+            least[end] = min(least.get(end, inf), least.get(start, inf) + price)
+    content = "from,to,cost\n" + "\n".join(f"{start},{end},{price}" for (start, end), price in links.items())
+    for goal in range(1, 6):
+        [line] = command("travel", "-", "--from", 0, "--to", goal, "--json", stdin=content).lines
+        assert sum(links[int(step["from"]), int(step["to"])] for step in line["solutions"][0]) == least[goal]
+        assert line["stats"]["nodes"] < 300
+
+
+def test_millions_of_blank_lines_are_skipped_and_still_counted():
+    lines = text.split_lines("", "a" + "\r\n" * 2_000_000 + "b" + "\n \t" * 5000 + "\nc")
+    assert [(line.number, line.text) for line in lines if line.text.strip()] == [
+        (1, "a"),
+        (2_000_001, "b"),
+        (2_005_002, "c"),
+    ]
+    assert len(lines) < 10_000

@@ -1,9 +1,9 @@
 """Find which rows make one grid."""
 
-from more_itertools import chunked, split_at
+from more_itertools import chunked, split_at, split_when
 
 from puzzles.readers.sudoku.grids import from_one_line, from_rows
-from puzzles.readers.sudoku.rows import BLANKS, SIDES, Mark, Row, usual_width
+from puzzles.readers.sudoku.rows import BLANKS, LONG, SIDES, Mark, Row, usual_width
 from puzzles.readers.sudoku.sheets import trimmed
 from puzzles.readers.text import Found, attempt
 
@@ -34,7 +34,11 @@ def _without_rules(block: list[Row], symbols: set[str]) -> list[Row]:
 
 def _grids(rows: list[Row]) -> Found:
     side = usual_width(rows)
-    if _are_whole_grids(rows, side):
+    if len(rows) % side and side in SIDES and any(len(row.cells) >= LONG for row in rows):
+        # A whole grid with a slip in it must not spoil the rows beside it.
+        for run in split_when(rows, lambda *pair: any(len(row.cells) >= LONG for row in pair)):
+            yield from _grids(run)
+    elif _are_whole_grids(rows, side):
         yield from (attempt(from_one_line, row) for row in rows)
     elif len(rows) % side:
         yield attempt(from_rows, rows, side)

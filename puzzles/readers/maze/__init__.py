@@ -1,0 +1,32 @@
+"""Mazes as pictures, as micromouse files, and as MovingAI maps with scenarios."""
+
+from puzzles.readers.maze import micromouse, movingai, pictures
+from puzzles.readers.maze.marks import MAX_SIDE
+from puzzles.readers.text import Found, Line, read_lines
+
+__all__ = ["EXAMPLE", "MAX_SIDE", "read"]
+
+EXAMPLE = """\
+#################
+#S..#.......#...#
+#.#.#.#####.#.#.#
+#.#...#...#...#.#
+#.#####.#######.#
+#.......#.#.....#
+###.#####.#.#####
+#..............G#
+#################
+"""
+
+
+def read(lines: list[Line], scenario: str | None = None) -> Found:
+    if movingai.is_map(lines):
+        if scenario is None:
+            raise lines[0].bad("a MovingAI map has no start or goal: give its queries with --scenario FILE")
+        yield from movingai.queries(movingai.grid_of(lines), lines[0].file, read_lines(scenario))
+    elif scenario is not None:
+        raise lines[0].bad("--scenario needs a MovingAI map, which starts with 'type octile'")
+    elif micromouse.has_posts(lines):
+        yield micromouse.read(lines)
+    else:
+        yield from pictures.read(lines)

@@ -1,0 +1,73 @@
+"""The maps and scenarios of Nathan Sturtevant's MovingAI benchmarks."""
+
+import re
+from pathlib import PureWindowsPath
+
+from puzzles.maze import Grid
+from puzzles.readers.maze.marks import check_size
+from puzzles.readers.text import Found, Instance, Line, attempt, quote, whole
+
+_WATER = "~"
+_SQUARES = str.maketrans("GS@OTW", "..###" + _WATER)
+
+
+def is_map(lines: list[Line]) -> bool:
+    return any(
+        re.match(r"\s*(type\s+octile|height\s+\d+\s*$)", line.text, re.IGNORECASE) for line in lines[:50]
+    )
+
+
+def grid_of(lines: list[Line]) -> Grid:
+    data = [
+        line._replace(text=line.text.strip()) for line in lines if line.text.strip() and not line.is_comment()
+    ]
+    start = next((n for n, line in enumerate(data) if line.text.lower() == "map"), None)
+    sizes = {
+        found[1].lower(): whole(line, found[2], f"the {found[1]}")
+        for line in data[:start]
+        if (found := re.fullmatch(r"(height|width)\s+(.*)", line.text, re.IGNORECASE))
+    }
+    if start is None or len(sizes) < 2:
+        raise data[0].bad("a MovingAI map needs the lines 'height N', 'width N' and 'map'")
+    height, width, body = sizes["height"], sizes["width"], data[start + 1 :]
+    check_size(data[start], height, width)
+    for line in body[:height]:
+        if len(line.text) != width:
+            raise line.bad(f"this row has {len(line.text)} cells, but the width is {width}")
+        if stray := re.search(r"[^.GSW@OT]", line.text):
+            raise line.bad(
+                f"{stray[0]!r} in column {stray.start() + 1} is not ground (. G), swamp (S), "
+                "water (W) or blocked (@ O T)"
+            )
+    if len(body) != height:
+        raise data[-1].bad(f"the map has {len(body)} rows, but its height is {height}")
+    return Grid(tuple(line.text.translate(_SQUARES) for line in body), diagonal=True, water=_WATER)
+
+
+def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
+    rows = [(line, re.split(r"[\s,;]+", line.text.strip())) for line in lines if not line.is_comment()]
+    rows = [
+        (line, fields) for line, fields in rows if fields[0].isdigit() or sum(map(str.isdigit, fields)) > 3
+    ]
+    if not rows:
+        raise lines[0].bad("there are no queries here")
+    maps = {PureWindowsPath(fields[1]).name for _, fields in rows if len(fields) > 1}
+    wanted = PureWindowsPath(map_file).name
+
+    def query(line: Line, fields: list[str]) -> Instance:
+        fields = line.text.strip().split("\t") if line.text.strip().count("\t") == 8 else fields
+        if len(fields) not in (9, 10) or (len(fields) == 10 and not re.search(r"\d,\d+\s*$", line.text)):
+            raise line.bad("expected bucket, map, width, height, start x, start y, goal x, goal y and length")
+        if wanted in maps and PureWindowsPath(fields[1]).name != wanted:
+            raise line.bad(f"this query is for the map {quote(fields[1])}")
+        width, height, x, y, goal_x, goal_y = (
+            whole(line, field, "a size or position") for field in fields[2:8]
+        )
+        if (height, width) != (len(grid.rows), len(grid.rows[0]) if grid.rows else 0):
+            raise line.bad(f"this query is for a map {width} wide and {height} high, which {map_file} is not")
+        for what, row, column in (("start", y, x), ("goal", goal_y, goal_x)):
+            if row >= height or column >= width or grid.rows[row][column] == "#":
+                raise line.bad(f"the {what}, x {column} and y {row}, is not an open cell of the map")
+        return Instance(line.where, (grid, (y, x), ((goal_y, goal_x),)), costed=True)
+
+    return (attempt(query, line, fields) for line, fields in rows)
