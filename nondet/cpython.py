@@ -13,6 +13,9 @@ from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
 from typing import Any
 
+CachedFunction: Any = type(lru_cache(abs))
+"""The class of a function with `functools.cache`, which has no public name."""
+
 
 def _calling_instruction() -> bytes:
     """Return the opcode and argument of the instruction that called the caller's caller."""

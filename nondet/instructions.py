@@ -424,6 +424,12 @@ class Call:
         """Raise a `UsageError` if calling this from a program would drop part of its meaning."""
 
 
+def call_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    call = Call()
+    call.function, call.args, call.kwargs = function, args, kwargs
+    return call
+
+
 def program_function(program: object) -> Any:
     """Return the function that `@nondet` made this program of, or None if it is no program."""
     # Other decorators copy attributes, so a program is the one whose mark points back at itself.

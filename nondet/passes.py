@@ -88,9 +88,8 @@ class _Deepening:
         for found in self._engine.explore(context.new_pass(), int(min(reach.depth, budget.max_depth))):
             if not isinstance(found, Leaf):
                 if budget.spent:
-                    budget.leave_out(
-                        reach.cost
-                    )  # The passes before this one have covered all that is cheaper.
+                    # The passes before this one have covered all that is cheaper.
+                    budget.leave_out(reach.cost)
                 elif found.depth < budget.max_depth:
                     goes_deeper = True
                 else:

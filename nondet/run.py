@@ -153,10 +153,8 @@ def limit_reached(settings: Settings, context: Context, advice: str) -> LimitRea
     """Return the error for an iteration that has left something out."""
     budget, resource = context.budget, "time"
     if budget.left_out is None:
-        limit, advice = (
-            budget.dropped_by,
-            "That does not settle the answer: widen it, or use another strategy",
-        )
+        limit = budget.dropped_by
+        advice = "That does not settle the answer: widen it, or use another strategy"
     elif not budget.spent:
         limit = f"limit(depth={settings.depth})"
     elif settings.seconds is None or (context.nodes >= budget.max_nodes and not budget.overdue):
@@ -186,12 +184,10 @@ class Run(Generic[T_co]):
         context: Context,
         bookmark: Bookmark | None = None,
     ) -> None:
-        self._solutions, self._settings, self._context, self._bookmark = (
-            solutions,
-            settings,
-            context,
-            bookmark,
-        )
+        self._solutions = solutions
+        self._settings = settings
+        self._context = context
+        self._bookmark = bookmark
         self._ended: float | None = None
         self._exhausted = False
 

@@ -13,14 +13,15 @@ _NONE: Names = frozenset()
 class Flow:
     """Which locals are live, and which are bound, at each point of a function."""
 
-    live: dict[Suspend, Names] = field(default_factory=dict)  # after the yield, its target aside
-    bound: dict[ast.stmt, Names] = field(default_factory=dict)  # for certain, before the statement
-    live_at_start: Names = _NONE
+    live: dict[Suspend, Names] = field(default_factory=dict)
+    """What may be read after each yield, other than its target."""
+    bound: dict[ast.stmt, Names] = field(default_factory=dict)
+    """What is sure to be bound before each statement."""
 
 
 def analyse(body: list[ast.stmt], parameters: list[str]) -> Flow:
     flow = Flow()
-    flow.live_at_start = _live(body, _NONE, (_NONE, _NONE), flow)
+    _live(body, _NONE, (_NONE, _NONE), flow)
     nodes = [node for statement in body for node in walk_own(statement)]
     fickle = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
     fickle |= {node.name for node in nodes if isinstance(node, ast.ExceptHandler) and node.name}

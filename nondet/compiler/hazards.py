@@ -5,10 +5,10 @@ from itertools import islice
 from types import FrameType, GeneratorType
 from typing import Any
 
-from nondet.compiler.mutability import CachedFunction, is_iterator, special_method
+from nondet.compiler.mutability import is_iterator, special_method
 from nondet.compiler.snapshot import Snapshot, Snapshots
 from nondet.compiler.syntax import Unresumable
-from nondet.cpython import held_by
+from nondet.cpython import CachedFunction, held_by
 from nondet.engine.calls import is_body
 from nondet.engine.streams import Stream
 from nondet.formatting import name_of

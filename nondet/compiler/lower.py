@@ -392,7 +392,7 @@ class _Lowering:
                 return node
             case ast.Name(name) if self.scope.is_stable(name):
                 if name not in self.scope.parameters:
-                    self.discard(load(name))  # if it is unbound, that shows now
+                    self.discard(load(name))  # If it is unbound, that shows now.
                 return node
             case ast.Starred():
                 return ast.Starred(self.keep(tuple_of([node])), ast.Load())
@@ -414,7 +414,7 @@ class _Lowering:
                 case func:
                     node.func = self.spill(func)
         match node.args:
-            case [ast.Starred() as alone]:  # Python unpacks it only at the call
+            case [ast.Starred() as alone]:  # Python unpacks it only at the call.
                 alone.value, *values = self.sequence([alone.value, *values])
             case args:
                 lowered = self.sequence([*args, *values])
@@ -500,16 +500,14 @@ class _Lowering:
 
     def remark(self, text: ast.expr) -> None:
         names = [node for node in walk(text) if isinstance(node, ast.Name)]
-        for part in names if _is_idle(text) else [text]:  # an unbound name is an error even so
+        for part in names if _is_idle(text) else [text]:  # An unbound name is an error even so.
             self.discard(part)
 
     def suspend(self, node: ast.Yield | ast.YieldFrom, target: str | None) -> ast.expr:
         value = node.value or ast.Constant(None)
         if self.inline and self.effect(value):
-            if self.instruction(value)[0] in (
-                "note",
-                "require",
-            ):  # A time limit stops an endless loop of these.
+            # A time limit has to stop an endless loop of these.
+            if self.instruction(value)[0] in ("note", "require"):
                 self.emit(template("if $budget.overdue:\n    $budget.check_time()")[0])
             return ast.Constant(None)
         statement = ast.copy_location(Suspend(), node)

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias
 
 from nondet.compiler.sites import Site, Unbound, contents_of
-from nondet.cpython import held_by, is_python_class
+from nondet.cpython import CachedFunction, held_by, is_python_class
 from nondet.plain import ATOMS
 
 
@@ -61,7 +61,6 @@ class Unrestorable:
 
 
 Mutability: TypeAlias = Immutable | Restorable | Unrestorable
-CachedFunction: Any = type(functools.cache(abs))
 CONSTANT = Immutable(lambda value: ())
 
 
@@ -260,12 +259,10 @@ def _fixed_layer(parts: Callable[[Any], Iterable[Any]]) -> Layer:
     return Layer(lambda value: list(parts(value)), lambda value, items: None)
 
 
-LIST, SET, DEQUE, DICT = (
-    _sequence_layer(list),
-    _sequence_layer(set),
-    _sequence_layer(deque),
-    _mapping_layer(dict),
-)
+LIST = _sequence_layer(list)
+SET = _sequence_layer(set)
+DEQUE = _sequence_layer(deque)
+DICT = _mapping_layer(dict)
 _ORDERED_DICT = _mapping_layer(OrderedDict)
 KEYED = (SET, DICT, _ORDERED_DICT)
 _CLASS = Layer(lambda instance: [type(instance)], _write_class_and_dict)

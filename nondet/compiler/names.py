@@ -113,8 +113,10 @@ class Scope:
         self._shadowed = self.locals | {name for node in everything if (name := syntax.bound_by(node))}
         self._shadowed |= {node.arg for node in everything if isinstance(node, ast.arg)}
         self.own = [node for statement in tree.body for node in syntax.walk_own(statement)]
-        self.prompt: set[ast.AST] = set()  # generator expressions and lambdas that end with their statement
-        self.offered: set[ast.AST] = set()  # generator expressions that are a choice's options
+        self.prompt: set[ast.AST] = set()
+        """The generator expressions and lambdas that end with their statement."""
+        self.offered: set[ast.AST] = set()
+        """The generator expressions that are a choice's options."""
         for node in self.own:
             self._find_prompt(node)
         self.cells: set[str] = set()

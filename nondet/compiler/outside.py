@@ -9,7 +9,6 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from nondet.compiler.mutability import (
-    CachedFunction,
     Immutable,
     Restorable,
     attributes_of,
@@ -18,6 +17,7 @@ from nondet.compiler.mutability import (
     slots_of,
 )
 from nondet.compiler.snapshot import are_atoms
+from nondet.cpython import CachedFunction
 from nondet.plain import ATOMS
 
 MOST_GLOBAL_OBJECTS = 50_000

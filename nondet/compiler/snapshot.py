@@ -53,10 +53,8 @@ class Snapshot:
 
     def __add__(self, other: "Snapshot") -> "Snapshot":
         both = Snapshot()
-        both.copies, both.has_value_hashes = (
-            self.copies + other.copies,
-            self.has_value_hashes or other.has_value_hashes,
-        )
+        both.copies = self.copies + other.copies
+        both.has_value_hashes = self.has_value_hashes or other.has_value_hashes
         return both
 
     def objects(self) -> list[Any]:
@@ -134,13 +132,8 @@ class Snapshots:
     def take(self, pending: list[Any], already: Container[int] = ()) -> Snapshot:
         """Copy what the values reach, less what is `already` in another snapshot. This adds to `pending`."""
         snapshot = Snapshot()
-        copies, seen, fixed, guarded, kinds = (
-            snapshot.copies,
-            snapshot.seen,
-            self._fixed,
-            self._guarded,
-            self._kinds,
-        )
+        copies, seen = snapshot.copies, snapshot.seen
+        fixed, guarded, kinds = self._fixed, self._guarded, self._kinds
         for value in pending:
             if (cls := type(value)) in ATOMS or (key := id(value)) in seen or key in fixed or key in already:
                 continue

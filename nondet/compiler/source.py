@@ -22,7 +22,8 @@ class Source(NamedTuple):
     """A function's syntax tree, and the class that it is defined in."""
 
     tree: ast.FunctionDef
-    owner: str | None  # the class whose name goes into private names
+    owner: str | None
+    """The class whose name goes into private names."""
 
 
 def copy_of(function: FunctionType) -> Source:
@@ -63,7 +64,7 @@ def _parse(text: str, file: str, flags: int) -> tuple[dict[Key, list[Source]], d
     definitions: dict[Key, list[Source]] = {}
     codes: dict[Key, list[CodeType]] = {}
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file
+        with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file.
             module = ast.parse(text)
             compiled = compile(
                 module, file, "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True
@@ -114,5 +115,5 @@ def _matches(running: CodeType, found: CodeType) -> bool:
     if running == found:
         return True
     if any("@pytest_ar" in code.co_names for code in nested_codes(running)):
-        return True  # pytest has just made it from this file, and rewrote its assertions
+        return True  # pytest has just made it from this file, and rewrote its assertions.
     return gist(running) == gist(found)

@@ -125,9 +125,8 @@ class Stack:
         frame = inspect.currentframe() if self.events is not None else None
         while frame is not None and not is_choice(frame):
             frame = frame.f_back
-        if (
-            frame is None or frame is self.events.gi_frame
-        ):  # The node, or the reading of an option, is the lent point's.
+        if frame is None or frame is self.events.gi_frame:
+            # The node, or the reading of an option, is the lent point's.
             options = point.options if point.stream is None else point.stream.value
             return [*point.saved.paused.roots(), options, *undos[point.saved.version.end :]]
         choice = running_in(frame)
@@ -146,9 +145,8 @@ def _choices_in(traceback: TracebackType | None) -> Iterator[FrameType]:
             return
         traceback = traceback.tb_next
     while traceback is not None and is_choice(traceback.tb_frame):
-        if (
-            "$here" in traceback.tb_frame.f_locals
-        ):  # A signal's exception can strike before a choice has begun.
+        # A signal's exception can strike before a choice has begun.
+        if "$here" in traceback.tb_frame.f_locals:
             yield traceback.tb_frame
         traceback = traceback.tb_next
 

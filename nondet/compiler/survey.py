@@ -30,11 +30,11 @@ from typing import Any, Generic, NamedTuple
 from nondet import instructions
 from nondet.compiler.effects import MUTATORS, Effects, Use, effects_of
 from nondet.compiler.freshness import INITIALISERS
-from nondet.compiler.mutability import CachedFunction, Restorable, declares_constant, may_thaw, mutability
+from nondet.compiler.mutability import Restorable, declares_constant, may_thaw, mutability
 from nondet.compiler.names import ITERATOR_MAKERS, UNKNOWN, Route, resolve
 from nondet.compiler.outside import Outside
 from nondet.compiler.source import nested_codes
-from nondet.cpython import is_python_class
+from nondet.cpython import CachedFunction, is_python_class
 from nondet.formatting import name_of
 from nondet.instructions import Call, program_function
 from nondet.tabling.calls import Tabled

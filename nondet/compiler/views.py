@@ -23,7 +23,7 @@ _DICT_VIEWS: Any = (type({}.keys()), type({}.values()), type({}.items()))
 def view(iterable: Any) -> Any:
     cls = type(iterable)
     if cls in INDEXED:
-        return iterable[:ENDLESS] if cls is range else iterable  # len() overflows beyond that
+        return iterable[:ENDLESS] if cls is range else iterable  # Beyond that, `len` overflows.
     if isinstance(iterable, tuple | frozenset) and cls.__iter__ in (tuple.__iter__, frozenset.__iter__):
         return tuple(iterable)
     if cls in (bytearray, UserList) or (isinstance(iterable, list) and not _OWN_WAYS & _defined_by(cls)):
@@ -37,7 +37,7 @@ def view(iterable: Any) -> Any:
         return _Entries(
             source, tuple(source), [isinstance(iterable, kind) for kind in _DICT_VIEWS].index(True)
         )
-    listed = indexed(iterable) if isinstance(iterable, type) else None  # an enum
+    listed = indexed(iterable) if isinstance(iterable, type) else None  # The class may be an enum.
     return listed or _Live(iter(iterable))
 
 
@@ -100,7 +100,8 @@ class _Entries:
 
     source: dict[Any, Any]
     keys: tuple[Any, ...]
-    part: int  # keys, values or items
+    part: int
+    """0 for the keys, 1 for the values, and 2 for the items."""
 
     def __len__(self) -> int:
         source, keys = self.source, self.keys

@@ -172,11 +172,9 @@ class Built:
 
     def _post_flagged(self, within: flat.Within) -> None:
         assert within.flag is not None
-        terms, flag, initial = (
-            self._terms(within.linear),
-            self.layout.numeric(within.flag),
-            self.network.initial,
-        )
+        terms = self._terms(within.linear)
+        flag = self.layout.numeric(within.flag)
+        initial = self.network.initial
         flagged = sums.Flagged(sums.Terms(terms, initial), within.low, within.high, flag, initial)
         number = self._post(flagged.propagate, within.rule, [flag, *[term.numeric for term in terms]])
         self.network.gaps[number] = flagged.gaps

@@ -108,9 +108,8 @@ def solve(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwarg
         taken = step, (yield choice(step.options, step.label)), taken
         step = yield record(assign, source, taken)
         if type(step) is Beaten:
-            yield cost(
-                0, step.floor
-            )  # This ends the branch, unless it is replayed in a search with no bound.
+            # This ends the branch, unless it is replayed in a search with no bound.
+            yield cost(0, step.floor)
             step = yield record(assign, source, taken, False)
     if step.floor is not None:
         yield cost(step.floor)

@@ -4,7 +4,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Container, Iterable, Iterator
-from types import FrameType
+from types import BuiltinMethodType, FrameType, MethodType
 from typing import Any
 
 from nondet import UsageError
@@ -58,4 +58,6 @@ def unspent(items: Iterable[Any]) -> Iterable[Any]:
 def is_true(verdict: object) -> bool:
     if isinstance(verdict, Iterator):
         raise UsageError("the predicate gave an iterator, which is always true. Is all() or any() missing?")
+    if isinstance(verdict, MethodType | BuiltinMethodType):
+        raise UsageError("the predicate gave a method, which is always true. Is a call missing?")
     return bool(verdict)

@@ -19,7 +19,7 @@ from nondet.engine.interface import Skipping
 from nondet.engine.records import Outcome
 from nondet.errors import UsageError
 from nondet.formatting import name_of
-from nondet.instructions import Call
+from nondet.instructions import Call, call_of
 from nondet.locations import Location, caller, defined_at
 from nondet.parallel.shipping import Definitions, Pickler, Sources, Unpickler, pack
 from nondet.settings import Settings
@@ -108,9 +108,7 @@ class Job:
         return context
 
     def call(self) -> Call:
-        call = Call()
-        call.function, call.args, call.kwargs = self.function, self.args, self.kwargs
-        return call
+        return call_of(self.function, self.args, self.kwargs)
 
     def pack(self, what: str, known: Definitions | None = None) -> "PackedJob":
         """Pickle the job with its definitions. Unless they are `known`, they are all that goes by value."""

@@ -22,6 +22,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import cloudpickle
 
+from nondet.cpython import CachedFunction
 from nondet.errors import UsageError
 from nondet.instructions import program_function
 from nondet.tabling.calls import Tabled
@@ -30,7 +31,6 @@ Definitions: TypeAlias = Sequence[Any]
 Sources: TypeAlias = dict[str, list[str]]
 """The lines of each file whose functions travel by value. The compiler and tracebacks need them."""
 
-_CachedFunction: Any = type(functools.cache(abs))
 
 _home_process: WeakKeyDictionary[type, int] = WeakKeyDictionary()
 """For each class that was sent by value from where it was defined, that process's id. A fork has another."""
@@ -162,7 +162,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _by_value(self, value: Any) -> Any:
         """Return how to rebuild a definition that cannot be imported, and NotImplemented for all else."""
         kind: Any = type(value)
-        if kind is _CachedFunction and _under_own_name(value) is not value:
+        if kind is CachedFunction and _under_own_name(value) is not value:
             parameters = value.cache_parameters()
             attributes = {name: part for name, part in vars(value).items() if name != "cache_parameters"}
             return _cached, (value.__wrapped__, parameters["maxsize"], parameters["typed"]), attributes

@@ -19,7 +19,7 @@ from nondet.engine.replay import Replay
 from nondet.engine.semantics import Errand
 from nondet.engine.visits import NoVisitTable
 from nondet.errors import LimitReached, UsageError, misuse
-from nondet.instructions import Call, Fairness, Nondet, choice, hosted_by
+from nondet.instructions import Fairness, Nondet, call_of, choice, hosted_by
 from nondet.locations import Location
 from nondet.tabling import totals
 from nondet.tabling.shortcut import Shortcut
@@ -108,9 +108,7 @@ class Solver(Context):
         self._agenda: list[_Consumer] = []
         self._derivations: list[Derivation] = []
         self._groups: list[_Group] = []
-        call = Call()
-        call.function, call.args, call.kwargs = self._start_run, (), {}
-        self._engine = Replay(call, self)
+        self._engine = Replay(call_of(self._start_run, (), {}), self)
         self._shortcut = Shortcut(self, self._one_way, self._max_depth)
 
         # These describe the run that is live.

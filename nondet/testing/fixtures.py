@@ -30,10 +30,8 @@ class _Patches:
     def undo_branch(self) -> bool:
         """Return False if the branch has called `undo` itself, so that the fixtures' patches are lost."""
         live, later = self._monkeypatch, pytest.MonkeyPatch()
-        attributes, items = (
-            _shared_length(self._attributes, live._setattr),
-            _shared_length(self._items, live._setitem),
-        )
+        attributes = _shared_length(self._attributes, live._setattr)
+        items = _shared_length(self._items, live._setitem)
         later._setattr, later._setitem = live._setattr[attributes:], live._setitem[items:]
         del live._setattr[attributes:], live._setitem[items:]
         later.undo()

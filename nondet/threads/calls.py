@@ -5,10 +5,11 @@ import queue
 import threading
 import types
 import weakref
-from functools import lru_cache, partial
+from functools import partial
 from types import FrameType
 from typing import Any
 
+from nondet.cpython import CachedFunction
 from nondet.threads import objects
 from nondet.threads.footprints import WHOLE, WORLD, Footprint
 from nondet.threads.frames import local_values
@@ -40,7 +41,6 @@ _ATTRIBUTE_FUNCTIONS = {
     **dict.fromkeys(("setattr", "delattr", "__setattr__", "__delattr__"), True),
 }
 """By name, whether each writes."""
-_CACHE_WRAPPER = type(lru_cache(len))
 
 
 def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
@@ -59,7 +59,7 @@ def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
         _builtin(footprint, function, arguments)
     elif nature.native is weakref.ref:
         footprint.is_everything = True  # Any step may drop the last reference to its object.
-    elif cls is _CACHE_WRAPPER:
+    elif cls is CachedFunction:
         footprint.write(function)
         c_call(footprint, function.__wrapped__, arguments)
     elif nature.kind is Kind.FOREIGN:

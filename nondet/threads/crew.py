@@ -89,10 +89,8 @@ class Crew:
     def _live(self, strand: Strand, function: Callable[[], Any], is_programs: bool) -> None:
         """The life of a thread. It ends only with the run, so that no other thread gets its id."""
         scheduler = self._scheduler
-        running.strand, current.host = (
-            strand,
-            ThreadHost(self._branch, scheduler, self._control.watcher, strand),
-        )
+        running.strand = strand
+        current.host = ThreadHost(self._branch, scheduler, self._control.watcher, strand)
         with suppress(Abort):  # The supervisor's interruption may come late.
             strand.gate.wait()
             try:

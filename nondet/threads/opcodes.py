@@ -5,6 +5,7 @@ import enum
 import sys
 from dataclasses import dataclass
 from types import CodeType
+from typing import NamedTuple
 
 from nondet.locations import Location
 from nondet.threads.frames import count_locals, effect_of, stack_heights
@@ -146,27 +147,34 @@ def _jumps_back(instruction: dis.Instruction) -> bool:
     return "JUMP_BACKWARD" in instruction.opname and instruction.opname != "JUMP_BACKWARD_NO_INTERRUPT"
 
 
-def _operands(instruction: dis.Instruction) -> tuple[Action | None, int, int]:
-    """Return the action, how deep in the stack its first operand lies, and how many there are."""
+class _Operands(NamedTuple):
+    """What an instruction does, how deep in the stack its first operand lies, and how many it has."""
+
+    action: Action | None
+    depth: int
+    number: int
+
+
+def _operands(instruction: dis.Instruction) -> _Operands:
     name, argument = instruction.opname, instruction.arg or 0
     if name in PRIVATE or (name == "CALL" and _HAS_PRECALL):
-        return None, 0, 0
+        return _Operands(None, 0, 0)
     action, count = ACTIONS.get(name, (Action.UNKNOWN, 0))
     match name:
         case "BINARY_OP":
-            return _operator(instruction.argrepr), 2, 2
+            return _Operands(_operator(instruction.argrepr), 2, 2)
         case "FORMAT_VALUE":
-            return action, 2 if argument & 4 else 1, 1
+            return _Operands(action, 2 if argument & 4 else 1, 1)
         case "FOR_ITER" | "SEND":
-            return action, _LOOP_SLOTS + (name == "SEND"), 1
+            return _Operands(action, _LOOP_SLOTS + (name == "SEND"), 1)
         case "WITH_EXCEPT_START":  # The method lies below the exception, the one before it, and an offset.
             count = 2 if "LOAD_SPECIAL" in dis.opmap else 1
-            return action, 3 + count, count
+            return _Operands(action, 3 + count, count)
         case "PRECALL" | "CALL" | "CALL_KW":
-            return action, argument + 2 + (name == "CALL_KW"), argument + 2
+            return _Operands(action, argument + 2 + (name == "CALL_KW"), argument + 2)
         case "CALL_FUNCTION_EX":
             count = 1 - effect_of(instruction)
-    return action, count, count
+    return _Operands(action, count, count)
 
 
 def _operator(symbol: str) -> Action:

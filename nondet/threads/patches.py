@@ -164,18 +164,21 @@ def install(undo: ExitStack) -> None:
     pause_collection(undo)
     # A test that has put its own clock in place keeps it.
     of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
-    undone = []
-    for owner, entries in (*_PATCHES, _Patch(time, of_time)):
-        names = class_dict(owner) if isinstance(owner, type) else vars(owner)
-        undone.append((owner, names, {name: names.get(name, _ABSENT) for name in entries}))
-        names.update(entries)
-        if isinstance(owner, type):
-            note_changed_class(owner)
-    undo.callback(_restore, undone)
+    originals = []
+    for patch in (*_PATCHES, _Patch(time, of_time)):
+        names = _names_of(patch.owner)
+        originals.append(_Patch(patch.owner, {name: names.get(name, _ABSENT) for name in patch.entries}))
+        _apply([patch])
+    undo.callback(_apply, originals)
 
 
-def _restore(undone: list[tuple[object, dict[str, Any], dict[str, Any]]]) -> None:
-    for owner, names, entries in undone:
+def _names_of(owner: Any) -> dict[str, Any]:
+    return class_dict(owner) if isinstance(owner, type) else vars(owner)
+
+
+def _apply(patches: list[_Patch]) -> None:
+    for owner, entries in patches:
+        names = _names_of(owner)
         for name, value in entries.items():
             if value is _ABSENT:
                 names.pop(name, None)

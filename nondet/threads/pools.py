@@ -6,7 +6,8 @@ from typing import Any
 
 from nondet.ordered import OrderedSet
 
-_WORKER = vars(executors)["_worker"]
+WORKER = vars(executors)["_worker"]
+"""The function that each thread of a pool runs."""
 
 
 class Pools:
@@ -17,7 +18,7 @@ class Pools:
 
     def enter(self, thread: threading.Thread) -> bool:
         """Take note of a thread that is about to start, and tell whether it is a pool's worker."""
-        if vars(thread).get("_target") is not _WORKER:
+        if vars(thread).get("_target") is not WORKER:
             return False
         reference = vars(thread)["_args"][0]
         self._workers.append((thread, reference))

@@ -11,7 +11,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import thread as pools
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from nondet.errors import UsageError
 from nondet.locations import Location
-from nondet.threads import calls, frames
+from nondet.threads import calls, frames, pools
 from nondet.threads.footprints import Footprint
 from nondet.threads.scheduler import Scheduler
 from nondet.threads.strands import Operation, Strand, Use, Wait
@@ -36,8 +36,8 @@ REAL: dict[Any, dict[str, Any]] = {
 
 _CONDITION_WAIT = threading.Condition.wait.__code__
 _CONDITION_IS_OWNED = vars(threading.Condition)["_is_owned"].__code__
-_POOL_SUBMIT = pools.ThreadPoolExecutor.submit.__code__
-_POOL_WORKER = vars(pools)["_worker"].__code__
+_POOL_SUBMIT = ThreadPoolExecutor.submit.__code__
+_POOL_WORKER = pools.WORKER.__code__
 _MOST_POLITE_ABORTS = 5
 
 

@@ -55,11 +55,9 @@ class Reduction:
             if len(execution.steps) < self._first_new and not self._branch.is_repeating:
                 self._first_new = len(execution.steps)
             if agenda is not None:
-                step.agenda, step.runnable, step.asleep = (
-                    agenda,
-                    [each.number for each in runnable],
-                    tuple(asleep),
-                )
+                step.agenda = agenda
+                step.runnable = [each.number for each in runnable]
+                step.asleep = tuple(asleep)
                 tried_before = () if self._is_bounded else agenda.before(index)
         for earlier in tried_before:
             asleep[runnable[earlier].number] = execution.footprint_of(runnable[earlier])

@@ -259,6 +259,7 @@ def test_an_index_has_to_be_a_position():
         (lambda m, x, y: m.table([x], [(y,)]), "cannot hold variables"),
         (lambda m, x, y: m.variable([y, 1]), "cannot hold variables"),
         (lambda m, x, y: m.require(lambda a: (a > k for k in [1]), [x]), "always true"),
+        (lambda m, x, y: m.require(lambda a: a.bit_length, [x]), "Is a call missing"),
         (lambda m, x, y: m.add(x + y), "expected a condition"),
         (lambda m, x, y: m.add(None), "expected a condition"),
         (lambda m, x, y: m.add(x / 2 == y), "not /"),

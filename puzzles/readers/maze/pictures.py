@@ -46,10 +46,8 @@ def _is_title(line: Line) -> bool:
 
 def _without_comment(line: Line) -> Line:
     for found in re.finditer(r"(?<=\S)\s+(//|%|#(?= \w))", line.text):
-        row, rest = (
-            line._replace(text=line.text[: found.start()]),
-            line._replace(text=line.text[found.start() :]),
-        )
+        row = line._replace(text=line.text[: found.start()])
+        rest = line._replace(text=line.text[found.start() :])
         if (
             set(row.text) <= {*ALPHABET, *_STARTS, *_GOALS}
             and len(row.text.split()[0]) > 1

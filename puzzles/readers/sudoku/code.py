@@ -33,9 +33,8 @@ def items_in(first: Line, rest: Iterator[Line]) -> Iterator[Row | Mark | BadInpu
     if "[|" in text:  # MiniZinc parts the rows of a matrix with bars.
         text = text.replace("[|", "[[").replace("|]", "]]").replace("|", "][")
     lists = list(_INNERMOST.finditer(text))
-    edge = [Mark.TITLE] * (
-        len(lists) > 1
-    )  # Several lists are a grid of their own, where one may be just a row.
+    # Several lists are a grid of their own, where one may be just a row.
+    edge = [Mark.TITLE] if len(lists) > 1 else []
     yield from edge
     for found in lists:
         line = lines[text.count("\n", 0, found.end() - len(found[0][1:].lstrip()))]
