@@ -1,4 +1,4 @@
-"""The compiled engine on deep searches: time against depth, and A* against heapq."""
+"""The compiled engine on deep searches: time against depth, and routes against heapq."""
 
 import heapq
 import math
@@ -9,6 +9,7 @@ from puzzles.command.encode import route
 from puzzles.maze import Grid, maze
 from puzzles.readers import maze as reader
 from puzzles.readers.text import read_lines
+from puzzles.travel import Link, Network, travel
 from tests.bench import header, race, row
 from tests.conftest import DATA
 
@@ -70,6 +71,38 @@ def queries():
     return "a made-up maze", [(grid, (0, c), ((126, c),)) for c in range(0, 128, 16)]
 
 
+def dijkstra(links, start, goal):
+    leaving, settled, heap = {}, set(), [(0, start)]
+    for link in links:
+        leaving.setdefault(link.start, []).append(link)
+    while heap:
+        paid, here = heapq.heappop(heap)
+        if here == goal:
+            return paid
+        if here not in settled:
+            settled.add(here)
+            for link in leaving.get(here, ()):
+                heapq.heappush(heap, (paid + link.cost, link.end))
+
+
+def cheapest_fare(links, start, goal):
+    found = travel(Network(links, goal), start, goal, True).best_first().first()
+    return sum(link.cost for link in found)
+
+
+def journeys(places):
+    """Race twenty journeys over a random network with ten links for each place."""
+    source, names = random.Random(places), [f"place {n}" for n in range(places)]
+    links = [Link(*source.sample(names, 2), "bus", source.randint(1, 100)) for _ in range(10 * places)]
+    ends = [source.sample(names, 2) for _ in range(20)]
+    return race(
+        {
+            "hand": lambda: [dijkstra(links, *pair) for pair in ends],
+            "travel": lambda: [cheapest_fare(links, *pair) for pair in ends],
+        }
+    )
+
+
 def main():
     header("Compiled, with a growing linked tuple", "Depth 10,000", "Depth 100,000")
     for strategy in ("dfs", "best_first"):
@@ -87,3 +120,7 @@ def main():
     )
     header("A* on", "By hand, with heapq", "maze, compiled")
     row(title, times.seconds("hand"), times.ratio("maze", "hand"))
+    header("Twenty cheapest routes over", "Dijkstra, with heapq", "travel, replayed")
+    for places in (300, 3000):
+        times = journeys(places)
+        row(f"{10 * places:,} links", times.milliseconds("hand"), times.ratio("travel", "hand"))
