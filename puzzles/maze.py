@@ -28,24 +28,21 @@ class Grid:
     def neighbours(self, here: Cell) -> list[Cell]:
         """Return where an open cell leads. A diagonal may not cut a corner."""
         r, c = here
-        sides = self._passable(here, [(r - 1, c), (r, c + 1), (r + 1, c), (r, c - 1)])
+        rows = self._water if self.rows[r][c] == self.water else self._land
+        sides = [(y, x) for y, x in ((r - 1, c), (r, c + 1), (r + 1, c), (r, c - 1)) if rows[y][x] != "#"]
         if self.walls:
             sides = [cell for cell in sides if (min(here, cell), max(here, cell)) not in self.walls]
         if not self.diagonal:
             return sides
-        return sides + self._passable(here, [(y, x) for y, _ in sides if y != r for _, x in sides if x != c])
+        return sides + [(y, x) for y, _ in sides if y != r for _, x in sides if x != c and rows[y][x] != "#"]
 
-    def _passable(self, here: Cell, cells: list[Cell]) -> list[Cell]:
-        rows, water = self.rows, self.water
-        is_afloat = rows[here[0]][here[1]] == water
-        return [
-            (r, c)
-            for r, c in cells
-            if 0 <= r < len(rows)
-            and 0 <= c < len(rows[r])
-            and (square := rows[r][c]) != "#"
-            and (square == water) is is_afloat
-        ]
+    @cached_property
+    def _land(self) -> list[str]:
+        return _fenced([row.replace(self.water or "#", "#") for row in self.rows])
+
+    @cached_property
+    def _water(self) -> list[str]:
+        return _fenced(["".join([s if s == self.water else "#" for s in row]) for row in self.rows])
 
     @cached_property
     def moves(self) -> dict[Cell, tuple[Cell, ...]]:
@@ -62,6 +59,12 @@ class Grid:
             if length < least:
                 least = length
         return least
+
+
+def _fenced(rows: list[str]) -> list[str]:
+    """Add a blocked row and a blocked column. An index of -1 finds those too."""
+    width = max(map(len, rows)) + 1
+    return [row.ljust(width, "#") for row in [*rows, ""]]
 
 
 def cells(trail: Trail) -> list[Cell]:
