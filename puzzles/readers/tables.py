@@ -26,6 +26,7 @@ class Table(NamedTuple):
     written: list[str]  # the names in the header, before any synonym was replaced
     delimiter: str
     rows: list[tuple[Line, dict[str, str]]]
+    doubtful: list[Line]  # the comments that could be rows
 
 
 def split(line: Line, delimiter: str) -> list[str]:
@@ -47,13 +48,13 @@ def read_table(lines: Sequence[Line], columns: Sequence[Column]) -> Table:
             raise header.bad(f"two columns could be {column.name!r}: {found[0]!r} and {found[1]!r}")
         if len(found) == 1:
             names[written.index(found[0])] = column.name
-    rows = []
-    for line, fields in _records(lines[position + 1 :], delimiter, written):
+    rows, (data, doubtful) = [], _without_comments(lines[position + 1 :], delimiter, len(written))
+    for line, fields in _records(data, delimiter, written):
         rows.append((line, row := dict(zip(names, fields + [""] * len(names), strict=False))))
         for column in required:
             if not row[column.name]:
                 raise line.bad(f"the {column.name!r} field is empty")
-    return Table(header, written, delimiter, rows)
+    return Table(header, written, delimiter, rows, doubtful)
 
 
 def _candidates(column: Column, names: list[str]) -> list[str]:
@@ -93,12 +94,25 @@ def _column_name(field: str) -> str:
     return re.sub(r"\s*[(\[].*[)\]]$", "", field).strip("#' ").casefold()
 
 
-def _records(lines: Sequence[Line], delimiter: str, names: list[str]) -> Iterator[tuple[Line, list[str]]]:
-    # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
+def _without_comments(lines: Sequence[Line], delimiter: str, width: int) -> tuple[list[Line], list[Line]]:
+    """Return the rows, and the comments that could be rows too."""
     data = [line for line in lines if not line.is_comment()]
-    if len(data) < len(lines):
-        known = {field for line in data for field in split(line, delimiter)}
-        data = [line for line in lines if not line.is_comment() or split(line, delimiter)[0] in known]
+    if len(data) == len(lines):
+        return data, []
+    known = {field for line in data for field in split(line, delimiter)}
+    data, doubtful = [], []
+    for line in lines:
+        # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
+        if not line.is_comment() or (fields := split(line, delimiter))[0] in known:
+            data.append(line)
+        elif (
+            len(fields) == width and re.match(r"[#%/]+\w", fields[0]) and fields[0].lstrip("#%/") not in known
+        ):
+            doubtful.append(line)
+    return data, doubtful
+
+
+def _records(data: Sequence[Line], delimiter: str, names: list[str]) -> Iterator[tuple[Line, list[str]]]:
     texts = (line.text + "\n" for line in data)
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True)
     while reader.line_num < len(data):

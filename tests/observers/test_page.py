@@ -113,6 +113,18 @@ def test_each_row_has_its_nodes_and_its_share(show):
     )
 
 
+def test_a_branch_with_solutions_stands_out(show):
+    frame = show(queens(4).tree())
+    frame.click("#fold")
+    marks = "row => getComputedStyle(row.querySelector('.step'), '::before').content"
+    stands_out = [
+        "✓" in row.evaluate(marks)
+        or (row.locator(".solved").inner_text() == "1" and row.locator(".solved").is_visible())
+        for row in shown(frame).all()[1:]
+    ]
+    assert stands_out == [False, True, True, False]
+
+
 def test_long_texts_fit_and_open_in_full(show):
     @nondet
     def wordy(words):

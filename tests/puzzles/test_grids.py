@@ -120,6 +120,32 @@ def test_a_grid_that_does_not_start_at_a1(delimiter, above):
     assert [found.args[0] for found in sudokus.read(split_lines("", text))] == [tuple(map(tuple, grid))]
 
 
+DIAGONAL = [[r + 1 if c == r else 0 for c in range(9)] for r in range(9)]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("empty", [None, 0, 1, 3, 8])
+def test_a_header_of_numbers_is_no_row(first, empty):
+    grid = [[0] * 9 if r == empty else row for r, row in enumerate(DIAGONAL)]
+    text = ",".join(str(n + first) for n in range(9)) + "\n" + rows(grid, "", ",")
+    [found] = sudokus.read(split_lines("", text))
+    if empty == 8:
+        assert "If this row numbers the columns" in str(found)
+    else:
+        assert found.args[0] == tuple(map(tuple, grid))
+
+
+@pytest.mark.parametrize(
+    ("places", "is_read"), [((3, 6), True), ((0, 9), True), (range(1, 9), True), ((1,), False)]
+)
+def test_empty_rows_are_dropped_only_where_they_part_something(places, is_read):
+    grid, spaced = DIAGONAL, DIAGONAL.copy()
+    for place in reversed(places):
+        spaced.insert(place, [0] * 9)
+    [found] = sudokus.read(split_lines("", rows(spaced, "", ",")))
+    assert found.args[0] == tuple(map(tuple, grid)) if is_read else "10 rows of 9" in str(found)
+
+
 LINE = rows(made_up(9), ".", "", "")
 CAGES = kenkens.EXAMPLE
 

@@ -64,6 +64,16 @@ def test_links(command, form):
         ("travel", "a,b,c", ":1: there is no header"),
         ("maze", "####\n#S?#\n#G.#", ":2: '?' in column 3"),
         ("maze", "S....\nWWWW.\nG....", ":2: 'W' in column 1"),
+        ("maze", "S....\n#TTT.\nG....", ":2: 'T' in column 2"),
+        ("maze", "S....\n%%%%.\n////.\nG....", ":2: '%' in column 1"),
+        ("maze", "S    \n%%%\nG    ", ":2: '%' in column 1"),
+        ("maze", "#######\n#S    #\n# key #\n#G    #\n#######", ":3: 'k' in column 3"),
+        ("maze", "#####\n#S %%\n#G  #\n#####", ":2: '%' in column 4"),
+        ("maze", ".ooo.\nS.#.G\n..#..\n.....", ":1: 'o' in column 2"),
+        ("maze", "S.#.G\n..#..\n.ooo.", ":3: 'o' in column 2"),
+        ("travel", "from,to,departure_time,amount\na,b,0800,1", ":1: is the column 'amount' the cost?"),
+        ("travel", "from,to,arrival time\na,b,0800", ":1: is the column 'arrival time' the cost?"),
+        ("travel", "from,to,wait time,euros\na,b,5,1", ":1: is the cost 'wait time' or 'euros'?"),
         ("maze", "S#G\n.#.\n\n...\n..G", ":4: the maze has no start"),
         ("maze", "####\n#SS#\n#G.#", ":2: a second start"),
         ("maze", "####\n#S.#\n####", ":1: the maze has no goal"),
@@ -102,6 +112,7 @@ def test_good_instances_beside_a_bad_one(command):
         ("S#G\n # \n   \n", [6]),
         ("# 5x5\n```\n#####\n#S..#\n###.# // a gap\n# the lower half\n#G..# # the goal\n#####\n```", [6]),
         ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
+        ("Maze1\nS...G\nMaze2\nS.G..", [4, 2]),
         ("#####\n#A B#\n#####", [2]),
         ("S.F\n\ns#g\n...", [2, 4]),
         ("o---o---o\n| S | G |\no   o   o\n|       |\no---o---o", [3]),
@@ -226,6 +237,23 @@ def test_other_headers(command, header):
 def test_other_columns_beside_the_mode_are_still_allowed(command):
     result = command("travel", "-", "--from", "a", "--to", "b", stdin="from,to,mode,time\na,b,bus,9:30")
     assert (result.status, "not ordered by cost" in result.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "remark"),
+    [
+        ("from,to,time,eur\na,b,1,2", ":1: the cost is 'time'. To use 'eur'"),
+        ("from,to,mode,amount\na,b,bus,2", "'amount' the cost?"),
+        ("from,to,cost,two_way\na,b,1,1", ":1: the column 'two_way' is ignored"),
+        ("line,from,to,cost\nExpress,a,b,9\n#7 bus,a,b,2", ":3: this line is taken as a comment"),
+        ('line,from,to,cost\nExpress,a,b,9\n"#7 bus",a,b,2', ""),
+        ("from,to,cost\na,b,9\n#a,b,2\n# no, not, this", ""),
+    ],
+)
+def test_what_is_left_out_of_the_links_is_remarked_on(command, content, remark):
+    result = command("travel", "-", "--from", "a", "--to", "b", stdin=content)
+    assert (result.status, bool(result.err)) == (0, bool(remark))
+    assert remark in result.err
 
 
 def test_a_large_network_gives_the_cheapest_route_in_few_nodes(command):

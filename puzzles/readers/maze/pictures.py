@@ -1,10 +1,11 @@
 """Mazes drawn with a character for each cell."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from more_itertools import split_at
+from more_itertools import partition, split_at
 
 from puzzles.maze import Grid
 from puzzles.readers.maze.marks import LEGENDS, USUAL, Mark, check_size, instance, legend_for
@@ -53,17 +54,40 @@ def _without_comment(line: Line) -> Line:
             and len(row.text.split()[0]) > 1
             and "#" not in rest.text.lstrip()[1:]
             and _is_comment(rest)
+            and re.search(r"\w", rest.text)
         ):
             return row
     return line
 
 
+def _is_whole_comment(line: Line) -> bool:
+    return line.text.lstrip().startswith(("//", "%")) or (_is_comment(line) and _is_title(line))
+
+
+def _rows_in_disguise(lines: list[Line]) -> Iterator[Line]:
+    """Give the comments and titles that may be rows with unknown marks. Without such a row, a wall could be lost."""
+    for block in split_at(lines, lambda line: not line.text):
+        drawn, remarks = partition(lambda line: _is_whole_comment(line) or _is_title(line), block)
+        if not (rows := list(drawn)):
+            continue
+        widths = {len(text) for row in rows for text in (row.text, row.text.rstrip())}
+        for line in remarks:
+            text = line.text.rstrip()
+            is_solid = " " not in text.lstrip()
+            if _is_whole_comment(line) and rows[0].number < line.number < rows[-1].number:
+                if len(text) in widths or (is_solid and len(text) < max(widths)):
+                    yield line
+            elif len(text) in widths and is_solid and ("." in text or text.endswith("#")):
+                yield line
+
+
 def read(lines: list[Line]) -> Found:
     """Blank lines and titles part mazes, unless the parts only make sense as one."""
     file = lines[0].file
-    lines = [line for line in map(_without_comment, lines) if not (_is_comment(line) and _is_title(line))]
-    lines = [line for line in lines if not line.text.lstrip().startswith(("//", "%"))]
-    blocks = list(split_at(lines, lambda line: not line.text or _is_title(line)))
+    lines = list(map(_without_comment, lines))
+    rows = set(_rows_in_disguise(lines))
+    lines = [line for line in lines if line in rows or not _is_whole_comment(line)]
+    blocks = list(split_at(lines, lambda line: not line.text or (_is_title(line) and line not in rows)))
     blocks = [block for block in blocks if any(line.text.strip() for line in block)]
     if not blocks:
         raise BadInput(

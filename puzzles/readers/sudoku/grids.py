@@ -6,7 +6,8 @@ from math import isqrt
 from more_itertools import chunked
 
 from puzzles.readers.sudoku.rows import BLANKS, SIDES, Row
-from puzzles.readers.text import Instance, Line, quote
+from puzzles.readers.sudoku.sheets import numbers_columns
+from puzzles.readers.text import BadInput, Instance, Line, quote
 from puzzles.sudoku import units, usual_box_height
 
 _SIDES_IN_WORDS = ", ".join(map(str, SIDES))
@@ -33,9 +34,7 @@ def from_rows(rows: list[Row], side: int) -> Instance:
         if len(row.cells) != side:
             raise row.line.bad(f"this row has {len(row.cells)} cells, and the others have {side}")
     if len(rows) != side:
-        raise first.bad(
-            f"{len(rows)} rows of {side} cells start here. A grid is square, of side {_SIDES_IN_WORDS}"
-        )
+        raise _not_square(rows, side)
     check_side(first, side)
     alphabet = _alphabet({cell.upper() for row in rows for cell in row.cells}, side)
     grid = [[_number(row.line, cell, alphabet) for cell in row.cells] for row in rows]
@@ -43,6 +42,16 @@ def from_rows(rows: list[Row], side: int) -> Instance:
     width = bars.pop() if len(bars) == 1 else 0
     has_boxes_drawn = 1 < width < side and side % width == 0
     return instance(first, grid, side // width if has_boxes_drawn else usual_box_height(side))
+
+
+def _not_square(rows: list[Row], side: int) -> BadInput:
+    found = f"{len(rows)} rows of {side} cells start" if len(rows) > 1 else f"1 row of {side} cells starts"
+    message = f"{found} here. A grid is square, of side {_SIDES_IN_WORDS}"
+    if len(rows) > side and numbers_columns(rows[0]):
+        message += ". If this row numbers the columns, remove it"
+    elif "  " in rows[0].line.text:
+        message += ". Write each blank as . or 0"
+    return rows[0].line.bad(message)
 
 
 def _alphabet(symbols: set[str], side: int) -> str:

@@ -8,10 +8,31 @@ _AFTER_FIRST = slice(1, None)
 def trimmed(rows: list[Row]) -> list[Row]:
     rows = _without_labels(rows) or _nine_within(rows) or _without_left_margin(rows)
     rows = _without_right_margin(rows)
-    side, filled = usual_width(rows), [row for row in rows if any(row.cells)]
-    if len(rows) % side and len(filled) % side == 0:
+    side = usual_width(rows)
+    filled = _without_empty_rows(rows, side) if len(rows) % side else rows
+    if len(rows) != side + 1 or not numbers_columns(rows[0]):
         rows = filled
+    elif len(filled) == len(rows):  # Otherwise the row too many may be this header or an empty one.
+        rows = rows[1:]
     return [row.padded(side) for row in rows]
+
+
+def numbers_columns(row: Row) -> bool:
+    return any(row.cells == [str(n + first) for n in range(len(row.cells))] for first in (0, 1))
+
+
+def _without_empty_rows(rows: list[Row], side: int) -> list[Row]:
+    """Empty rows may part grids, or all the bands or rows of a grid. Anywhere else, one is a row of blanks."""
+    filled: list[Row] = []
+    places = {0}
+    for row in rows:
+        if any(row.cells):
+            filled.append(row)
+        else:
+            places.add(len(filled) % side)
+    step = min(places - {0}, default=side)
+    is_regular = side % step == 0 and places == set(range(0, side, step))
+    return filled if is_regular and len(filled) % side == 0 else rows
 
 
 def _without_labels(rows: list[Row]) -> list[Row] | None:
