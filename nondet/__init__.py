@@ -9,11 +9,17 @@ if TYPE_CHECKING:
 else:
     # pytest imports this package for its plug-in in every run, so nothing loads until it is asked for.
 
+    # A program needs only these. Any other name loads the rest, checking and testing too.
+    _INSTRUCTIONS = "Nondet choice choose cost fail note pick record require visit".split()
+    _HOMES = {"nondet": "nondet.program", **dict.fromkeys(_INSTRUCTIONS, "nondet.instructions")}
+
     def _load():
         api = import_module("nondet.api")
         globals().update({name: getattr(api, name) for name in api.__all__}, __all__=api.__all__)
 
     def __getattr__(name):
+        if name in _HOMES:
+            return globals().setdefault(name, getattr(import_module(_HOMES[name]), name))
         if name.isidentifier() and not name.startswith("_") and find_spec(f"nondet.{name}"):
             return import_module(f"nondet.{name}")
         if name == "__all__" or not name.startswith("_"):

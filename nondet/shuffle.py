@@ -1,6 +1,5 @@
 """The order of `shuffled`. Users keep seeds, so it must never change."""
 
-import hashlib
 import os
 
 from nondet.engine.budget import UNLIMITED, Budget
@@ -43,6 +42,8 @@ def nth_seed(seed: int, number: int) -> int:
 
 def seed_of(value: object) -> int:
     """Return the number that a user's plain value stands for. For None, draw one."""
+    import hashlib  # It takes a noticeable time to import, and most programs never need it.
+
     text = os.urandom(16) if value is None else repr(sort_key(value)).encode()
     return int.from_bytes(hashlib.sha256(text).digest()[:8])
 

@@ -51,6 +51,10 @@ def test_public_names():
     ("code", "unwanted"),
     [
         ("import nondet.pytest_plugin", "nondet.api nondet.engine more_itertools"),
+        (
+            "from nondet import choose, nondet; nondet(lambda: choose('ab'))().all()",
+            "nondet.checking nondet.testing nondet.compiler hashlib html logging ortools",
+        ),
         ("from nondet import *; exhaustive(lambda: choose('ab'))()", "asyncio pytest unittest"),
         ("import nondet.settings, nondet; nondet.errors.UsageError, nondet.choice", "asyncio"),
     ],

@@ -5,6 +5,8 @@ import os
 import re
 from collections import Counter
 from html import escape
+from importlib.resources import files
+from string import Template
 
 from nondet.locations import NOWHERE, Location
 from nondet.observers.nodes import MARKS, Node, top_down
@@ -27,10 +29,6 @@ class _Tally:
 
 
 def page(root: Node, summary: str) -> str:
-    # These take a noticeable time to import, and most programs never need them.
-    from importlib.resources import files
-    from string import Template
-
     def read(name: str) -> str:
         return files(__package__).joinpath(name).read_text("utf-8")
 

@@ -1,6 +1,5 @@
 """The explored tree, and its form as text."""
 
-import html
 import os
 from collections import Counter
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from nondet.engine.points import ChoicePoint
 from nondet.formatting import show, show_whole
 from nondet.locations import NOWHERE, Location, raised_at
 from nondet.observers.nodes import Node, top_down
-from nondet.observers.page import page
 
 __all__ = ["Grower", "Node", "Tree"]  # Trees that release 4530f53 pickled look for `Node` here.
 
@@ -67,9 +65,13 @@ class Tree:
         return "\n".join([*lines, self._summary()])
 
     def _page(self) -> str:
+        from nondet.observers.page import page  # Most programs never need it, nor `html`.
+
         return page(self._root, self._summary())
 
     def _repr_html_(self) -> str:
+        import html
+
         style = "width:100%;height:28em;border:1px solid #8886;resize:vertical"
         return (
             f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self._page())}"></iframe>'
