@@ -8,6 +8,7 @@ from nondet import choice, cost, nondet
 from tests.bench import header, race, row
 
 TOWELS = ("r", "wr", "b", "g", "bwu", "rb", "gb", "br", "gbr", "rgb")
+ROOM = 125
 
 
 def counting(size):
@@ -26,6 +27,9 @@ def counting(size):
                 return 1
             return sum(count(at + len(towel)) for towel in TOWELS if design.startswith(towel, at))
 
+        # Filling the cache from the end keeps the recursion shallow.
+        for at in range(len(design), 0, -100):
+            count(at)
         return count(0)
 
     return by_hand, arrangements(0).ways
@@ -60,7 +64,7 @@ def edit_distance(size):
 
 def knapsack(size):
     rng = random.Random(size)
-    items = [(rng.randint(1, 30), rng.randint(1, 99)) for _ in range(size // 100)]
+    items = [(rng.randint(1, 30), rng.randint(1, 99)) for _ in range(size // ROOM)]
 
     @nondet(tabled=True)
     def pack(i, room):
@@ -82,13 +86,14 @@ def knapsack(size):
                 return most(i + 1, room)
             return max(most(i + 1, room), worth + most(i + 1, room - weight))
 
-        return most(0, 100)
+        return most(0, ROOM)
 
-    return by_hand, lambda: sum(worth for _, worth in items) - pack(0, 100).detailed().best().cost
+    return by_hand, lambda: sum(worth for _, worth in items) - pack(0, ROOM).detailed().best().cost
 
 
 def main():
-    sys.setrecursionlimit(100_000)  # The versions by hand need this.
+    # The versions by hand need this. Even so, Python 3.12 allows only 500 nested calls through `cache`.
+    sys.setrecursionlimit(100_000)
     header("Tabled", "Calls, about", "Against `functools.cache`", "At ten times the size")
     for problem, size in ((counting, 300), (edit_distance, 5000), (knapsack, 5000)):
         cells = []
