@@ -65,11 +65,14 @@ def guarded_offsets(code: CodeType) -> frozenset[int]:
     handlers = {offset: entry.target for entry in entries for offset in range(entry.start, entry.end, 2)}
 
     def is_guarded(offset: int) -> bool:
-        # From Python 3.12 every generator, and every `yield from`, has a handler of Python's own.
+        # From Python 3.12 every generator has a handler of Python's own. So has every `yield from`
+        # (CLEANUP_THROW) and every comprehension (SWAP), and these two pass the exception outwards.
         if offset not in handlers:
             return False
         name = dis.opname[code.co_code[handlers[offset]]]
-        return is_guarded(handlers[offset]) if name == "CLEANUP_THROW" else name != "CALL_INTRINSIC_1"
+        if name in ("CLEANUP_THROW", "SWAP"):
+            return is_guarded(handlers[offset])
+        return name != "CALL_INTRINSIC_1"
 
     return frozenset(filter(is_guarded, handlers))
 

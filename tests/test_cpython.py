@@ -44,6 +44,23 @@ def test_only_try_and_with_guard_a_yield():
     assert seen == ["try", "delegated in try", "done", "with"]
 
 
+def test_a_comprehension_is_no_guard_and_hides_none():
+    def bare(rows):
+        yield {row: [cell for cell in row if cell] for row in rows}
+
+    def guarded(rows):
+        try:
+            yield [row for row in (yield) if row]
+        finally:
+            rows.clear()
+
+    assert not cpython.guarded_offsets(bare.__code__)
+    generator = guarded([])
+    for sent in (None, ["row"]):
+        generator.send(sent)
+        assert generator.gi_frame.f_lasti in cpython.guarded_offsets(generator.gi_code)
+
+
 def test_a_walrus_in_a_generator_expression_is_seen():
     assert cpython.binds_outer_name(((last := x) for x in "a").gi_code)  # noqa: F841
     assert not cpython.binds_outer_name((x for x in "a").gi_code)
