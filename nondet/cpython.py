@@ -69,7 +69,7 @@ def guarded_offsets(code: CodeType) -> frozenset[int]:
         # (CLEANUP_THROW) and every comprehension (SWAP), and these two pass the exception outwards.
         if offset not in handlers:
             return False
-        name = dis.opname[code.co_code[handlers[offset]]]
+        name: str = dis.opname[code.co_code[handlers[offset]]]
         if name in ("CLEANUP_THROW", "SWAP"):
             return is_guarded(handlers[offset])
         return name != "CALL_INTRINSIC_1"

@@ -1,5 +1,6 @@
 """`improving`, `deepening`, `beam` and `restarts`, against brute force."""
 
+import gc
 import heapq
 import random
 import signal
@@ -242,8 +243,19 @@ def test_ctrl_c_keeps_the_best_so_far(program):
     assert "3, at cost 3" in caught.value.__notes__[0]
 
 
+@pytest.fixture
+def quiet_collector():
+    """Python ignores a Ctrl-C within other tests' finalizers, or Hypothesis's callback on the collector."""
+    callbacks = gc.callbacks.copy()
+    gc.collect()
+    gc.callbacks.clear()
+    yield
+    gc.callbacks.extend(callbacks)
+
+
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
 @pytest.mark.filterwarnings("ignore:cost.*never yielded")
+@pytest.mark.usefixtures("quiet_collector")
 def test_ctrl_c_at_any_moment_reaches_the_caller(program):
     def bits():
         for _ in range(40):
