@@ -112,7 +112,7 @@ class Model:
             self._state(rules.Apart(caller(), reason, list(map(number, given))))
             return
         listed = self._variables(given)
-        owners = [variable for variable in listed if variable.root_variable is variable]
+        owners = [id(variable) for variable in listed if variable.root_variable is variable]
         if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
         if interchangeable and not all(_have_same_values(listed[0], other) for other in listed):
@@ -450,7 +450,9 @@ def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
 
 
 def _listed(items: Iterable[Any]) -> list[Any]:
-    if type(items) is not list and (isinstance(items, _SETS) or not isinstance(items, Iterable)):
+    if type(items) is list:
+        return items.copy()
+    if isinstance(items, _SETS) or not isinstance(items, Iterable):
         raise UsageError(f"expected a list of variables, not {items!r}")
     return list(unspent(items))
 
@@ -462,8 +464,11 @@ def _values(given: Iterable[T]) -> tuple[T, ...]:
 
 
 def _check_plain(values: Iterable[object], role: str) -> None:
-    if any(issubclass(cls, Expression) for cls in set(map(type, values))):
-        raise UsageError(f"{role} cannot hold variables. To choose among some, use element(variables, index)")
+    for cls in set(map(type, values)):
+        if issubclass(cls, Expression):
+            raise UsageError(
+                f"{role} cannot hold variables. To choose among some, use element(variables, index)"
+            )
 
 
 def _has_expressions(items: list[Any]) -> bool:

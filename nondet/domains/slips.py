@@ -4,7 +4,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Container, Iterable, Iterator
-from types import BuiltinMethodType, FrameType, MethodType
+from types import BuiltinMethodType, FrameType, GeneratorType, MethodType
 from typing import Any
 
 from nondet import UsageError
@@ -50,7 +50,7 @@ class Slips:
 
 
 def unspent(items: Iterable[Any]) -> Iterable[Any]:
-    if inspect.isgenerator(items) and inspect.getgeneratorstate(items) == inspect.GEN_CLOSED:
+    if isinstance(items, GeneratorType) and inspect.getgeneratorstate(items) == inspect.GEN_CLOSED:
         raise UsageError("this generator has been used up, so it would count as empty. Make it a list")
     return items
 
