@@ -112,6 +112,7 @@ class Model:
             self._state(rules.Apart(caller(), reason, list(map(number, given))))
             return
         listed = self._variables(given)
+        # An open variable is slow to hash, because it watches for slips. Its id does as well here.
         owners = [id(variable) for variable in listed if variable.root_variable is variable]
         if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
