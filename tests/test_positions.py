@@ -5,7 +5,7 @@ import random
 import signal
 import subprocess
 import sys
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from nondet import ReplayError, UsageError, choice, choose, nondet, record, threads, visit
 from nondet.domains import solve
+from nondet.parallel import worker
 from puzzles.queens import queens
 from tests.conftest import ROOT
 from tests.parallel.test_coordinator import Inline
@@ -83,6 +84,20 @@ def test_in_parallel_and_back(order, tree, seed):
         position = stop(search.after(position), found).position
         assert parallel.after(position).count() == len(expected) - len(found)
     assert found == expected
+
+
+def test_a_time_slice_that_is_over_at_once_still_gets_further(program, monkeypatch):
+    """On a busy machine, a worker may be held up for longer than its slice before it tries a node."""
+    monkeypatch.setattr(worker, "_WORK_PER_SETUP", 0)
+    tasks = count()
+
+    class HeldUp(Inline):
+        def submit(self, function, task):
+            assert next(tasks) < 1000, "it gets no further"
+            return super().submit(function, task._replace(seconds=0))
+
+    search = program(queens)(4)
+    assert in_steps(search.parallel(2, HeldUp()), after_nodes(1)) == search.all()
 
 
 def test_with_real_workers_and_in_another_process():

@@ -56,6 +56,7 @@ class Budget:
             self.max_calls = max(self.max_calls, depth or 0, calls)
         self._watchdog: Watchdog | None = None
         self._slice_watchdog: Watchdog | None = None
+        self._slice_start: int | None = None
         self._recursion_node, self._recursion_base = -1, 0
 
     def start_clock(self, request_check: Callable[[], None]) -> None:
@@ -64,9 +65,15 @@ class Budget:
             with suppress(RuntimeError):
                 self._watchdog = Watchdog(self.deadline, request_check, self._become_overdue)
 
-    def start_slice(self, max_nodes: int, seconds: float | None, request_check: Callable[[], None]) -> None:
-        """Bring the limits on nodes and time forward, for a slice of a search. Its end gives up no node."""
-        self.max_nodes = min(max_nodes, self.max_nodes)
+    def start_slice(
+        self, nodes: int, more_nodes: int, seconds: float | None, request_check: Callable[[], None]
+    ) -> None:
+        """Bring the limits forward, for a slice of a search that starts after `nodes` nodes.
+
+        Its end gives up no node. Its first node may start however late it is, so that it always gets further.
+        """
+        self._slice_start = nodes
+        self.max_nodes = min(nodes + more_nodes, self.max_nodes)
         if seconds is not None:
             end = monotonic() + seconds
             self.deadline = end if self.deadline is None else min(end, self.deadline)
@@ -107,7 +114,8 @@ class Budget:
 
     def allows(self, nodes: int) -> bool:
         """Tell whether another node may start after this many."""
-        if nodes >= self.max_nodes or (self.deadline is not None and monotonic() >= self.deadline):
+        deadline = self._last_moment if nodes == self._slice_start else self.deadline
+        if nodes >= self.max_nodes or (deadline is not None and monotonic() >= deadline):
             self.spent = True
         return not self.spent
 

@@ -167,7 +167,7 @@ class Context:
 
     def start_slice(self, nodes: int, seconds: float | None = None) -> None:
         """Let the search go on for only so many more nodes and seconds."""
-        self.budget.start_slice(self.nodes + nodes, seconds, self.request_check)
+        self.budget.start_slice(self.nodes, nodes, seconds, self.request_check)
         self.request_check()
 
     def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
