@@ -2,14 +2,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
+# Many tests start a Python of their own, which is slow unless it may cache its bytecode.
+export PYTHONDONTWRITEBYTECODE :=
+
 .PHONY: run test bench lint clean
 
 run: $(VENV)/has-run
 	@$(BIN)/python -m puzzles
 
-# Many tests start a Python of their own, which is slow unless it may cache its bytecode.
 test: $(VENV)/has-test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 bench: $(VENV)/has-test $(VENV)/has-bench
 	$(BIN)/python -m tests.bench $(ONLY)
@@ -31,6 +33,7 @@ $(VENV)/has-run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
+# Most modules of these packages are never imported, so pip need not compile them.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[$*]'
+	$(BIN)/python -m pip install -q --no-compile --disable-pip-version-check -e '.[$*]'
 	@touch $@
