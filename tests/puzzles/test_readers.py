@@ -256,9 +256,10 @@ def test_what_is_left_out_of_the_links_is_remarked_on(command, content, remark):
     assert remark in result.err
 
 
-def test_a_large_network_gives_the_cheapest_route_in_few_nodes(command):
+@pytest.mark.parametrize("places", [300, 3000])
+def test_a_large_network_gives_the_cheapest_route_in_few_nodes(command, places):
     rng = random.Random(1)
-    links = {(rng.randrange(300), rng.randrange(300)): rng.randint(1, 99) for _ in range(3000)}
+    links = {(rng.randrange(places), rng.randrange(places)): rng.randint(1, 99) for _ in range(10 * places)}
     least = {0: 0}
     for _ in range(30):  # Bellman and Ford's algorithm
         for (start, end), price in links.items():
