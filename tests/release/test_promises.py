@@ -1,9 +1,9 @@
-"""What a release documented still runs, and what it pickled still opens.
+"""What users have stored with a release still opens, and means the same.
 
-Each folder here is named after a release's commit. It holds the examples of that release's docs, less the
-one that imports an internal module, and the pickles that `store` made with it. Never edit those files.
+Each folder here is named after a release's commit, and holds what `store` made with it. Never edit those files.
 """
 
+import json
 import pickle
 import sys
 from pathlib import Path
@@ -11,32 +11,31 @@ from pathlib import Path
 import pytest
 
 from nondet import nondet
-from tests.examples import run_page
-from tests.release import programs
+from tests.release import later_programs, programs
 
 HERE = Path(__file__).parent
+SEARCHES = programs.SEARCHES | later_programs.SEARCHES
+
+
+def name_of(file):
+    return f"{file.parent.name}/{file.stem}"
 
 
 def stored(pattern):
     files = sorted(HERE.glob(f"*/{pattern}"))
     assert files
-    return pytest.mark.parametrize("file", files, ids=lambda file: f"{file.parent.name}/{file.name}")
+    return pytest.mark.parametrize("file", files, ids=name_of)
 
 
 def opened(file):
-    if file.stem in programs.HOLD_BYTECODE and sys.version_info[:2] != (3, 11):
+    if name_of(file) in programs.HOLD_BYTECODE and sys.version_info[:2] != (3, 11):
         pytest.skip("this pickle holds the bytecode of Python 3.11")
     return pickle.loads(file.read_bytes())
 
 
-@stored("*.md")
-def test_documented_examples(file, capsys, monkeypatch, tmp_path):
-    run_page(file, capsys, monkeypatch, tmp_path)
-
-
 @stored("*.pickle")
 def test_paths_replay_from_their_records(file):
-    solutions, search = opened(file), programs.SEARCHES[file.stem].detailed()
+    solutions, search = opened(file), SEARCHES[file.stem].detailed()
     programs.CALLS.clear()
     assert [search.replay(solution.path) for solution in solutions] == solutions != []
     assert programs.CALLS == []
@@ -45,9 +44,19 @@ def test_paths_replay_from_their_records(file):
 @pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 @stored("*.pickle")
 def test_options_keep_their_order(file, program):
-    search = programs.SEARCHES[file.stem]
+    search = SEARCHES[file.stem]
     again = program(search.function)(*search.args)
-    assert (again.shuffled("seed") if file.stem == "shuffled" else again).detailed().all() == opened(file)
+    modified = {"shuffled": again.shuffled("seed"), "improving_tasks": again.improving()}.get(
+        file.stem, again
+    )
+    assert modified.detailed().all() == opened(file)
+
+
+@stored("*.pickle")
+def test_what_has_been_opened_can_be_stored_again(file):
+    if name_of(file) not in programs.HOLD_BYTECODE:
+        solutions, search = pickle.loads(pickle.dumps(opened(file))), SEARCHES[file.stem].detailed()
+        assert [search.replay(solution.path) for solution in solutions] == solutions
 
 
 @stored("recorded.pickle")
@@ -58,3 +67,26 @@ def test_recorded_reports_still_print(file):
     assert "chose None" in str(explanation)
     assert str(tree).splitlines()[-1] == str(nondet(programs.mixed_set)().tree()).splitlines()[-1]
     assert "programs.py:" in tree._repr_html_()
+
+
+@stored("results.pickle")
+def test_recorded_checks_know_their_kind(file):
+    results = opened(file)[0].path.outcomes[-1].value
+    assert [result.kind for result in results] == [None, "deadlock", "invariant", "unreachable"]
+
+
+@stored("positions.json")
+@pytest.mark.parametrize("name", later_programs.RESUMABLE)
+def test_positions_resume(file, name):
+    rows = json.loads(file.read_text("utf-8"))[name]
+    for position, rest in rows[:: 9 if name == "parallel" else 1]:
+        assert repr(later_programs.RESUMABLE[name].after(position).all()) == rest
+
+
+@stored("schedules.json")
+@pytest.mark.parametrize("name", [*later_programs.OF_TASKS, *later_programs.OF_THREADS])
+def test_schedules_replay(file, name):
+    search = nondet((later_programs.OF_TASKS | later_programs.OF_THREADS)[name])()
+    paths, outcomes = zip(*json.loads(file.read_text("utf-8"))[name], strict=True)
+    assert tuple(map(search.replay, paths)) == outcomes
+    assert len(set(outcomes)) > 1
