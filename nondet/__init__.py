@@ -4,6 +4,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from nondet.stored import install as _find_stored_names
+
+_find_stored_names()
+
 if TYPE_CHECKING:
     from nondet.api import *  # noqa: F403
 else:
@@ -11,7 +15,7 @@ else:
 
     # A program needs only these. Any other name loads the rest, checking and testing too.
     _INSTRUCTIONS = "Nondet choice choose cost fail note pick record require visit".split()
-    _HOMES = {"nondet": "nondet.program", **dict.fromkeys(_INSTRUCTIONS, "nondet.instructions")}
+    _HOMES = {"nondet": "nondet.search.program", **dict.fromkeys(_INSTRUCTIONS, "nondet.engine.instructions")}
 
     def _load():
         api = import_module("nondet.api")

@@ -1,9 +1,6 @@
 """The public names, which `nondet` itself loads when one of them is first used."""
 
-from nondet.checking.results import CheckResult
-from nondet.checking.states import check
-from nondet.checking.threads import Deadlock, interleave, wait
-from nondet.errors import (
+from nondet.base.errors import (
     CompileWarning,
     LimitReached,
     NondetError,
@@ -12,14 +9,18 @@ from nondet.errors import (
     TooManySolutions,
     UsageError,
 )
-from nondet.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
+from nondet.checking.interleave import interleave, wait
+from nondet.checking.results import CheckResult
+from nondet.checking.states import check
+from nondet.engine.instructions import Nondet, choice, choose, cost, fail, note, pick, record, require, visit
 from nondet.observers.explain import Explanation, Step
 from nondet.observers.tree import Tree
 from nondet.observers.why import Cause, Why
-from nondet.program import nondet
-from nondet.run import Run, Solution, Stats
-from nondet.search import Search
+from nondet.search.program import nondet
+from nondet.search.run import Run, Solution, Stats
+from nondet.search.search import Search
 from nondet.testing.decorator import exhaustive
+from nondet.world.deadlock import Deadlock
 
 __all__ = [
     "Cause",

@@ -20,7 +20,7 @@ def public(thing):
 
 
 def test_public_names():
-    """A name that is here has been promised to users: add with care, and never remove."""
+    """Users' programs rest on these. To change one takes an upgrade step in docs/changelog.md."""
     assert set(nondet.__all__) == {
         *"Nondet nondet choice choose pick fail require record visit cost note Search Run Solution Stats".split(),
         *"NondetError UsageError ReplayError NoSolution TooManySolutions LimitReached CompileWarning".split(),
@@ -56,7 +56,7 @@ def test_public_names():
             "nondet.checking nondet.testing nondet.compiler hashlib html logging ortools",
         ),
         ("from nondet import *; exhaustive(lambda: choose('ab'))()", "asyncio pytest unittest"),
-        ("import nondet.settings, nondet; nondet.errors.UsageError, nondet.choice", "asyncio"),
+        ("import nondet.search.settings, nondet; nondet.temporal.action, nondet.choice", "asyncio"),
     ],
 )
 def test_what_is_not_used_is_not_loaded(code, unwanted):
@@ -78,15 +78,12 @@ def imports(path):
     ]
 
 
-def test_domains_and_puzzles_use_the_public_api():
-    for folder, allowed in [
-        ("nondet/domains", r"nondet\.(domains.*|layers)"),
-        ("puzzles", r"nondet\.(domains|temporal)"),
-    ]:
-        for path in (ROOT / folder).rglob("*.py"):
-            assert all(re.fullmatch(allowed, name) for name in imports(path) if name.startswith("nondet.")), (
-                path
-            )
+def test_puzzles_use_the_public_api():
+    for path in (ROOT / "puzzles").rglob("*.py"):
+        internal = [
+            name for name in imports(path) if re.fullmatch(r"nondet\.(?!(domains|temporal)$).*", name)
+        ]
+        assert internal == [], path
 
 
 TYPED = """

@@ -9,8 +9,8 @@ from functools import partial
 from types import MethodType
 from typing import Any
 
-from nondet.formatting import name_of
-from nondet.locations import Location
+from nondet.base.formatting import name_of
+from nondet.base.locations import Location
 
 
 class Event:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from nondet.aio.events import Event
-from nondet.interruptions import is_interruption
-from nondet.locations import Location
+from nondet.base.interruptions import is_interruption
+from nondet.base.locations import Location
 
 
 class Result(Event):

@@ -12,8 +12,8 @@ from itertools import count
 from typing import Any
 
 from nondet.aio.loop import Loop
-from nondet.cpython import pause_collection
-from nondet.ordered import OrderedSet
+from nondet.base.cpython import pause_collection
+from nondet.world.ordered import OrderedSet
 
 _ANYIO = "anyio._backends._asyncio"
 _USERS_OF_SETS = ("asyncio.tasks", "asyncio.taskgroups", _ANYIO)

@@ -14,9 +14,9 @@ from nondet.aio.events import name_of_callback
 from nondet.aio.jobs import Job
 from nondet.aio.scheduler import Scheduler
 from nondet.aio.tasks import Future, Task, running_line
-from nondet.engine.branch import Branch
-from nondet.errors import UsageError
-from nondet.locations import Location
+from nondet.base.errors import UsageError
+from nondet.base.locations import Location
+from nondet.world.branch import Branch
 
 _REAL_IO = """
     add_reader add_writer connect_accepted_socket connect_read_pipe connect_write_pipe create_connection

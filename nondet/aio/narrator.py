@@ -7,8 +7,8 @@ from typing import Any
 
 from nondet.aio.events import name_of_callback
 from nondet.aio.tasks import Roster, awaiting_line, is_plumbing, running_line
-from nondet.engine.branch import Branch
-from nondet.locations import NOWHERE, Location, defined_at
+from nondet.base.locations import NOWHERE, Location, defined_at
+from nondet.world.branch import Branch
 
 
 class Narrator:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from nondet.aio.events import Callback, Reply, name_of_callback
 from nondet.aio.loop import Loop
 from nondet.aio.tasks import running_line
-from nondet.errors import UsageError
-from nondet.formatting import show
+from nondet.base.errors import UsageError
+from nondet.base.formatting import show
 
 _NUMBERS = (int, float)
 

@@ -10,12 +10,12 @@ from nondet.aio.libraries import collect_young_garbage, repeatable
 from nondet.aio.loop import Loop
 from nondet.aio.scheduler import Stopped
 from nondet.aio.tasks import users_line
-from nondet.checking.threads import Deadlock
-from nondet.engine.branch import Branch
-from nondet.errors import Endless, misuse
-from nondet.formatting import show
-from nondet.interruptions import is_interruption
-from nondet.locations import NOWHERE, Location, caller, suspended_frames
+from nondet.base.errors import Endless, misuse
+from nondet.base.formatting import show
+from nondet.base.interruptions import is_interruption
+from nondet.base.locations import NOWHERE, Location, caller, suspended_frames
+from nondet.world.branch import Branch
+from nondet.world.deadlock import Deadlock, deadlock
 
 T = TypeVar("T")
 
@@ -118,10 +118,10 @@ class _Runner:
 
     def _deadlock(self) -> Deadlock:
         self._loop.unfinished_tasks()  # This enters any task that was made without the loop's help.
-        message = f"no task can go on: {self._scheduler.roster.describe_unfinished()}"
+        waits = self._scheduler.roster.waits()
         if threading.active_count() > self._threads_before:
-            message += ". The loop does not wait for real threads: use asyncio.to_thread or run_in_executor"
-        return Deadlock(message, self._home)
+            waits[-1] += ". The loop does not wait for real threads: use asyncio.to_thread or run_in_executor"
+        return deadlock("task", waits, self._home)
 
     def _shut_down(self) -> None:
         loop = self._loop

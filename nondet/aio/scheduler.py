@@ -18,10 +18,10 @@ from nondet.aio.jobs import Job, within_workers
 from nondet.aio.narrator import Narrator
 from nondet.aio.tasks import Roster, running_line
 from nondet.aio.timers import Timer, Timers
-from nondet.engine.branch import Branch
+from nondet.base.errors import Endless
+from nondet.base.locations import NOWHERE, Location
 from nondet.engine.interface import Schedule
-from nondet.errors import Endless
-from nondet.locations import NOWHERE, Location
+from nondet.world.branch import Branch
 
 _NOT_YET = "nothing yet"
 _TIME_PASSES = "time passes"
@@ -317,6 +317,6 @@ class Scheduler:
             return False
         raise Endless(
             f"the loop has taken {_MOST_TURNS:,} turns, so the coroutine may never end: "
-            f"{self.roster.describe_unfinished()}. A limit on seconds lifts this guard",
+            f"{'; '.join(self.roster.waits())}. A limit on seconds lifts this guard",
             self._label.location,
         )

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
-from nondet.formatting import name_of
-from nondet.locations import NOWHERE, Location, in_library, line_of, suspended_frames
+from nondet.base.formatting import name_of
+from nondet.base.locations import NOWHERE, Location, in_library, line_of, suspended_frames
 
 _PLUMBING = (os.path.dirname(asyncio.__file__) + os.sep, contextlib.__file__)
 
@@ -66,11 +66,10 @@ class Roster:
         namesakes = [other for other in self._titles if other.get_name() == given]
         return given if namesakes[0] is task else f"{given}#{namesakes.index(task) + 1}"
 
-    def describe_unfinished(self) -> str:
+    def waits(self) -> list[str]:
+        """Say where each unfinished task waits."""
         lines = {self.name(task): awaiting_line(task) for task in self._titles if not task.done()}
-        return "; ".join(
-            f"{name} waits" + f" at {line}" * (line is not NOWHERE) for name, line in lines.items()
-        )
+        return [f"{name} waits" + f" at {line}" * (line is not NOWHERE) for name, line in lines.items()]
 
     def clear(self) -> None:
         self._titles.clear()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from nondet.locations import Location
+from nondet.base.locations import Location
 
 
 @dataclass(order=True, slots=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from types import BuiltinMethodType, MethodType
 from typing import Any, TypeAlias
 
-from nondet.errors import misuse
-from nondet.formatting import name_of, show
+from nondet.base.errors import misuse
+from nondet.base.formatting import name_of, show
 
 Predicate: TypeAlias = Callable[..., object]
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from nondet.base.errors import misuse
+from nondet.base.formatting import name_of
 from nondet.checking.predicates import Predicate, check_plain
-from nondet.errors import misuse
-from nondet.formatting import name_of
 
 Operator: TypeAlias = Literal["eventually", "always_eventually", "eventually_always", "leads_to"]
 

@@ -28,7 +28,7 @@ class CheckResult(Generic[S]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "kind" not in state and self.violated is not None:  # Release 4530f53 pickled none.
+        if "kind" not in state and self.violated is not None:  # A stored result may have none.
             ended_by = "deadlock" if self.violated == "deadlock" else "invariant"
             vars(self)["kind"] = ended_by if self.trace else "unreachable"
 

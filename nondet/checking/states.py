@@ -8,6 +8,9 @@ from contextlib import closing, nullcontext, suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from nondet.base.errors import UsageError, misuse
+from nondet.base.formatting import name_of, show
+from nondet.base.numbers import optional_whole
 from nondet.checking.liveness import Watch
 from nondet.checking.predicates import Predicate, check_takes_two, is_true, named, named_predicates
 from nondet.checking.properties import Property
@@ -15,13 +18,11 @@ from nondet.checking.results import CheckResult, Kind
 from nondet.checking.store import NO_PARENT, NumberedStore, StateStore
 from nondet.checking.successors import Needs, Successors
 from nondet.checking.traces import narrate
-from nondet.errors import UsageError, misuse
-from nondet.formatting import name_of, show
-from nondet.instructions import choose
+from nondet.engine.instructions import choose
 from nondet.observers.progress import Reading, display
-from nondet.program import nondet
-from nondet.run import Run, gives_all
-from nondet.search import Search
+from nondet.search.program import nondet
+from nondet.search.run import Run, gives_all
+from nondet.search.search import Search
 
 S = TypeVar("S")
 Predicates = Mapping[str, Callable[[S], object]] | Iterable[Callable[[S], object]]
@@ -55,8 +56,7 @@ def check(
     >>> check([0], step, invariants={"on the dial": lambda hour: hour < 12})
     ok: 12 states, to depth 5
     """
-    if max_states is not None and not (isinstance(max_states, int) and max_states > 0):
-        raise misuse(f"max_states must be a whole number above 0, not {show(max_states)}")
+    optional_whole("max_states", max_states, least=1)
     if not callable(step) or isinstance(step, Search):
         raise misuse(f"step must be a program that takes a state, not {show(step)}")
     if inspect.isgeneratorfunction(step):

@@ -4,10 +4,10 @@ from array import array
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from nondet.base.errors import misuse
+from nondet.base.formatting import show
+from nondet.engine.instructions import Fairness
 from nondet.engine.ledger import Actions
-from nondet.errors import misuse
-from nondet.formatting import show
-from nondet.instructions import Fairness
 
 NO_PARENT: Any = object()
 UNNAMED = "the steps that name no action (so name one)"

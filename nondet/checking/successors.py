@@ -4,13 +4,13 @@ from collections.abc import Callable, Container, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.errors import misuse
+from nondet.base.formatting import show
 from nondet.checking.store import NumberedStore
+from nondet.engine.instructions import Nondet, choice, require
 from nondet.engine.ledger import Actions
-from nondet.errors import misuse
-from nondet.formatting import show
-from nondet.instructions import Nondet, choice, require
-from nondet.run import Run, actions_taken, count_actions, gives_all
-from nondet.search import Search, batch
+from nondet.search.run import Run, actions_taken, count_actions, gives_all
+from nondet.search.search import Search, batch
 
 Transition: TypeAlias = tuple[int, Any, Actions]
 """The position of a state in its level, a state that follows it, and the actions of that step."""

@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from nondet.formatting import one_line
-from nondet.run import actions_taken
-from nondet.search import Search
+from nondet.base.formatting import one_line
+from nondet.search.run import actions_taken
+from nondet.search.search import Search
 
 
 def narrate(trace: list[Any], successors: Callable[[Any], Search[Any]], loop: int | None = None) -> str:

@@ -5,30 +5,30 @@ from functools import partial
 from time import perf_counter
 from typing import Any, NoReturn
 
-from nondet.compiler.hazards import check_iterator, check_read_at_once
+from nondet.base.errors import ReplayError, locate, warn_of_replay
+from nondet.base.formatting import name_of
+from nondet.base.locations import NOWHERE, Location, caller, defined_at, raised_at
+from nondet.base.plain import ATOMS
+from nondet.compiler.crosscheck import Net
 from nondet.compiler.interpreter import Interpreter, swallowed
-from nondet.compiler.net import Net
+from nondet.compiler.restoring.hazards import check_iterator, check_read_at_once
+from nondet.compiler.restoring.snapshot import Refusal, are_atoms
+from nondet.compiler.restoring.solutions import CannotCopy, Copier
+from nondet.compiler.restoring.state import Saved, State
+from nondet.compiler.restoring.survey import survey
 from nondet.compiler.sites import CHECK, OUTERMOST, Paused, Request, users_line
-from nondet.compiler.snapshot import Refusal, are_atoms
-from nondet.compiler.solutions import CannotCopy, Copier
 from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
-from nondet.compiler.state import Saved, State
-from nondet.compiler.survey import survey
-from nondet.compiler.syntax import Unresumable
+from nondet.compiler.translation.syntax import Unresumable
 from nondet.engine.cleanup import is_failure
 from nondet.engine.context import Context
-from nondet.engine.follow import follow
+from nondet.engine.instructions import Call, Instruction, current, returned_instruction
 from nondet.engine.interface import Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay import Replay
+from nondet.engine.replay.follow import follow
 from nondet.engine.semantics import NO_OPTIONS
 from nondet.engine.streams import END, Stream
-from nondet.errors import ReplayError, locate, warn_of_replay
-from nondet.formatting import name_of
-from nondet.instructions import Call, Instruction, current, returned_instruction
-from nondet.locations import NOWHERE, Location, caller, defined_at, raised_at
-from nondet.plain import ATOMS
 
 
 class Compiled:

@@ -6,20 +6,21 @@ from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import CellType, FunctionType, GeneratorType, MethodType
 from typing import Any
 
+from nondet.base.cpython import function_of
+from nondet.base.errors import NondetError, UsageError, locate
+from nondet.base.locations import NOWHERE, Location, defined_at, in_library
+from nondet.base.plain import is_plain
 from nondet.compiler.link import Linker
-from nondet.compiler.mutators import Mutators
+from nondet.compiler.restoring.mutators import Mutators
+from nondet.compiler.restoring.state import State
+from nondet.compiler.restoring.survey import World
 from nondet.compiler.sites import FAILED, Frame, Jump, Site, callers, depth_of, return_to, users_line
 from nondet.compiler.stack import Stack
-from nondet.compiler.state import State
-from nondet.compiler.survey import World
-from nondet.compiler.syntax import Unresumable
-from nondet.cpython import function_of
-from nondet.engine.calls import Enter, Send, is_body
+from nondet.compiler.translation.syntax import Unresumable
+from nondet.engine.calls import Enter, SearchedApart, Send, is_body
 from nondet.engine.cleanup import swallowed_failure
 from nondet.engine.context import Context
-from nondet.engine.semantics import End, Reply, perform
-from nondet.errors import NondetError, UsageError, locate
-from nondet.instructions import (
+from nondet.engine.instructions import (
     Call,
     Choice,
     Instruction,
@@ -32,9 +33,7 @@ from nondet.instructions import (
     program_function,
     yield_from_search,
 )
-from nondet.locations import NOWHERE, Location, defined_at, in_library
-from nondet.plain import is_plain
-from nondet.tabling.calls import Tabled
+from nondet.engine.semantics import End, Reply, perform
 
 _MOST_FUNCTIONS = 256
 """Closures come and go, so no more functions than this are remembered."""
@@ -166,7 +165,7 @@ class Interpreter:
             raise Unresumable("yield from is given an iterable", location)
         if type(given) is GeneratorType and (given.gi_frame is None or given.gi_suspended):
             raise Unresumable("a generator that has already run is called", location)
-        if isinstance(given, Call) and type(given.function) is Tabled:
+        if isinstance(given, Call) and isinstance(given.function, SearchedApart):
             self._check_tabled(given, location)
         exposed = self._state.exposed() if type(given) is Record else None
         reply: Reply = _on_line(*location)(partial(perform, given, self._context, lambda: location))

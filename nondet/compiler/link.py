@@ -10,21 +10,22 @@ from time import perf_counter
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from nondet.compiler import flow, sites, source, views
-from nondet.compiler.barriers import with_barriers
-from nondet.compiler.codegen import Blueprint, write_sites
-from nondet.compiler.freshness import Freshness
-from nondet.compiler.lower import lower
-from nondet.compiler.mutators import LAYERS, Table
-from nondet.compiler.names import ByFacts, Facts, Scope
+from nondet.base.errors import Failure
+from nondet.base.locations import Location, defined_at
+from nondet.compiler import sites
+from nondet.compiler.restoring.mutators import LAYERS, Table
+from nondet.compiler.restoring.survey import survey
 from nondet.compiler.sites import Frame, Jump, Site
-from nondet.compiler.survey import Plan, survey
-from nondet.compiler.syntax import Unresumable, walk
+from nondet.compiler.translation import flow, source, views
+from nondet.compiler.translation.barriers import with_barriers
+from nondet.compiler.translation.codegen import Blueprint, write_sites
+from nondet.compiler.translation.freshness import Freshness
+from nondet.compiler.translation.lower import lower
+from nondet.compiler.translation.names import ByFacts, Facts, Scope
+from nondet.compiler.translation.syntax import Plan, Unresumable, walk
 from nondet.engine.arguments import watch
+from nondet.engine.instructions import Call
 from nondet.engine.options import check_pickable, indexed, remove
-from nondet.errors import Failure
-from nondet.instructions import Call
-from nondet.locations import Location, defined_at
 
 
 def _pickable(items: Any) -> Any:

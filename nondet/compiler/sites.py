@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CellType, FrameType
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.locations import NOWHERE, Location, in_library
 from nondet.engine.ledger import Ledger
-from nondet.locations import NOWHERE, Location, in_library
 
 Frame: TypeAlias = tuple[Any, ...]
 Jump: TypeAlias = tuple["Site", Any, Any]

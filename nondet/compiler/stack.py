@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import Any
 
+from nondet.base.errors import Failure
+from nondet.compiler.restoring.state import Saved, State
 from nondet.compiler.sites import Jump, Paused, is_choice, jump_along, running_in
-from nondet.compiler.state import Saved, State
 from nondet.engine.context import Context
+from nondet.engine.instructions import Choice
 from nondet.engine.options import open_choice
 from nondet.engine.points import ChoicePoint, Leaf
-from nondet.errors import Failure
-from nondet.instructions import Choice
 
 _MOST_LENT = 64
 """Options lent at once. A wide choice may be settled after each, and each loan copies its options."""

@@ -1,19 +1,15 @@
 """State rules over variables. `solve` searches for their solutions, and `optimize` hands them to CP-SAT.
 
-- `model` collects `rules` as plain data, over the variables and operators of `expressions`.
-  `slips` and `late_binding` catch the mistakes that Python lets pass.
-- `flattening` turns their arithmetic into the few primitives of `flat`, which both solvers take.
-- For `solve`, `building` makes a `network` of propagators over `stores`. `branching` says what to choose,
-  `nodes` holds the domains after each choice, and `labelling` is the program.
-- For `optimize`, `cpsat` translates the rules, and `cpsat_runs` solves them or finds those that clash.
+`model` collects the rules, in the terms of `modelling`. `solving` is the program that searches them by
+`propagation`, and `optimum` has `cpsat` solve them.
 """
 
-from nondet.domains.alphabet import Mask
-from nondet.domains.expressions import Condition, Expression, Variable, element, maximum, minimum
-from nondet.domains.labelling import deduce, solve
 from nondet.domains.model import Model
+from nondet.domains.modelling.alphabet import Mask
+from nondet.domains.modelling.expressions import Condition, Expression, Variable, element, maximum, minimum
 from nondet.domains.optimum import Optimum, optimize
-from nondet.domains.own_propagators import Domains
+from nondet.domains.propagation.own_propagators import Domains
+from nondet.domains.solving import deduce, solve
 
 __all__ = [
     "Condition",

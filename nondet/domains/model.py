@@ -6,12 +6,13 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from nondet import Nondet, UsageError, choice, nondet
-from nondet.domains import rules
-from nondet.domains.alphabet import Mask
-from nondet.domains.evaluation import bottom_up, evaluate, presented
-from nondet.domains.exact import Exact, exact, is_number
-from nondet.domains.expressions import (
+from nondet.base.errors import UsageError
+from nondet.base.locations import Location, caller
+from nondet.domains.modelling import rules
+from nondet.domains.modelling.alphabet import Mask
+from nondet.domains.modelling.evaluation import bottom_up, evaluate, presented
+from nondet.domains.modelling.exact import Exact, exact, is_number
+from nondet.domains.modelling.expressions import (
     NO_BLANK,
     Element,
     Expression,
@@ -22,13 +23,14 @@ from nondet.domains.expressions import (
     number,
     text,
 )
-from nondet.domains.late_binding import OuterNames
-from nondet.domains.own_propagators import Domains, foreign
-from nondet.domains.shapes import expressions_in
-from nondet.domains.slips import Slips, unspent
-from nondet.domains.stores import MAX_BITS
-from nondet.domains.values import distinct_values, listed_values, width
-from nondet.layers import Location, caller
+from nondet.domains.modelling.late_binding import OuterNames
+from nondet.domains.modelling.shapes import expressions_in
+from nondet.domains.modelling.slips import Slips, unspent
+from nondet.domains.modelling.values import distinct_values, listed_values, width
+from nondet.domains.propagation.own_propagators import Domains, foreign
+from nondet.domains.propagation.stores import MAX_BITS
+from nondet.engine.instructions import Nondet, choice
+from nondet.search.program import nondet
 
 T = TypeVar("T", bound=Hashable)
 

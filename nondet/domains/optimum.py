@@ -9,18 +9,20 @@ from importlib.util import find_spec
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVarTuple
 
-from nondet import LimitReached, Nondet, NondetError, NoSolution, UsageError, nondet, record
-from nondet.domains.evaluation import Assignment, evaluate, presented
-from nondet.domains.exact import Exact, is_number
-from nondet.domains.expressions import number
+from nondet.base.errors import LimitReached, NondetError, NoSolution, UsageError
+from nondet.base.locations import caller
 from nondet.domains.model import Model, stated
-from nondet.domains.rules import Objective, Problem
-from nondet.domains.shapes import substitute
-from nondet.layers import caller
+from nondet.domains.modelling.evaluation import Assignment, evaluate, presented
+from nondet.domains.modelling.exact import Exact, is_number
+from nondet.domains.modelling.expressions import number
+from nondet.domains.modelling.rules import Objective, Problem
+from nondet.domains.modelling.shapes import substitute
+from nondet.engine.instructions import Nondet, record
+from nondet.search.program import nondet
 
 if TYPE_CHECKING:
-    from nondet.domains.cpsat import Translation
-    from nondet.domains.cpsat_runs import Conflict, Run
+    from nondet.domains.cpsat.runs import Conflict, Run
+    from nondet.domains.cpsat.translation import Translation
 
 Ts = TypeVarTuple("Ts")
 
@@ -67,8 +69,8 @@ def optimize(
     (5, 5)
     """
     _check_arguments(seconds, workers)
-    from nondet.domains.cpsat import Translation
-    from nondet.domains.cpsat_runs import Run, conflict
+    from nondet.domains.cpsat.runs import Run, conflict
+    from nondet.domains.cpsat.translation import Translation
 
     start = monotonic()
     deadline = math.inf if seconds is None else start + seconds

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.cpython import held_by
-from nondet.errors import ReplayError
-from nondet.formatting import name_of
-from nondet.instructions import Call
-from nondet.locations import defined_at
-from nondet.plain import ATOMS, agree, parts_of
+from nondet.base.cpython import held_by
+from nondet.base.errors import ReplayError
+from nondet.base.formatting import name_of
+from nondet.base.locations import defined_at
+from nondet.base.plain import ATOMS, agree, parts_of
+from nondet.engine.instructions import Call
 
 _CONTAINERS = (list, dict, set, deque, bytearray)
 

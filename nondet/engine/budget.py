@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import NoReturn
 
+from nondet.base.errors import LimitReached, OutOfTime
 from nondet.engine.ledger import Cost
 from nondet.engine.watchdog import Watchdog
-from nondet.errors import LimitReached, OutOfTime
 
 UNLIMITED = sys.maxsize
 _CLOCK_STRIDE = 4096

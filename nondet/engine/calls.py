@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, TypeAlias
 
+from nondet.base.errors import UsageError
 from nondet.engine.cleanup import is_failure
-from nondet.errors import UsageError
 
 
 @dataclass(slots=True)
@@ -31,6 +31,15 @@ class Enter:
 
 Resumption: TypeAlias = Send | Throw | Enter
 GO_ON = Send(None)
+
+
+class SearchedApart:
+    """A base for the function of a program whose calls another search answers, as a tabled one's are.
+
+    Only replay ever runs its code, and its results are plain values.
+    """
+
+    __nondet_constant__ = True
 
 
 def is_body(made: object) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nondet.cpython import guarded_offsets
-from nondet.errors import Failure, OutOfTime, UsageError
-from nondet.locations import Location, raised_at, suspended_at
+from nondet.base.cpython import guarded_offsets
+from nondet.base.errors import Failure, OutOfTime, UsageError
+from nondet.base.locations import Location, raised_at, suspended_at
 
 _ADVICE = "Catch Exception, not BaseException or everything, and do not yield or return in a finally block"
 _SWALLOWED = (

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from nondet.base.errors import Failure, misuse
+from nondet.base.formatting import show
+from nondet.base.locations import Location, Placed
+from nondet.base.plain import is_plain
 from nondet.engine import records
 from nondet.engine.arguments import Arguments, watch
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
+from nondet.engine.instructions import Call, Chooser, Fairness, Record, Shield, check_cost
 from nondet.engine.interface import Hook, Monitor, Observer, Origin, Skipping
 from nondet.engine.ledger import EMPTY, Cost, Ledger
 from nondet.engine.points import ChoicePoint, Leaf, root
 from nondet.engine.semantics import TOO_EXPENSIVE, Locator
 from nondet.engine.streams import Streams, refuse_to_choose
 from nondet.engine.visits import DepthAwareVisitTable, VisitTable
-from nondet.errors import Failure, misuse
-from nondet.formatting import show
-from nondet.instructions import Call, Chooser, Fairness, Record, Shield, check_cost
-from nondet.locations import Location, Placed
-from nondet.plain import is_plain
 
 _blank = object.__new__
 

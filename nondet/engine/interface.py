@@ -4,9 +4,9 @@ import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
+from nondet.base.locations import Location
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint, Leaf
-from nondet.locations import Location
 
 
 class Engine(Protocol):

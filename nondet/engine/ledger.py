@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from nondet.engine.instructions import Fairness
 from nondet.engine.records import Records
-from nondet.instructions import Fairness
 
 Cost: TypeAlias = Any
 """Any number that adds and compares: an int, a float, a `Fraction` or a `Decimal`."""

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterator, MappingView, Sequence
 from typing import Any
 
+from nondet.base.errors import UsageError
+from nondet.base.formatting import show
+from nondet.base.plain import in_order
 from nondet.engine.context import Context
+from nondet.engine.instructions import Pick
 from nondet.engine.points import ENDLESS, UNLISTED, ChoicePoint
 from nondet.engine.streams import Stream
-from nondet.errors import UsageError
-from nondet.formatting import show
-from nondet.instructions import Pick
-from nondet.plain import in_order
 
 INDEXED = frozenset({tuple, list, range, str, bytes})
 """The classes of options whose indices are their own."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from nondet.base.formatting import show
 from nondet.engine.ledger import EMPTY, Cost, Ledger
 from nondet.engine.records import attach
 from nondet.engine.streams import END, Stream
-from nondet.formatting import show
 
 ENDLESS = sys.maxsize
 UNLISTED: Sequence[Any] = []

@@ -6,11 +6,11 @@ Users pickle paths, so the module, the names and the fields of `Path` and `Outco
 import copy
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.errors import UsageError, not_repeated
+from nondet.base.formatting import name_of
+from nondet.base.plain import is_plain
 from nondet.engine.calls import Send, Throw
-from nondet.errors import UsageError, not_repeated
-from nondet.formatting import name_of
-from nondet.instructions import Record
-from nondet.plain import is_plain
+from nondet.engine.instructions import Record
 
 
 class Outcome(NamedTuple):

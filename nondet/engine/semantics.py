@@ -9,13 +9,24 @@ from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, Protocol, TypeAlias
 
+from nondet.base.errors import UsageError
+from nondet.base.formatting import name_of, show
+from nondet.base.locations import Location
 from nondet.engine.bound import Bound
 from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
+from nondet.engine.instructions import (
+    NO_WARNING,
+    Call,
+    Fairness,
+    Proceed,
+    Record,
+    action,
+    cost,
+    fail,
+    note,
+    visit,
+)
 from nondet.engine.ledger import Cost
-from nondet.errors import UsageError
-from nondet.formatting import name_of, show
-from nondet.instructions import NO_WARNING, Call, Fairness, Proceed, Record, action, cost, fail, note, visit
-from nondet.locations import Location
 
 
 @dataclass(slots=True)

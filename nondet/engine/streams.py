@@ -5,11 +5,11 @@ from itertools import islice
 from types import GeneratorType
 from typing import Any, NoReturn
 
-from nondet.cpython import binds_outer_name, held_by
+from nondet.base.cpython import binds_outer_name, held_by
+from nondet.base.errors import Failure, UsageError
 from nondet.engine.budget import Budget
 from nondet.engine.cleanup import close_each
-from nondet.errors import Failure, UsageError
-from nondet.instructions import Host
+from nondet.engine.instructions import Host
 
 END: Any = object()
 """Stands for the option after an iterator's last."""

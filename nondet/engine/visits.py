@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from nondet.base.errors import UsageError
+from nondet.base.formatting import show
 from nondet.engine.ledger import Cost
-from nondet.errors import UsageError
-from nondet.formatting import show
 
 
 class VisitTable:

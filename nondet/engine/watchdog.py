@@ -4,8 +4,8 @@ import _thread
 from collections.abc import Callable
 from time import monotonic
 
-from nondet.cpython import frames_of, handler_lines, raise_in_thread
-from nondet.errors import OutOfTime
+from nondet.base.cpython import frames_of, handler_lines, raise_in_thread
+from nondet.base.errors import OutOfTime
 
 GRACE = 0.1
 """Seconds for which the node that is running at the deadline is left alone, so that a quick one finishes."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from nondet.engine.follow import Misfit, checked_path, follow
+from nondet.base.formatting import one_line, show
+from nondet.base.locations import NOWHERE, Location, raised_at
+from nondet.engine.instructions import Call
 from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
-from nondet.formatting import one_line, show
-from nondet.instructions import Call
-from nondet.locations import NOWHERE, Location, raised_at
+from nondet.engine.replay.follow import Misfit, checked_path, follow
 from nondet.observers.rows import Rows
 
 

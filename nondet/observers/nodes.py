@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from nondet.formatting import one_line
-from nondet.locations import NOWHERE, Location
+from nondet.base.formatting import one_line
+from nondet.base.locations import NOWHERE, Location
 
 MARKS = {"choice": "", "solution": "✓", "failure": "✗", "error": "!", "cut": "…"}
 
@@ -28,7 +28,7 @@ class Node:
     """These two are empty unless the short forms leave something out."""
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        Node.__init__(self, **state[1])  # Release 4530f53 pickled fewer fields.
+        Node.__init__(self, **state[1])  # A stored node may have fewer fields.
 
     @property
     def is_option(self) -> bool:

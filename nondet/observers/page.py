@@ -8,7 +8,7 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from nondet.locations import NOWHERE, Location
+from nondet.base.locations import NOWHERE, Location
 from nondet.observers.nodes import MARKS, Node, top_down
 
 _OPEN_ROWS = 150

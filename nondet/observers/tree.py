@@ -4,14 +4,12 @@ import os
 from collections import Counter
 from typing import NamedTuple
 
+from nondet.base.formatting import show, show_whole
+from nondet.base.locations import NOWHERE, Location, raised_at
 from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint
-from nondet.formatting import show, show_whole
-from nondet.locations import NOWHERE, Location, raised_at
 from nondet.observers.nodes import Node, top_down
-
-__all__ = ["Grower", "Node", "Tree"]  # Trees that release 4530f53 pickled look for `Node` here.
 
 _DEEPEST_INDENT = 40
 _ALL_VALUES = 20_000_000

@@ -4,11 +4,11 @@ import linecache
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nondet.base.formatting import one_line, show_path
+from nondet.base.locations import Location
 from nondet.engine.interface import Observer
 from nondet.engine.ledger import Ledger
 from nondet.engine.points import ChoicePoint, root
-from nondet.formatting import one_line, show_path
-from nondet.locations import Location
 from nondet.observers.rows import Rows
 
 _SHOWN = 30

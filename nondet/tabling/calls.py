@@ -4,18 +4,18 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from nondet.base.plain import in_order
+from nondet.engine.calls import SearchedApart
 from nondet.engine.context import Context
+from nondet.engine.instructions import Nondet, choice, cost, current
 from nondet.engine.semantics import Errand
-from nondet.instructions import Nondet, choice, cost, current
-from nondet.plain import in_order
 from nondet.tabling.solver import Solver
 from nondet.tabling.tables import Answer, Goal, key_of
 
 
-class Tabled:
+class Tabled(SearchedApart):
     """Stands in for the function of a tabled program, so that engines call it like any other."""
 
-    __nondet_constant__ = True
     __wrapped__: Callable[..., Any]
 
     def __init__(self, function: Callable[..., Any]) -> None:

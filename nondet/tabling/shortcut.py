@@ -10,14 +10,14 @@ from functools import lru_cache, partial
 from inspect import isgeneratorfunction
 from typing import Any, NoReturn, TypeAlias
 
-from nondet.cpython import guarded_offsets
+from nondet.base.cpython import guarded_offsets
+from nondet.base.errors import Failure
+from nondet.base.plain import ATOMS, is_plain
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.context import Context
+from nondet.engine.instructions import NO_WARNING, Choice, Effect, cost, fail
 from nondet.engine.options import indexed
 from nondet.engine.points import root
-from nondet.errors import Failure
-from nondet.instructions import NO_WARNING, Choice, Effect, cost, fail
-from nondet.plain import ATOMS, is_plain
 from nondet.tabling.tables import Answer, Goal, TabledCall, Ways, blame, key_of, too_many_calls
 
 _Search: TypeAlias = Generator[tuple[Goal, Hashable], None, None]

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
+from nondet.base.errors import LimitReached, UsageError, misuse
+from nondet.base.locations import Location
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
+from nondet.engine.instructions import Fairness, Nondet, call_of, choice, hosted_by
 from nondet.engine.interface import Observer
 from nondet.engine.ledger import Cost, Ledger
 from nondet.engine.points import ENDLESS, ChoicePoint, Leaf, forget_path, root
 from nondet.engine.replay import Replay
 from nondet.engine.semantics import Errand
 from nondet.engine.visits import NoVisitTable
-from nondet.errors import LimitReached, UsageError, misuse
-from nondet.instructions import Fairness, Nondet, call_of, choice, hosted_by
-from nondet.locations import Location
 from nondet.tabling import totals
 from nondet.tabling.shortcut import Shortcut
 from nondet.tabling.tables import Answer, Derivation, Goal, Ways, blame, key_of, too_many_calls

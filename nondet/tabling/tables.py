@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.errors import LimitReached, UsageError, locate
+from nondet.base.formatting import show, show_call
+from nondet.base.locations import defined_at, raised_at
+from nondet.base.plain import is_plain
+from nondet.engine.instructions import Call
 from nondet.engine.ledger import Cost
-from nondet.errors import LimitReached, UsageError, locate
-from nondet.formatting import show, show_call
-from nondet.instructions import Call
-from nondet.locations import defined_at, raised_at
-from nondet.plain import is_plain
 
 _UNMISTAKABLE = frozenset({int, str, tuple, frozenset, type(None)})
 """No value of one of these classes equals a value of another."""

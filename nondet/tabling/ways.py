@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
+from nondet.base.errors import misuse
 from nondet.engine.context import Context
 from nondet.engine.points import Leaf
-from nondet.errors import misuse
 from nondet.tabling.calls import Offer
 from nondet.tabling.tables import Ways
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, overload
 
-from nondet.errors import NondetError, locate, misuse
-from nondet.locations import defined_at, in_library
+from nondet.base.errors import NondetError, locate, misuse
+from nondet.base.locations import defined_at, in_library
 from nondet.testing.options import Options
 from nondet.testing.runners import Link, Runner
 from nondet.testing.trial import Trial, as_program, check_decorators

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from nondet.engine.cleanup import close_each
-from nondet.search import Search
+from nondet.search.search import Search
 from nondet.testing import directories
 from nondet.testing.runners import Runner, no_subtest
 

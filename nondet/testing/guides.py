@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from nondet import strategies
+from nondet.base.plain import sort_key
 from nondet.engine.context import Context
 from nondet.engine.interface import Engine, Schedule, Skipping
 from nondet.engine.points import ChoicePoint, Leaf
-from nondet.plain import sort_key
-from nondet.search import Search, steered
+from nondet.search.search import Search, steered
 
 T = TypeVar("T")
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nondet.errors import misuse
-from nondet.formatting import show
-from nondet.plain import is_plain
+from nondet.base.errors import misuse
+from nondet.base.formatting import show
+from nondet.base.numbers import optional_whole
+from nondet.base.plain import is_plain
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.quiet:
             raise misuse("a test that reaches a limit has not checked every branch, so it cannot be quiet")
-        for name, number, least in (("faults", self.faults, 0), ("samples", self.samples, 1)):
-            if number is not None and not (type(number) is int and number >= least):
-                raise misuse(f"{name} must be a whole number, {least} or more, not {show(number)}")
+        optional_whole("faults", self.faults)
+        optional_whole("samples", self.samples, least=1)
         if self.seed is None or not is_plain(self.seed):
             raise misuse(f"a seed is a number, a string or another plain value, not {show(self.seed)}")
 

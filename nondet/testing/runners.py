@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nondet.errors import UsageError
-from nondet.search import Search
+from nondet.base.errors import UsageError
+from nondet.search.search import Search
 from nondet.testing.fingerprints import fingerprint
 from nondet.testing.options import Summary
 

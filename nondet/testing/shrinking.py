@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from time import monotonic
 from typing import TypeAlias
 
-from nondet.errors import ReplayError
-from nondet.interruptions import is_interruption
-from nondet.search import Search
-from nondet.strategies import Strategy
+from nondet.base.errors import ReplayError
+from nondet.base.interruptions import is_interruption
+from nondet.search.search import Search
+from nondet.strategies.queues import Strategy
 from nondet.testing.guides import guided, near, shorter_than
 from nondet.testing.options import Options
 from nondet.testing.trial import Outcome, Trial, has_failed

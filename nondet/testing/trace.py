@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nondet.base.locations import Location
 from nondet.engine.interface import Origin, Schedule
 from nondet.engine.points import ChoicePoint
-from nondet.locations import Location
 from nondet.observers.explain import Recorder
 
 _FIRST_LINES, _LAST_LINES = 50, 250

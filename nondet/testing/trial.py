@@ -4,17 +4,17 @@ import inspect
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, TypeAlias
 
-from nondet.engine.branch import Branch
+from nondet.base.errors import Endless, UsageError
+from nondet.base.formatting import show
+from nondet.base.interruptions import is_interruption, is_skip
+from nondet.base.locations import defined_at
 from nondet.engine.cleanup import is_failure
-from nondet.errors import Endless, UsageError
-from nondet.formatting import show
-from nondet.instructions import Nondet, program_function
-from nondet.interruptions import is_interruption, is_skip
-from nondet.locations import defined_at
-from nondet.program import nondet
-from nondet.run import Solution
-from nondet.search import Search
+from nondet.engine.instructions import Nondet, program_function
+from nondet.search.program import nondet
+from nondet.search.run import Solution
+from nondet.search.search import Search
 from nondet.testing.runners import Runner
+from nondet.world.branch import Branch
 
 Outcome: TypeAlias = Solution[BaseException | None]
 """A branch of a test, with what it raised."""

@@ -6,15 +6,15 @@ import os
 from time import monotonic
 
 from nondet import strategies
+from nondet.base.errors import LimitReached, NondetError, ReplayError, UsageError
+from nondet.base.interruptions import is_skip
+from nondet.base.locations import Location
 from nondet.engine.budget import Budget
 from nondet.engine.cleanup import chained
-from nondet.engine.follow import follow
+from nondet.engine.instructions import stray_call_watchers
 from nondet.engine.points import Leaf
-from nondet.errors import LimitReached, NondetError, ReplayError, UsageError
-from nondet.instructions import stray_call_watchers
-from nondet.interruptions import is_skip
-from nondet.locations import Location
-from nondet.search import Search, below
+from nondet.engine.replay.follow import follow
+from nondet.search.search import Search, below
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
 from nondet.testing.runners import Runner

@@ -4,12 +4,12 @@ import sys
 from functools import partial
 from typing import Any, NoReturn
 
-from nondet.engine.branch import Branch
-from nondet.errors import Failure
-from nondet.threads import objects
+from nondet.base.errors import Failure
+from nondet.threads.bytecode import objects
+from nondet.threads.bytecode.watcher import Watcher
+from nondet.threads.controlled import Strand
 from nondet.threads.scheduler import Scheduler
-from nondet.threads.strands import Strand
-from nondet.threads.watcher import Watcher
+from nondet.world.branch import Branch
 
 
 class ThreadHost:

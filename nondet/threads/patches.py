@@ -17,10 +17,10 @@ from itertools import count
 from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType
 from typing import Any, NamedTuple
 
-from nondet.cpython import class_dict, note_changed_class, pause_collection
-from nondet.ordered import OrderedSet
+from nondet.base.cpython import class_dict, note_changed_class, pause_collection
+from nondet.threads.controlled import running
 from nondet.threads.primitives import CLOCKS, REAL, Caller, Primitives, RLock
-from nondet.threads.strands import running
+from nondet.world.ordered import OrderedSet
 
 _ABSENT = object()
 _OF_LOCKS = {

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import thread as executors
 from typing import Any
 
-from nondet.ordered import OrderedSet
+from nondet.world.ordered import OrderedSet
 
 WORKER = vars(executors)["_worker"]
 """The function that each thread of a pool runs."""

@@ -18,13 +18,14 @@ from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 
-from nondet.errors import UsageError
-from nondet.locations import Location
-from nondet.threads import calls, frames, pools
+from nondet.base.errors import UsageError
+from nondet.base.locations import Location
+from nondet.threads import pools
+from nondet.threads.bytecode import calls, frames
+from nondet.threads.bytecode.watcher import Watcher
+from nondet.threads.controlled import Operation, Strand, Use, Wait
 from nondet.threads.footprints import Footprint
 from nondet.threads.scheduler import Scheduler
-from nondet.threads.strands import Operation, Strand, Use, Wait
-from nondet.threads.watcher import Watcher
 
 RLock: Any = vars(_thread)["RLock"]
 CLOCKS = ("monotonic", "time", "perf_counter")

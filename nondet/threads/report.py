@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from nondet.locations import Location
+from nondet.base.locations import Location
+from nondet.threads.controlled import Step, Strand, Use
 from nondet.threads.footprints import Access, Places
-from nondet.threads.strands import Step, Strand, Use
 
 _MOST_MARKS = 3
 _OF_THREADS = ("started", "ended")

@@ -8,22 +8,22 @@ from functools import lru_cache
 from inspect import iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
-from nondet.checking.threads import check_preemptions
-from nondet.engine.branch import Branch
+from nondet.base.errors import misuse
+from nondet.base.formatting import show
+from nondet.base.interruptions import is_interruption
+from nondet.base.locations import Location, caller
+from nondet.base.numbers import optional_whole
 from nondet.engine.interface import Skipping
-from nondet.errors import misuse
-from nondet.formatting import show
-from nondet.interruptions import is_interruption
-from nondet.locations import Location, caller
 from nondet.threads import patches
-from nondet.threads.crew import Crew
+from nondet.threads.bytecode.scope import Scope, warn_unwatched
+from nondet.threads.bytecode.tracing import Hooks
+from nondet.threads.bytecode.watcher import Watcher
+from nondet.threads.controlled import running
 from nondet.threads.primitives import Primitives
 from nondet.threads.report import Report
 from nondet.threads.scheduler import Scheduler
-from nondet.threads.scope import Scope, warn_unwatched
-from nondet.threads.strands import running
-from nondet.threads.tracing import Hooks
-from nondet.threads.watcher import Watcher
+from nondet.threads.supervisor import Crew
+from nondet.world.branch import Branch
 
 _one_at_a_time = _thread.allocate_lock()
 """The patches and the hooks belong to the whole process."""
@@ -64,7 +64,7 @@ def _check_arguments(functions: Sequence[object], preemptions: object, watch: An
             raise misuse(
                 f"each thread must be a plain function, not {show(function)}: write threads.run(a, lambda: b(1))"
             )
-    check_preemptions(preemptions)
+    optional_whole("preemptions", preemptions)
     if watch is None:
         return
     if not isinstance(watch, list | tuple | set | frozenset) or not all(

@@ -6,13 +6,13 @@ others by age.
 
 import math
 
-from nondet.checking.threads import Deadlock
-from nondet.engine.branch import Branch
-from nondet.errors import Endless
-from nondet.locations import Location
+from nondet.base.errors import Endless
+from nondet.base.locations import Location
+from nondet.threads.controlled import Control, Gate, Operation, Step, Strand, Use, Wait
 from nondet.threads.footprints import Footprint, Places
-from nondet.threads.reduction import Reduction
-from nondet.threads.strands import Control, Gate, Operation, Step, Strand, Use, Wait
+from nondet.threads.reduction.sleep_sets import Reduction
+from nondet.world.branch import Branch
+from nondet.world.deadlock import Deadlock, deadlock
 
 _CHANGES, _NEED_IT_FREE = (Use.POP, Use.CHANGE), (Use.TAKE, Use.POP)
 _MOST_STEPS = 100_000
@@ -184,7 +184,7 @@ class Scheduler:
             for strand in self._unfinished()
             if (wait := strand.operation.wait) is not None and not wait.is_idle
         ]
-        return Deadlock("no thread can go on: " + "; ".join(parts), self._home)
+        return deadlock("thread", parts, self._home)
 
     def _endless(self, strand: Strand) -> Endless:
         strand = self.current or strand

@@ -130,7 +130,7 @@ def test_kinds():
     results = [check([0], step, **{rule: lambda n: n > 2}) for rule in ("invariants", "final", "reachable")]
     assert [result.kind for result in results] == ["invariant", "deadlock", "unreachable"]
     for result in results:
-        kind = vars(result).pop("kind")  # as the first release pickled it
+        kind = vars(result).pop("kind")  # as some stored results are
         assert pickle.loads(pickle.dumps(result)).kind == kind
 
 

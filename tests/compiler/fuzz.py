@@ -9,8 +9,8 @@ from collections import Counter
 from unittest import mock
 
 from nondet import CompileWarning, LimitReached, nondet
-from nondet.compiler import net
-from nondet.compiler.survey import survey
+from nondet.compiler import crosscheck
+from nondet.compiler.restoring.survey import survey
 from tests.conftest import STRATEGIES
 
 PRELUDE = '''
@@ -533,7 +533,7 @@ def compare(seed, with_net=False):
     cases = [*((strategy, True) for strategy in STRATEGIES), ("dfs", False)]
     with (
         warnings.catch_warnings(record=True, action="always") as caught,
-        mock.patch.object(net, "IS_ON", with_net),
+        mock.patch.object(crosscheck, "IS_ON", with_net),
     ):
         for strategy, is_detailed in cases:
             replayed, resumed = map(behaviour, searches(function, seed, STRATEGIES[strategy], is_detailed))

@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from nondet import CompileWarning, ReplayError, choice, choose, nondet, pick, record, require, visit
-from nondet.compiler import net
+from nondet.compiler import crosscheck
 from tests.compiler import fuzz
 
 
@@ -27,7 +27,7 @@ def both(function, strategy, *args):
 
 
 def test_it_resumes_through_calls_and_closures(strategy, monkeypatch):
-    monkeypatch.setattr(net, "IS_ON", False)
+    monkeypatch.setattr(crosscheck, "IS_ON", False)
     starts = []
 
     def helper(seen):

@@ -18,7 +18,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from nondet import CompileWarning, choice, nondet, require
-from nondet.compiler.mutability import Immutable, Restorable, Unrestorable, mutability
+from nondet.compiler.restoring.mutability import Immutable, Restorable, Unrestorable, mutability
 
 
 @dataclass(frozen=True)

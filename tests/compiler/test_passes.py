@@ -8,13 +8,13 @@ import sys
 import pytest
 
 from nondet import choice, nondet, pick, require
-from nondet.compiler import flow, source
-from nondet.compiler.effects import Use, effects_of
-from nondet.compiler.freshness import Freshness, Made
 from nondet.compiler.link import listing
-from nondet.compiler.lower import lower
-from nondet.compiler.names import Facts, Scope
-from nondet.compiler.syntax import Suspend, load, walk
+from nondet.compiler.translation import flow, source
+from nondet.compiler.translation.effects import Use, effects_of
+from nondet.compiler.translation.freshness import Freshness, Made
+from nondet.compiler.translation.lower import lower
+from nondet.compiler.translation.names import Facts, Scope
+from nondet.compiler.translation.syntax import Suspend, load, walk
 
 
 def scope_of(function):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from nondet import choice, nondet, record
-from nondet.compiler.survey import survey
+from nondet.compiler.restoring.survey import survey
 from puzzles.maze import Grid, maze
 from puzzles.queens import queens
 from puzzles.twophase import start, twophase

@@ -8,8 +8,8 @@ from collections import OrderedDict, deque
 import pytest
 
 from nondet import choice, nondet, require
-from nondet.compiler.snapshot import Snapshots
-from nondet.compiler.trail import Trail
+from nondet.compiler.restoring.snapshot import Snapshots
+from nondet.compiler.restoring.trail import Trail
 
 
 def change(state, rng):
@@ -106,7 +106,7 @@ def test_the_work_for_an_option_does_not_grow_with_the_others(fill, monkeypatch)
         return box[0] + len(box)
 
     monkeypatch.setattr(Snapshots, "take", counting)
-    monkeypatch.setattr("nondet.compiler.net.IS_ON", False)
+    monkeypatch.setattr("nondet.compiler.crosscheck.IS_ON", False)
     assert any_box(fill).all() == list(range(2, 3002))
     assert sum(looked_at) <= 3 * 3000
 

@@ -12,7 +12,7 @@ import pytest
 
 from nondet import LimitReached, NoSolution, UsageError, choice, nondet, require
 from nondet.domains import deduce, element, maximum, minimum, solve
-from nondet.domains.matching import can_differ
+from nondet.domains.propagation.matching import can_differ
 from puzzles.sudoku import sudoku
 from tests.domains import models, oracle
 
@@ -143,10 +143,11 @@ def test_matching_against_brute_force():
         assert can_differ(range(len(cells)), cells) == any(len(set(v)) == len(v) for v in product(*domains))
 
 
-def test_three_digits_that_need_two_cells(data):
-    text = (data.parent / "faults/sudoku-impossible.txt").read_text()
-    digits = [int(each) if each.isdigit() else 0 for each in text if each in ".0123456789"]
-    assert not sudoku([digits[i : i + 9] for i in range(0, 81, 9)]).limit(nodes=0).exists()
+def test_three_digits_that_need_two_cells():
+    """In the first box, 1, 2 and 3 can only be in the top row, of which a 4 has taken one cell."""
+    grid = [[0] * 9 for _ in range(9)]
+    grid[0][0], grid[1][3:6], grid[2][6:9] = 4, [1, 2, 3], [1, 2, 3]
+    assert not sudoku(grid).limit(nodes=0).exists()
 
 
 def test_reports_name_variables_and_rules():

@@ -6,10 +6,10 @@ from nondet import choice, visit
 from nondet.compiler.engine import Compiled
 from nondet.engine.interface import Observer
 from nondet.engine.replay import Replay
-from nondet.run import serial
-from nondet.search import make_search
-from nondet.settings import Settings
-from nondet.strategies import dfs
+from nondet.search.run import serial
+from nondet.search.search import make_search
+from nondet.search.settings import Settings
+from nondet.strategies.queues import dfs
 
 
 def bits():

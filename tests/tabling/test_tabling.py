@@ -25,7 +25,7 @@ from nondet import (
 )
 from nondet.engine.budget import Budget
 from nondet.tabling.shortcut import Shortcut
-from tests.parallel.test_coordinator import Inline
+from tests.search.parallel.test_coordinator import Inline
 from tests.tabling import oracle
 
 tabled = nondet(tabled=True)

@@ -25,7 +25,7 @@ from nondet import (
     require,
     threads,
 )
-from nondet.threads import crew, scheduler
+from nondet.threads import scheduler, supervisor
 from tests.threads.conftest import outcomes
 
 LOCK, RLOCK = threading.Lock(), threading.RLock()
@@ -205,8 +205,8 @@ def test_a_spin_that_nothing_ends_names_its_line(monkeypatch):
 
 
 def test_a_thread_that_blocks_outside_control_names_its_line(monkeypatch):
-    monkeypatch.setattr(crew, "_STALL", 0.5)
-    monkeypatch.setattr(crew, "_PRODDING", 0.05)
+    monkeypatch.setattr(supervisor, "_STALL", 0.5)
+    monkeypatch.setattr(supervisor, "_PRODDING", 0.05)
     reading, writing = os.pipe()
 
     def blocks():
@@ -269,6 +269,6 @@ def test_a_thread_with_no_switch_point_is_interrupted(monkeypatch):
             while True:
                 number += 1
 
-    monkeypatch.setattr(crew, "_GRACE", 0.02)
+    monkeypatch.setattr(supervisor, "_GRACE", 0.02)
     with pytest.raises(LimitReached, match="seconds"):
         nondet(lambda: threads.run(counts))().limit(seconds=0.05).all()

@@ -4,7 +4,7 @@ import pytest
 
 from nondet import Deadlock, exhaustive, nondet, strategies, threads
 from nondet.engine.interface import Skipping
-from nondet.search import steered
+from nondet.search.search import steered
 from tests.threads import cases
 from tests.threads.oracle import compare
 

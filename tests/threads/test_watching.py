@@ -12,7 +12,7 @@ from types import CodeType, SimpleNamespace
 import pytest
 
 from nondet import UsageError, nondet, threads
-from nondet.threads import opcodes
+from nondet.threads.bytecode import opcodes
 from tests.conftest import ROOT
 from tests.threads import cases
 from tests.threads.conftest import outcomes
@@ -339,7 +339,7 @@ def test_code_that_cannot_be_watched_is_named(monkeypatch):
     def odd():
         pass
 
-    monkeypatch.setattr("nondet.threads.scope.sites_of", unclear)
+    monkeypatch.setattr("nondet.threads.bytecode.scope.sites_of", unclear)
     with pytest.warns(RuntimeWarning, match="cannot watch .*odd in"):
         outcomes(lambda: threads.run(odd))
 

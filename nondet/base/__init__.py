@@ -1,0 +1,1 @@
+"""What all the layers need, and that knows nothing of searches."""

@@ -1,0 +1,235 @@
+"""State a model's rules to OR-Tools CP-SAT."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise, product
+from math import prod
+from typing import Any
+
+from ortools.sat.python import cp_model
+
+from nondet.base.errors import UsageError
+from nondet.base.locations import Location
+from nondet.domains.cpsat.variables import Encoding, Literal, TooLarge, checked
+from nondet.domains.modelling import flat, rules
+from nondet.domains.modelling.expressions import Variable
+from nondet.domains.modelling.flattening import Flattener
+from nondet.domains.modelling.slips import is_true
+from nondet.domains.modelling.values import MAX_LISTED, typed, width
+
+
+class Translation:
+    """Some rules, and perhaps an objective, as a model of CP-SAT."""
+
+    def __init__(self, stated: Iterable[rules.Rule], objective: rules.Objective | None = None) -> None:
+        self.model = cp_model.CpModel()
+        self.encoding = Encoding(self.model)
+        self.scale, self.offset = 1, 0
+        """The loss is CP-SAT's objective plus the offset, divided by the scale."""
+        flattener = Flattener()
+        for rule in stated:
+            if isinstance(rule, rules.ValueRule) and not isinstance(rule, rules.Total):
+                with _in_64_bits(rule.location):
+                    self._post_rule(rule)
+            else:
+                flattener.add(rule)
+        if objective is not None:
+            loss, self.scale = flattener.loss(objective)
+            with _in_64_bits(objective.location):
+                checked(loss.high - loss.low)
+                weighted = self.encoding.weighted(loss)
+                self.model.minimize(weighted.without_constant())
+            self.offset = weighted.constant
+        for primitive in flattener.primitives:
+            with _in_64_bits(primitive.rule.location):
+                self._post_primitive(primitive)
+
+    def _forbid(self, literals: Iterable[Literal]) -> None:
+        self.model.add_bool_and([~literal for literal in literals])
+
+    def _require(self, holds: bool) -> None:
+        if not holds:
+            self.model.add_bool_or([])
+
+    # Rules about values
+
+    def _post_rule(self, rule: rules.ValueRule) -> None:
+        if isinstance(rule, rules.OwnPropagator):
+            message = "optimize cannot run a propagator of your own. State it as other rules, or use solve"
+            raise UsageError(message, rule.location)
+        if not rule.operands:
+            self._require(rule.holds([]))
+        elif isinstance(rule, rules.AllDifferent):
+            self._all_different(rule)
+        elif isinstance(rule, rules.Table):
+            self._table(list(map(self.encoding.by_value, rule.operands)), rule.rows)
+        elif isinstance(rule, rules.Predicate):
+            self._predicate(rule)
+        elif isinstance(rule, rules.Channel):
+            self._channel(rule)
+        elif isinstance(rule, rules.Circuit):
+            self._circuit(rule.operands)
+        else:
+            assert isinstance(rule, rules.Regular)
+            self._regular(rule)
+
+    def _all_different(self, rule: rules.AllDifferent) -> None:
+        encoding = self.encoding
+        ranges = [variable for variable in rule.operands if isinstance(variable.given_values, range)]
+        if len(ranges) == len(rule.operands) and not rule.interchangeable:
+            self.model.add_all_different(list(map(encoding.of_range, ranges)))
+            return
+        columns = list(map(encoding.by_value, rule.operands))
+        for literals in _literals_by_value(columns).values():
+            self.model.add_at_most_one(literals)
+        if rule.interchangeable:
+            codes = _codes(columns[0])
+            for lower, higher in pairwise(encoding.coded(column, codes) for column in columns):
+                self.model.add(lower < higher)
+
+    def _table(
+        self, columns: list[dict[Any, Literal]], rows: Iterable[Sequence[Any]], allows: bool = True
+    ) -> None:
+        codes = list(map(_codes, columns))
+        coded = ([known.get(value, -1) for known, value in zip(codes, row, strict=True)] for row in rows)
+        possible = [row for row in coded if -1 not in row]
+        if not possible:
+            self._require(not allows)
+        elif len(columns) == 1:
+            listed = {code for (code,) in possible}
+            self._forbid(it for code, it in enumerate(columns[0].values()) if (code in listed) != allows)
+        else:
+            post = self.model.add_allowed_assignments if allows else self.model.add_forbidden_assignments
+            post(list(map(self.encoding.coded, columns, codes)), possible)
+
+    def _predicate(self, rule: rules.Predicate) -> None:
+        if (size := prod(map(_distinct_count, rule.operands))) > MAX_LISTED:
+            raise UsageError(
+                f"optimize has to try a predicate on all combinations of values, and here are {size:,}. "
+                "State the rule with model.add and expressions",
+                rule.location,
+            )
+        columns = [self.encoding.by_value(variable, typed) for variable in rule.operands]
+        rows: dict[bool, list[Sequence[Any]]] = {True: [], False: []}
+        for row in product(*columns):
+            rows[is_true(rule.function(*[value for value, _ in row]))].append(row)
+        allows = len(rows[True]) <= len(rows[False])
+        self._table(columns, rows[allows], allows)
+
+    def _channel(self, rule: rules.Channel) -> None:
+        columns = list(map(self.encoding.by_value, rule.operands))
+        places = _literals_by_value(columns[rule.pieces :])
+        for value, takers in _literals_by_value(columns[: rule.pieces]).items():
+            for held in places.get(value, []):
+                self.model.add_bool_or([~held, *takers])
+                for taker in takers:
+                    self.model.add_implication(taker, held)
+
+    def _circuit(self, successors: Sequence[Variable[Any]]) -> None:
+        arcs, size = [], len(successors)
+        for place, successor in enumerate(successors):
+            literals = self.encoding.by_value(successor)
+            others = [index for index in range(size) if index in literals and (index != place or size == 1)]
+            arcs += [(place, index, literals.pop(index)) for index in others]
+            self._forbid(literals.values())
+        if arcs and size > 1:
+            self.model.add_circuit(arcs)
+
+    def _regular(self, rule: rules.Regular) -> None:
+        columns = list(map(self.encoding.by_value, rule.operands))
+        letters = _codes(_literals_by_value(columns))
+        states = _codes(dict.fromkeys([rule.start, *rule.transitions.values()]))
+        moves = [
+            (states[state], letters[value], states[target])
+            for (state, value), target in rule.transitions.items()
+            if state in states and value in letters
+        ]
+        goals = [code for state, code in states.items() if state in rule.accepting]
+        self._require(bool(moves and goals))
+        if moves and goals:
+            word = [self.encoding.coded(column, letters) for column in columns]
+            self.model.add_automaton(word, states[rule.start], goals, moves)
+
+    # Arithmetic
+
+    def _post_primitive(self, primitive: flat.Primitive) -> None:
+        model, integer = self.model, self.encoding.integer
+        if isinstance(primitive, flat.Within):
+            self._within(primitive.linear, primitive.low, primitive.high, primitive.flag)
+        elif isinstance(primitive, flat.Unequal):
+            self._within(primitive.linear, primitive.number, primitive.number, None, is_inside=False)
+        elif isinstance(primitive, flat.Same):
+            self._same(primitive)
+        elif isinstance(primitive, flat.Greatest):
+            model.add_max_equality(integer(primitive.result), list(map(integer, primitive.items)))
+        elif isinstance(primitive, flat.Multiplied):
+            factors = [integer(primitive.left), integer(primitive.right)]
+            model.add_multiplication_equality(integer(primitive.result), factors)
+        elif isinstance(primitive, flat.Selected):
+            items = list(map(integer, primitive.items))
+            model.add_element(integer(primitive.index), items, integer(primitive.result))
+        elif isinstance(primitive, flat.Distinct):
+            model.add_all_different(list(map(integer, primitive.items)))
+        else:
+            assert isinstance(primitive, flat.Disjoint)
+            tasks = zip(map(integer, primitive.starts), map(checked, primitive.lengths), strict=True)
+            model.add_no_overlap(
+                [model.new_fixed_size_interval_var(start, size, "") for start, size in tasks]
+            )
+
+    def _within(
+        self, linear: flat.Linear, low: int, high: int, flag: flat.Atom | None, is_inside: bool = True
+    ) -> None:
+        if low > high or not linear.terms:
+            assert flag is None
+            self._require((low <= 0 <= high) == is_inside)
+            return
+        checked(linear.low), checked(linear.high)
+        weighted = self.encoding.weighted(linear)
+        total = weighted.without_constant()
+        inside = cp_model.Domain(checked(low - weighted.constant), checked(high - weighted.constant))
+        constraint = self.model.add_linear_expression_in_domain(
+            total, inside if is_inside else inside.complement()
+        )
+        if flag is not None:
+            constraint.only_enforce_if(holds := self.encoding.integer(flag))
+            self.model.add_linear_expression_in_domain(total, inside.complement()).only_enforce_if(~holds)
+
+    def _same(self, same: flat.Same) -> None:
+        flag, others = self.encoding.integer(same.flag), self.encoding.by_value(same.right)
+        for value, literal in self.encoding.by_value(same.left).items():
+            if value in others:
+                self.model.add_bool_or([~literal, ~flag, others[value]])
+                self.model.add_bool_or([~literal, ~others[value], flag])
+            else:
+                self.model.add_implication(literal, ~flag)
+
+
+@contextmanager
+def _in_64_bits(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except TooLarge as error:
+        raise UsageError(
+            f"CP-SAT counts in whole numbers of 64 bits, and this needs about 10**{len(str(abs(error.args[0]))) - 1}. "
+            "Use narrower ranges, or round decimals to fewer digits",
+            location,
+        ) from None
+
+
+def _distinct_count(variable: Variable[Any]) -> int:
+    return (
+        width(variable) if variable.root_variable is variable else len(set(map(typed, variable.given_values)))
+    )
+
+
+def _codes(values: Iterable[Hashable]) -> dict[Hashable, int]:
+    return {value: code for code, value in enumerate(values)}
+
+
+def _literals_by_value(columns: Iterable[dict[Any, Literal]]) -> dict[Hashable, list[Literal]]:
+    found: dict[Hashable, list[Literal]] = {}
+    for column in columns:
+        for value, literal in column.items():
+            found.setdefault(value, []).append(literal)
+    return found

@@ -1,0 +1,61 @@
+"""Walk through expressions, and compute their values. Nothing here recurses, since they can be deep."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, TypeAlias
+
+from nondet.domains.modelling.expressions import Condition, Expression, Variable
+
+Assignment: TypeAlias = Callable[[Variable[Any]], Any]
+"""Gives the value of any variable that is no attribute."""
+
+
+def given(variable: Variable[Any], value_of_root: Any) -> Any:
+    """Return the value that a variable or an attribute has if its root has this one."""
+    root = variable.root_variable
+    return value_of_root if root is variable else variable.given_values[root.value_positions[value_of_root]]
+
+
+def bottom_up(
+    expression: Expression,
+    done: Container[Expression] = (),
+    is_whole: Callable[[Expression], bool] | None = None,
+) -> Iterator[Expression]:
+    """Give each part that is not done once, after its operands unless it is to be taken whole."""
+    seen: set[Expression] = set()
+    pending = [(expression, False)]
+    while pending:
+        part, is_ready = pending.pop()
+        if is_ready:
+            yield part
+        elif part not in seen and part not in done:
+            seen.add(part)
+            pending.append((part, True))
+            if is_whole is None or not is_whole(part):
+                pending += [(operand, False) for operand in reversed(part.operands)]
+
+
+def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
+    """Give the variables that some expressions depend on, perhaps more than once."""
+    for expression in expressions:
+        for part in bottom_up(expression, is_whole=lambda part: len(part.root_variables) < 2):
+            yield from part.root_variables
+
+
+def evaluate(expression: Expression, assignment: Assignment) -> Any:
+    """Return an expression's exact value."""
+    if isinstance(expression, Variable):
+        return given(expression, assignment(expression.root_variable))
+    values: dict[Expression, Any] = {}
+    for part in bottom_up(whole := expression.settled()):
+        if isinstance(part, Variable):
+            values[part] = given(part, assignment(part.root_variable))
+        else:
+            values[part] = part.compute([values[operand] for operand in part.operands])
+    return values[whole]
+
+
+def presented(expression: Expression, value: Any) -> Any:
+    """Return an expression's exact value as its user would have computed it."""
+    if isinstance(expression, Variable):
+        return value
+    return bool(value) if isinstance(expression, Condition) else expression.settled().notation.present(value)

@@ -1,0 +1,684 @@
+"""Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, cast
+
+from nondet.base.errors import UsageError
+from nondet.base.locations import Location
+from nondet.domains.modelling.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
+from nondet.domains.modelling.slips import Slips, unspent
+from nondet.domains.modelling.values import distinct_values, listed_values
+
+T = TypeVar("T", bound=Hashable)
+
+NO_BLANK: Any = ...
+_SHOWN_OPERANDS, _SHOWN_LEVELS = 4, 4
+
+
+class Span(NamedTuple):
+    """No value of an expression lies outside these."""
+
+    low: Exact
+    high: Exact
+
+
+class Formula:
+    """What the solvers know of an expression. None of this is for users."""
+
+    operands: "Sequence[Expression]" = ()
+    root_variables: "Sequence[Variable[Any]]" = ()
+    """The variables that it depends on, but no more than two of them."""
+    notation = Notation.WHOLE
+    value_span = Span(0, 1)
+    is_partial = False
+    """Whether it holds an `element` whose index may lie outside the items."""
+
+    def _adopt(self, operands: "Sequence[Expression]") -> None:
+        self.operands = operands
+        self.root_variables = list({root: None for operand in operands for root in operand.root_variables})[
+            :2
+        ]
+        self.is_partial = any(operand.is_partial for operand in operands)
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        """Return the value, given those of the operands."""
+        raise NotImplementedError
+
+    def settled(self) -> "Expression":
+        return cast("Expression", self)
+
+    def spell(self, operands: list[str]) -> str:
+        """Return how this is written, given how the first few operands are."""
+        raise NotImplementedError
+
+
+class Expression(Formula):
+    """A value that depends on variables. Operators make one: `x + 1`, `abs(x - y)`, `x < y`.
+
+    >>> def rules(model):
+    ...     x, y = model.variable(range(3)), model.variable(range(3))
+    ...     model.add(x + y == 3)
+    ...     return x, y, x * y
+    >>> solve(rules).all()
+    [(1, 2, 2), (2, 1, 2)]
+    """
+
+    __nondet_constant__ = True
+    __array_ufunc__ = None  # This has NumPy's numbers leave an operator to us.
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<{text(self)}>"
+
+    def __bool__(self) -> bool:
+        raise UsageError(
+            f"{self!r} has no value while the rules are stated. In place of `a and b`, `a or b`, `not a` and "
+            "`if a: b`, write (a) & (b), (a) | (b), ~(a) and (a).implies(b); in place of a < b < c, "
+            "(a < b) & (b < c); in place of max and min, maximum and minimum. Give the result to model.add"
+        )
+
+    def __add__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, self), (1, _addend(other))])
+
+    def __radd__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, _addend(other)), (1, self)])
+
+    def __sub__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, self), (-1, _addend(other))])
+
+    def __rsub__(self, other: Any) -> "Expression":
+        return _PendingSum([(1, _addend(other)), (-1, self)])
+
+    def __neg__(self) -> "Expression":
+        return _PendingSum([(-1, self)])
+
+    def __pos__(self) -> "Expression":
+        return _PendingSum([(1, self)])
+
+    def __mul__(self, other: Any) -> "Expression":
+        if isinstance(other, Expression):
+            return Product(number(self), number(other))
+        return _PendingSum([(exact(other), self)], notation_of(other))
+
+    __rmul__ = __mul__
+
+    def __abs__(self) -> "Expression":
+        return Absolute(number(self))
+
+    def _refuse(self, *others: object) -> NoReturn:
+        raise UsageError(
+            "expressions have +, -, * and abs, but not /, //, %, ** or round. Multiply the other side, "
+            "or take a function of one variable: x.attribute(lambda n: n % 2)"
+        )
+
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
+    __pow__ = __rpow__ = __round__ = _refuse
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no value yet. In place of items[index], write element(items, index)")
+
+    def __eq__(self, other: object) -> "Condition":  # type: ignore[override]
+        return _equality(self, other, "==")
+
+    def __ne__(self, other: object) -> "Condition":  # type: ignore[override]
+        return _equality(self, other, "!=")
+
+    def __le__(self, other: Any) -> "Condition":
+        return Comparison(number(self), "<=", number(other))
+
+    def __lt__(self, other: Any) -> "Condition":
+        return Comparison(number(self), "<", number(other))
+
+    def __ge__(self, other: Any) -> "Condition":
+        return Comparison(number(self), ">=", number(other))
+
+    def __gt__(self, other: Any) -> "Condition":
+        return Comparison(number(self), ">", number(other))
+
+    def __and__(self, other: "Expression | bool") -> "Condition":
+        return Junction("&", [condition(self), condition(other)])
+
+    def __or__(self, other: "Expression | bool") -> "Condition":
+        return Junction("|", [_total(condition(self)), _total(condition(other))])
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> "Condition":
+        return Negation(_total(condition(self)))
+
+    def implies(self, other: "Expression | bool") -> "Condition":
+        """Return the condition that, if this one holds, the other holds too.
+
+        >>> def rules(model):
+        ...     x, y = model.variable('ab'), model.variable('ab')
+        ...     model.add((x == 'a').implies(y == 'b'))
+        ...     return x, y
+        >>> solve(rules).all()
+        [('a', 'b'), ('b', 'a'), ('b', 'b')]
+        """
+        implication = Implication(_total(condition(self)), _total(condition(other)))
+        for variable in implication.root_variables[:1]:
+            if isinstance(variable, OpenVariable):
+                variable.slips.note_implication(implication)
+        return implication
+
+
+class Variable(Expression, Generic[T]):
+    """One of some values, not yet known. `Model.variable` makes one, and `attribute` makes one of another.
+
+    >>> deduce(lambda model: model.variable('ab'))
+    ('a', 'b')
+    """
+
+    # No field has a name that a value's attribute is likely to have, so that `nurse.name == "Ada"` is an error.
+    blank_value: Any = NO_BLANK
+    has_attributes = False
+
+    def __init__(
+        self,
+        problem: object,
+        values: Sequence[T],
+        name: str,
+        location: Location,
+        root: "Variable[Any] | None",
+    ) -> None:
+        """An attribute has a `root`, and one of its `values`, which may repeat, for each of the root's."""
+        self.of_problem, self.given_values, self.shown_as, self.made_at = problem, values, name, location
+        self.root_variable: Variable[Any] = self if root is None else root
+        self.root_variables = (self.root_variable,)
+
+    def attribute(self, get: str | Callable[[T], Any]) -> "Variable[Any]":
+        """Return a variable for a named attribute, or a function, of whichever value this one takes.
+
+        Narrowing either narrows the other.
+
+        >>> def rules(model):
+        ...     word = model.variable(['a', 'to', 'of'])
+        ...     model.add(word.attribute(len) == 2)
+        ...     return word
+        >>> solve(rules).all()
+        ['to', 'of']
+        """
+        values = listed_values(self)
+        if isinstance(get, str):
+            return derive(self, [getattr(value, get) for value in values], f"{self.shown_as}.{get}")
+        distinct = {id(value): value for value in values}
+        results = {key: get(value) for key, value in distinct.items()}
+        name = str(getattr(get, "__name__", ""))
+        name = f"{name}({self.shown_as})" if name.isidentifier() else f"an attribute of {self.shown_as}"
+        return derive(self, [results[id(value)] for value in values], name)
+
+    @cached_property
+    def value_positions(self) -> dict[T, int]:
+        return {value: position for position, value in enumerate(self.given_values)}
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return isinstance(self.given_values, range) or all(map(is_number, self.given_values))
+
+    @cached_property
+    def exact_values(self) -> Sequence[Exact]:
+        values = self.given_values
+        return values if isinstance(values, range) else tuple(map(exact, values))
+
+    @cached_property
+    def as_number(self) -> "Number":
+        return Number(self)
+
+    def __str__(self) -> str:
+        return self.shown_as
+
+
+class OpenVariable(Variable[T]):
+    """A variable while the rules are stated. Watching for slips costs time, so `seal` makes it a plain one."""
+
+    def watch(self, slips: Slips) -> "Variable[T]":
+        self.slips = slips
+        slips.variables.append(self)
+        return self
+
+    def seal(self) -> None:
+        del self.slips
+        self.__class__ = Variable  # type: ignore[assignment]
+
+    def __hash__(self) -> int:
+        self.slips.note_hash(self)
+        return object.__hash__(self)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        hint = f"For that attribute of its value, write variable.attribute({name!r})"
+        raise AttributeError(f"a variable has no {name!r}. {hint}")
+
+
+def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variable[Any]:
+    """Return the attribute that has these values, one for each of the root's."""
+    distinct_values(values)
+    root = variable.root_variable
+    root.has_attributes = True
+    parts = variable.of_problem, tuple(values), name, variable.made_at, root
+    return OpenVariable(*parts).watch(root.slips) if isinstance(root, OpenVariable) else Variable(*parts)
+
+
+class Constant(Expression):
+    """A number, or the value that a variable is compared with."""
+
+    def __init__(self, value: Any, shown: object) -> None:
+        self.value, self._shown = value, shown
+
+    @staticmethod
+    def of_number(given: object) -> "Constant":
+        constant = Constant(value := exact(given), given)
+        constant.value_span, constant.notation = Span(value, value), notation_of(given)
+        return constant
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self.value
+
+    def spell(self, operands: list[str]) -> str:
+        return repr(self._shown)
+
+
+class Number(Expression):
+    """A variable's value as an exact number."""
+
+    def __init__(self, variable: Variable[Any]) -> None:
+        self._adopt([variable])
+        self.variable, numbers = variable, variable.exact_values
+        if isinstance(numbers, range):
+            numbers = [*numbers[:1], *numbers[-1:]]
+        else:
+            self.notation = max(map(notation_of, variable.given_values), default=Notation.WHOLE)
+        self.value_span = Span(min(numbers, default=0), max(numbers, default=0))
+
+    def compute(self, values: Sequence[Any]) -> Exact:
+        return exact(values[0])
+
+    def spell(self, operands: list[str]) -> str:
+        return self.variable.shown_as
+
+
+class _PendingSum(Expression):
+    """What `+` gives. It is flattened only when it is used, so that a long sum takes linear time."""
+
+    def __init__(self, parts: list[tuple[Exact, Expression]], notation: Notation = Notation.WHOLE) -> None:
+        self.parts, self.notation = [(factor, _addend(part)) for factor, part in parts], notation
+        self.flat: Sum | None = None
+
+    def settled(self) -> "Sum":
+        if self.flat is None:
+            self.flat, self.parts = self._flattened(), []
+        return self.flat
+
+    def _flattened(self) -> "Sum":
+        factors: dict[Expression, Exact] = {}
+        constant: Exact = 0
+        notation = Notation.WHOLE
+        pending: list[tuple[Exact, Expression]] = [(1, self)]
+        while pending:
+            factor, part = pending.pop()
+            notation = max(notation, part.notation)
+            if isinstance(part, _PendingSum):
+                inner = part.parts if part.flat is None else [(1, part.flat)]
+                pending += [(factor * each, term) for each, term in reversed(inner)]
+            elif isinstance(part, Sum):
+                constant += factor * part.constant
+                for each, term in zip(part.factors, part.operands, strict=True):
+                    factors[term] = factors.get(term, 0) + factor * each
+            elif isinstance(part, Constant):
+                constant += factor * part.value
+            else:
+                factors[part] = factors.get(part, 0) + factor
+        return Sum(factors, constant, notation)
+
+    def __getstate__(self) -> object:
+        self.settled()  # A long chain of parts would be too deep to pickle.
+        return vars(self)
+
+
+class Sum(Expression):
+    """A constant, plus each operand times its factor."""
+
+    def __init__(self, factors: dict[Expression, Exact], constant: Exact, notation: Notation) -> None:
+        self._adopt(list(factors))
+        self.factors, self.constant, self.notation = list(factors.values()), constant, notation
+        ends = [
+            sorted([factor * term.value_span.low, factor * term.value_span.high])
+            for term, factor in factors.items()
+        ]
+        self.value_span = Span(
+            constant + sum(low for low, _ in ends), constant + sum(high for _, high in ends)
+        )
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self.constant + sum(factor * value for factor, value in zip(self.factors, values, strict=True))
+
+    def spell(self, operands: list[str]) -> str:
+        terms = [
+            (factor, term if abs(factor) == 1 else f"{self._size(factor)} * {term}")
+            for factor, term in zip(self.factors, operands[:_SHOWN_OPERANDS], strict=False)
+        ]
+        terms += [(1, "...")] * (len(operands) > _SHOWN_OPERANDS)
+        if self.constant or not terms:
+            terms.append((self.constant, self._size(self.constant)))
+        written = " ".join(f"{'-' if sign < 0 else '+'} {term}" for sign, term in terms)
+        return written[2:] if written[0] == "+" else f"-{written[2:]}"
+
+    def _size(self, number: Exact) -> str:
+        return str(self.notation.present(-number if number < 0 else number))
+
+
+class Product(Expression):
+    """Two operands, multiplied."""
+
+    def __init__(self, left: Expression, right: Expression) -> None:
+        self._adopt([left, right])
+        self.notation = max(left.notation, right.notation)
+        corners = [a * b for a in left.value_span for b in right.value_span]
+        self.value_span = Span(max(min(corners), 0) if left is right else min(corners), max(corners))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return prod(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return " * ".join(operands)
+
+
+class Absolute(Expression):
+    """An operand without its sign."""
+
+    def __init__(self, operand: Expression) -> None:
+        self._adopt([operand])
+        low, high = operand.value_span
+        self.notation, self.value_span = operand.notation, Span(max(0, low, -high), max(-low, high))
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return abs(values[0])
+
+    def spell(self, operands: list[str]) -> str:
+        return f"abs({operands[0]})"
+
+
+class Extreme(Expression):
+    """The greatest of the operands, or the least."""
+
+    def __init__(self, items: Iterable[Any], is_maximum: bool) -> None:
+        self.is_maximum, self._pick = is_maximum, max if is_maximum else min
+        self._adopt(operands := _items(items, "maximum" if is_maximum else "minimum"))
+        self.notation = max(operand.notation for operand in operands)
+        self.value_span = Span(
+            *map(self._pick, zip(*[operand.value_span for operand in operands], strict=True))
+        )
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return self._pick(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return f"{'maximum' if self.is_maximum else 'minimum'}([{', '.join(operands)}])"
+
+
+class Element(Expression):
+    """The first operand is the position of one of the others."""
+
+    def __init__(self, items: Iterable[Any], index: Any) -> None:
+        self.index, self.items = number(index), _items(items, "element")
+        if self.index.notation is not Notation.WHOLE:
+            raise UsageError(f"the index of element must be a whole number, which {index!r} may not be")
+        self._adopt([self.index, *self.items])
+        self.may_miss = self.index.value_span.low < 0 or self.index.value_span.high >= len(self.items)
+        self.is_partial |= self.may_miss
+        self.notation = max(item.notation for item in self.items)
+        self.value_span = Span(
+            min(item.value_span.low for item in self.items), max(item.value_span.high for item in self.items)
+        )
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        """An index outside the items gives the first of them. A rule of its own forbids such an index."""
+        return values[1 + int(values[0])] if 0 <= values[0] < len(self.items) else values[1]
+
+    def spell(self, operands: list[str]) -> str:
+        return f"element([{', '.join(operands[1:])}], {operands[0]})"
+
+
+class Condition(Expression):
+    """An expression that is true or false. As a number it is 1 or 0.
+
+    >>> def rules(model):
+    ...     x = model.variable(range(4))
+    ...     model.add((x < 1) | (x > 2))
+    ...     return x, x == 0
+    >>> solve(rules).all()
+    [(0, True), (3, False)]
+    """
+
+    known: bool | None = None
+    """Its truth, if it compares a thing with itself. Python's containers ask for that."""
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self.known is None else self.known
+
+
+_HOLDS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": lambda a, b: a == b,
+    "!=": lambda a, b: a != b,
+    "<=": lambda a, b: a <= b,
+    "<": lambda a, b: a < b,
+    ">=": lambda a, b: a >= b,
+    ">": lambda a, b: a > b,
+}
+
+
+class Comparison(Condition):
+    """Two numbers, and the sign between them."""
+
+    def __init__(self, left: Expression, sign: str, right: Expression) -> None:
+        self._adopt([left, right])
+        self.sign = sign
+        if isinstance(left, Junction) or isinstance(right, Junction):
+            _check_brackets(self)
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return bool(_HOLDS[self.sign](*values))
+
+    def spell(self, operands: list[str]) -> str:
+        return f" {self.sign} ".join(operands)
+
+
+class Equality(Comparison):
+    """A variable, and another or a constant, of which one is no number. They compare as in Python."""
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        left, right = values
+        return bool(left is right or left == right) == (self.sign == "==")
+
+
+class Junction(Condition):
+    """All of the operands hold, if the sign is `&`, or else one of them."""
+
+    def __init__(self, sign: str, operands: list[Expression]) -> None:
+        self._adopt(operands)
+        self.sign = sign
+        self.operands = []
+        for operand in operands:
+            is_alike = type(operand) is Junction and operand.sign == sign
+            self.operands += operand.operands if is_alike else [operand]
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return all(values) if self.sign == "&" else any(values)
+
+    def spell(self, operands: list[str]) -> str:
+        return f" {self.sign} ".join(operands)
+
+
+class Negation(Condition):
+    """The operand does not hold."""
+
+    def __init__(self, operand: Expression) -> None:
+        self._adopt([operand])
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return not values[0]
+
+    def spell(self, operands: list[str]) -> str:
+        return f"~{operands[0]}"
+
+
+class Implication(Condition):
+    """If the first operand holds, so does the second."""
+
+    def __init__(self, premise: Expression, conclusion: Expression) -> None:
+        self._adopt([premise, conclusion])
+
+    def compute(self, values: Sequence[Any]) -> bool:
+        return not values[0] or bool(values[1])
+
+    def spell(self, operands: list[str]) -> str:
+        return f"{operands[0]} implies {operands[1]}"
+
+
+def maximum(items: Iterable[Any]) -> Expression:
+    """The greatest of some numbers or expressions.
+
+    >>> solve(lambda model: maximum([model.variable(range(3)), 1])).all()
+    [1, 1, 2]
+    """
+    return Extreme(items, is_maximum=True)
+
+
+def minimum(items: Iterable[Any]) -> Expression:
+    """The least of some numbers or expressions.
+
+    >>> solve(lambda model: minimum([model.variable(range(3)), 1])).all()
+    [0, 1, 1]
+    """
+    return Extreme(items, is_maximum=False)
+
+
+def element(items: Iterable[Any], index: Any) -> Expression:
+    """`items[index]`, for numbers or expressions. The index has to be from 0 to `len(items) - 1`.
+
+    >>> solve(lambda model: element([10, 30], model.variable(range(-1, 5)))).all()
+    [10, 30]
+    """
+    return Element(items, index)
+
+
+def number(given: object) -> Expression:
+    """Return a number, a variable or an expression as an operand of arithmetic."""
+    return _addend(given).settled()
+
+
+def condition(given: object) -> Expression:
+    """Return an operand whose value is 0 or 1."""
+    if isinstance(given, Condition):
+        return given
+    if is_truth_value(given):
+        return Constant.of_number(bool(given))
+    if isinstance(given, Expression) and (not isinstance(given, Variable) or given.is_numeric):
+        operand = number(given)
+        if (
+            operand.notation is Notation.WHOLE
+            and 0 <= operand.value_span.low
+            and operand.value_span.high <= 1
+        ):
+            return operand
+    raise UsageError(
+        f"expected a condition, such as x < y, and not {given!r}. Note that &, | and ~ bind tighter than "
+        "comparisons, so write (x == 1) | (y == 2); and that ~ does not negate a plain True or False"
+    )
+
+
+def _check_brackets(comparison: Comparison) -> None:
+    """Python reads `(x == 1) | y == 0` as `((x == 1) | y) == 0`, which has a meaning if y is 0 or 1."""
+    for side in comparison.operands:
+        kinds = {type(operand) for operand in side.operands} if isinstance(side, Junction) else set()
+        if Number in kinds and kinds & {Comparison, Equality}:
+            raise UsageError(
+                f"brackets may be missing in {comparison!r}, since & and | bind tighter than comparisons. "
+                "Make each part a comparison in brackets: (x == 1) | (y == 0)"
+            )
+
+
+def _addend(given: object) -> Expression:
+    if isinstance(given, Variable):
+        for value in () if given.is_numeric else given.given_values:
+            exact(value)  # This refuses what is no number.
+        return given.as_number
+    if isinstance(given, Condition):
+        return _total(given)
+    return given if isinstance(given, Expression) else Constant.of_number(given)
+
+
+def _total(operand: Expression) -> Expression:
+    if operand.is_partial:
+        raise UsageError(
+            f"in {operand!r} the index of element may lie outside the items, and it is unclear whether that "
+            "makes the condition false or is forbidden. Give the index only values that are positions"
+        )
+    return operand
+
+
+def _items(items: Iterable[Any], name: str) -> list[Expression]:
+    if isinstance(items, dict | str) or not isinstance(items, Iterable):
+        raise UsageError(f"{name} needs a list of numbers or expressions, not {items!r}")
+    if not (operands := list(map(number, unspent(items)))):
+        raise UsageError(f"{name} needs at least one item")
+    return operands
+
+
+def _is_numeric(given: object) -> bool:
+    if isinstance(given, Variable):
+        return given.is_numeric
+    return isinstance(given, Expression) or is_number(given)
+
+
+def _equality(left: Expression, right: object, sign: str) -> Condition:
+    result: Condition
+    if _is_numeric(left) and _is_numeric(right):
+        result = Comparison(number(left), sign, number(right))
+    elif not isinstance(right, Expression) and not _compares_decimals(left, right):
+        result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, right))
+    elif isinstance(left, Variable) and isinstance(right, Variable) and not _has_range(left, right):
+        result = Equality(left, sign, right)
+    else:
+        mixed, other = (right, left) if _is_numeric(left) else (left, right)
+        assert isinstance(mixed, Variable)
+        value = derive(mixed, [each if is_number(each) else 0 for each in mixed.given_values], mixed.shown_as)
+        both = (mixed.attribute(is_number) == 1) & (value == other)
+        result = both if sign == "==" else ~both
+    if left is right:
+        result.known = sign == "=="
+    return result
+
+
+def _compares_decimals(left: Expression, constant: object) -> bool:
+    """Tell whether a variable that has numbers among other values may equal a number only as a decimal."""
+    if not (isinstance(left, Variable) and is_number(constant)):
+        return False
+    return any(isinstance(value, float) for value in (constant, *left.given_values))
+
+
+def _has_range(*variables: Variable[Any]) -> bool:
+    return any(isinstance(variable.given_values, range) for variable in variables)
+
+
+def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
+    """Return an expression much as it was written, with dots for what is too long or too deep."""
+    whole = expression.settled()
+    if isinstance(whole, Variable):
+        return whole.shown_as
+    if not levels and whole.operands and not isinstance(whole, Number):
+        return "..."
+    operands = [
+        f"({written})" if _needs_brackets(operand, whole) else written
+        for operand in whole.operands[:_SHOWN_OPERANDS]
+        for written in [text(operand, max(levels - 1, 0))]
+    ]
+    return whole.spell(operands + ["..."] * (len(whole.operands) > _SHOWN_OPERANDS))
+
+
+def _needs_brackets(operand: Expression, whole: Expression) -> bool:
+    if isinstance(whole, Absolute | Extreme | Element):
+        return False
+    return isinstance(operand, Condition) or (isinstance(operand, Sum) and isinstance(whole, Product))

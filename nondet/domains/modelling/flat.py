@@ -1,0 +1,153 @@
+"""Arithmetic in the form that both solvers take: a few primitives over sums of whole numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nondet.domains.modelling.expressions import Variable
+from nondet.domains.modelling.rules import Rule
+
+
+@dataclass(eq=False)
+class Atom:
+    """A whole number that is not yet known. One of just this class is the result of a primitive."""
+
+    low: int
+    high: int
+
+
+@dataclass(eq=False)
+class Plain(Atom):
+    """A variable over a range."""
+
+    variable: Variable[Any]
+
+
+@dataclass(eq=False)
+class Lookup(Atom):
+    """One of these numbers for each value of a variable."""
+
+    variable: Variable[Any]
+    numbers: Sequence[int]
+
+
+@dataclass(eq=False)
+class Linear:
+    """A constant, plus each atom times its factor, which is not 0."""
+
+    terms: dict[Atom, int] = field(default_factory=dict)
+    constant: int = 0
+
+    @property
+    def low(self) -> int:
+        return self.constant + sum(k * (atom.low if k > 0 else atom.high) for atom, k in self.terms.items())
+
+    @property
+    def high(self) -> int:
+        return self.constant + sum(k * (atom.high if k > 0 else atom.low) for atom, k in self.terms.items())
+
+    def times(self, factor: int, plus: int = 0) -> "Linear":
+        return combined([(factor, self)], plus)
+
+
+def combined(parts: Iterable[tuple[int, Linear]], constant: int = 0) -> Linear:
+    terms: dict[Atom, int] = {}
+    for factor, linear in parts:
+        constant += factor * linear.constant
+        for atom, each in linear.terms.items():
+            terms[atom] = terms.get(atom, 0) + factor * each
+    return Linear({atom: factor for atom, factor in terms.items() if factor}, constant)
+
+
+class Scaled(NamedTuple):
+    """An exact number: a whole one, divided by a scale."""
+
+    linear: Linear
+    scale: int = 1
+
+
+class Goal(NamedTuple):
+    """What a best solution has least of, times a scale: as one atom, and as the sum that this equals."""
+
+    atom: Atom
+    linear: Linear
+    scale: int
+
+
+@dataclass(eq=False)
+class Primitive:
+    """A constraint on atoms."""
+
+    rule: Rule
+    """The rule that it is part of."""
+
+
+@dataclass(eq=False)
+class Within(Primitive):
+    """A sum with no constant is from `low` to `high`. If there is a flag, that tells whether it is.
+
+    The ends are equal, or else one of them is beyond the sum's reach unless there is no flag.
+    """
+
+    linear: Linear
+    low: int
+    high: int
+    flag: Atom | None = None
+
+
+@dataclass(eq=False)
+class Unequal(Primitive):
+    """A sum with no constant is not this number."""
+
+    linear: Linear
+    number: int
+
+
+@dataclass(eq=False)
+class Same(Primitive):
+    """The flag tells whether two variables have equal values."""
+
+    left: Variable[Any]
+    right: Variable[Any]
+    flag: Atom
+
+
+@dataclass(eq=False)
+class Greatest(Primitive):
+    """The result is the greatest of the items."""
+
+    result: Atom
+    items: Sequence[Atom]
+
+
+@dataclass(eq=False)
+class Multiplied(Primitive):
+    """The result is the product of two atoms."""
+
+    result: Atom
+    left: Atom
+    right: Atom
+
+
+@dataclass(eq=False)
+class Selected(Primitive):
+    """The result is the item at the index, which has to be a position."""
+
+    result: Atom
+    index: Atom
+    items: Sequence[Atom]
+
+
+@dataclass(eq=False)
+class Distinct(Primitive):
+    """No two of these are equal. Each is a new atom, which no earlier primitive but its own sum holds."""
+
+    items: Sequence[Atom]
+
+
+@dataclass(eq=False)
+class Disjoint(Primitive):
+    """Tasks that do not overlap."""
+
+    starts: Sequence[Atom]
+    lengths: Sequence[int]

@@ -1,0 +1,317 @@
+"""Turn rules that hold expressions into the primitives of `flat`. Fractions are scaled to whole numbers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nondet.domains.modelling import flat, rules
+from nondet.domains.modelling.evaluation import bottom_up
+from nondet.domains.modelling.exact import Exact, common_denominator
+from nondet.domains.modelling.expressions import (
+    Absolute,
+    Comparison,
+    Constant,
+    Element,
+    Equality,
+    Expression,
+    Extreme,
+    Implication,
+    Junction,
+    Negation,
+    Number,
+    Product,
+    Sum,
+    Variable,
+)
+from nondet.domains.modelling.flat import Atom, Linear, Scaled, combined
+from nondet.domains.modelling.values import width
+
+MAX_TABULATED = 64
+"""The widest range for which an expression of that variable alone is computed for each value."""
+
+_OPPOSITE = {"==": "!=", "!=": "==", "<=": ">", ">": "<=", ">=": "<", "<": ">="}
+
+
+class Flattener:
+    """Collects the primitives of the rules that it is given. A part that rules share is translated once."""
+
+    def __init__(self) -> None:
+        self.primitives: list[flat.Primitive] = []
+        self._rule: rules.Rule
+        self._forms: dict[Expression, Scaled] = {}
+        self._columns: dict[Expression, Sequence[Any]] = {}
+        self._tightest: dict[frozenset[tuple[Atom, int]], tuple[int, int]] = {}
+        self._plain: dict[Variable[Any], flat.Plain] = {}
+        self.lookups: dict[tuple[Variable[Any], tuple[int, ...]], flat.Lookup] = {}
+
+    def add(self, rule: rules.Rule) -> None:
+        self._rule = rule
+        if isinstance(rule, rules.Holds):
+            self._enforce(rule.operands[0])
+        elif isinstance(rule, rules.Total):
+            self._total(rule)
+        elif isinstance(rule, rules.Apart):
+            items, _ = _on_one_scale(list(map(self._form, rule.operands)))
+            self.primitives.append(flat.Distinct(rule, list(map(self._new_atom, items))))
+        else:
+            assert isinstance(rule, rules.NoOverlap)
+            starts, scale = _on_one_scale(list(map(self._form, rule.operands)), rule.lengths)
+            lengths = [int(length * scale) for length in rule.lengths]
+            self.primitives.append(flat.Disjoint(rule, list(map(self.atom, starts)), lengths))
+
+    def single(self, expression: Expression, rule: rules.Rule) -> Scaled:
+        """Return the form of an expression that is no rule, with at most one atom."""
+        self._rule = rule
+        linear, scale = self._form(expression.settled())
+        return Scaled(Linear({self.atom(linear): 1}) if len(linear.terms) > 1 else linear, scale)
+
+    def loss(self, objective: rules.Objective) -> Scaled:
+        """Return what a best solution has least of: the objective, or its negative."""
+        self._rule = rules.Holds(objective.location, "the objective", [objective.expression])
+        linear, scale = self._form(objective.expression)
+        return Scaled(linear.times(-1 if objective.is_maximum else 1), scale)
+
+    def goal(self, objective: rules.Objective) -> flat.Goal:
+        linear, scale = self.loss(objective)
+        return flat.Goal(self.atom(linear), linear, scale)
+
+    def atom(self, linear: Linear) -> Atom:
+        """Return an atom that equals a sum."""
+        if list(linear.terms.values()) == [1] and not linear.constant:
+            return next(iter(linear.terms))
+        return self._new_atom(linear)
+
+    def _new_atom(self, linear: Linear) -> Atom:
+        result = Atom(linear.low, linear.high)
+        if linear.terms:
+            difference = Linear({**linear.terms, result: -1})
+            self.primitives.append(flat.Within(self._rule, difference, -linear.constant, -linear.constant))
+        return result
+
+    # Rules
+
+    def _total(self, rule: rules.Total) -> None:
+        forms = [self._form(variable.as_number) for variable in rule.operands]
+        terms, scale = _on_one_scale(forms)
+        total = combined(zip(rule.factors, terms, strict=True))
+        low = total.low if rule.least is None else math.ceil(rule.least * scale)
+        high = total.high if rule.most is None else math.floor(rule.most * scale)
+        self._require_within(total, low, high)
+
+    def _enforce(self, whole: Expression) -> None:
+        pending = [(whole, True)]
+        while pending:
+            part, truth = pending.pop()
+            if isinstance(part, Junction) and truth == (part.sign == "&"):
+                pending += [(operand, truth) for operand in reversed(part.operands)]
+            elif isinstance(part, Negation):
+                pending.append((part.operands[0], not truth))
+            elif not _is_tabulated(part) and type(part) is Comparison:
+                self._require(self._difference(part), part.sign if truth else _OPPOSITE[part.sign])
+            elif not _is_tabulated(part) and isinstance(part, Junction | Implication):
+                self._require(self._surplus(part), ">=" if truth else "<")
+            else:
+                form = self._form(part)
+                self._require(form.linear.times(1, -form.scale * truth), "==")
+
+    def _require(self, linear: Linear, sign: str) -> None:
+        """A sum compares so with 0."""
+        if sign != "!=":
+            self._require_within(linear, *_ends(linear, sign))
+        elif linear.low <= 0 <= linear.high:
+            self.primitives.append(flat.Unequal(self._rule, Linear(linear.terms), -linear.constant))
+
+    def _require_within(self, linear: Linear, low: int, high: int) -> None:
+        if low <= linear.low and high >= linear.high:
+            return
+        within = self._within(linear, low, high)
+        # Two rules on one sum may leave it no room, which neither would notice before the last choice.
+        terms = frozenset(within.linear.terms.items())
+        least, most = self._tightest.get(terms, (within.low, within.high))
+        least, most = self._tightest[terms] = max(least, within.low), min(most, within.high)
+        if least > most:
+            within.low, within.high = least, most
+        self.primitives.append(within)
+
+    def _within(self, linear: Linear, low: int, high: int) -> flat.Within:
+        """Dividing by the common factor shows at once that 2x - 2y is not 1."""
+        divisor = math.gcd(*linear.terms.values()) or 1
+        low, high = max(low, linear.low) - linear.constant, min(high, linear.high) - linear.constant
+        reduced = Linear({atom: factor // divisor for atom, factor in linear.terms.items()})
+        return flat.Within(self._rule, reduced, -(-low // divisor), high // divisor)
+
+    # Expressions
+
+    def _form(self, whole: Expression) -> Scaled:
+        for part in bottom_up(whole, self._forms, _is_whole):
+            self._forms[part] = self._tabulate(part) if _is_tabulated(part) else self._translate(part)
+        return self._forms[whole]
+
+    def _tabulate(self, whole: Expression) -> Scaled:
+        """Compute an expression of one variable for each of that variable's values."""
+        columns = self._columns
+        size = width(whole.root_variables[0]) if whole.root_variables else 1
+        for part in bottom_up(whole, columns, lambda part: isinstance(part, Number)):
+            if isinstance(part, Variable | Number):
+                columns[part] = (
+                    part.given_values if isinstance(part, Variable) else part.variable.exact_values
+                )
+            elif part.root_variables:
+                operands = [
+                    columns[each] if each.root_variables else [*columns[each]] * size
+                    for each in part.operands
+                ]
+                columns[part] = list(map(part.compute, zip(*operands, strict=True)))
+            else:
+                columns[part] = [part.compute([columns[operand][0] for operand in part.operands])]
+        scale = common_denominator(columns[whole])
+        numbers = [int(number * scale) for number in columns[whole]]
+        if len(distinct := set(numbers)) < 2:
+            return Scaled(Linear({}, numbers[0]), scale)
+        return Scaled(self._lookup(whole.root_variables[0], numbers, distinct), scale)
+
+    def _lookup(self, root: Variable[Any], numbers: list[int], distinct: set[int]) -> Linear:
+        """Two numbers become a flag, so that `x == a`, `x != a` and their multiples share one atom."""
+        factor, constant = 1, 0
+        if len(distinct) == 2:
+            constant = numbers[0]
+            factor = sum(distinct) - 2 * constant
+            numbers = [int(number != constant) for number in numbers]
+        if (key := (root, tuple(numbers))) not in self.lookups:
+            self.lookups[key] = flat.Lookup(min(numbers), max(numbers), *key)
+        return Linear({self.lookups[key]: factor}, constant)
+
+    def _translate(self, part: Expression) -> Scaled:
+        if isinstance(part, Number):
+            return Scaled(Linear({self._range(part): 1}))
+        if isinstance(part, Equality):
+            return Scaled(self._same(part))
+        if isinstance(part, Comparison):
+            return Scaled(self._flag(self._difference(part), part.sign))
+        if isinstance(part, Junction | Implication):
+            return Scaled(self._flag(self._surplus(part), ">="))
+        operands = [self._forms[operand] for operand in part.operands]
+        if isinstance(part, Negation):
+            return Scaled(operands[0].linear.times(-1, operands[0].scale), operands[0].scale)
+        if isinstance(part, Sum):
+            return _weighted(part.factors, operands, part.constant)
+        if isinstance(part, Product):
+            return self._product(*operands)
+        if isinstance(part, Element):
+            return self._element(operands[0], operands[1:])
+        return self._extreme(part, operands)
+
+    def _range(self, number: Number) -> flat.Plain:
+        if (variable := number.variable) not in self._plain:
+            self._plain[variable] = flat.Plain(
+                int(number.value_span.low), int(number.value_span.high), variable
+            )
+        return self._plain[variable]
+
+    def _difference(self, comparison: Comparison) -> Linear:
+        return _weighted([1, -1], list(map(self._form, comparison.operands)), 0).linear
+
+    def _surplus(self, part: Junction | Implication) -> Linear:
+        """Return a sum that is 0 or more exactly when the condition holds."""
+        operands = list(map(self._form, part.operands))
+        if isinstance(part, Implication):
+            return _weighted([-1, 1], operands, 0).linear
+        return _weighted([1] * len(operands), operands, -len(operands) if part.sign == "&" else -1).linear
+
+    def _flag(self, linear: Linear, sign: str) -> Linear:
+        """Return a sum that is 1 if another compares so with 0, and else 0."""
+        if sign == "!=":
+            return self._flag(linear, "==").times(-1, 1)
+        low, high = _ends(linear, sign)
+        if low <= linear.low and linear.high <= high:
+            return Linear({}, 1)
+        within = self._within(linear, low, high)
+        if within.low > within.high:
+            return Linear()
+        within.flag = Atom(0, 1)
+        self.primitives.append(within)
+        return Linear({within.flag: 1})
+
+    def _same(self, equality: Equality) -> Linear:
+        left, right = equality.operands
+        if isinstance(left, Variable) and isinstance(right, Variable):
+            self.primitives.append(flat.Same(self._rule, left, right, flag := Atom(0, 1)))
+            same = Linear({flag: 1})
+        else:
+            same = Linear()  # A number never equals what is no number.
+        return same if equality.sign == "==" else same.times(-1, 1)
+
+    def _product(self, left: Scaled, right: Scaled) -> Scaled:
+        scale = left.scale * right.scale
+        for one, other in ((left.linear, right.linear), (right.linear, left.linear)):
+            if not one.terms:
+                return Scaled(other.times(one.constant), scale)
+        first = self.atom(left.linear)
+        second = first if right is left else self.atom(right.linear)
+        corners = [a * b for a in (first.low, first.high) for b in (second.low, second.high)]
+        result = Atom(max(min(corners), 0) if first is second else min(corners), max(corners))
+        self.primitives.append(flat.Multiplied(self._rule, result, first, second))
+        return Scaled(Linear({result: 1}), scale)
+
+    def _element(self, index: Scaled, operands: list[Scaled]) -> Scaled:
+        items, scale = _on_one_scale(operands)
+        result = Atom(min(item.low for item in items), max(item.high for item in items))
+        position = self.atom(index.linear)
+        self.primitives.append(flat.Selected(self._rule, result, position, list(map(self.atom, items))))
+        return Scaled(Linear({result: 1}), scale)
+
+    def _extreme(self, part: Expression, operands: list[Scaled]) -> Scaled:
+        items, scale = _on_one_scale(operands)
+        sign = -1 if isinstance(part, Extreme) and not part.is_maximum else 1
+        items = [item.times(sign) for item in items]
+        floors = [item.low for item in items]
+        if isinstance(part, Absolute):
+            items, floors = [items[0], items[0].times(-1)], [0]
+        result = Atom(max(floors), max(item.high for item in items))
+        self.primitives.append(flat.Greatest(self._rule, result, list(map(self.atom, items))))
+        return Scaled(Linear({result: sign}), scale)
+
+
+def _is_tabulated(part: Expression) -> bool:
+    """A range that is only added and scaled is not, so that it stays a number."""
+    if len(part.root_variables) != 1:
+        return not part.root_variables
+    root = part.root_variables[0]
+    if not isinstance(root.given_values, range):
+        return True
+    if isinstance(part, Sum) or (isinstance(part, Number) and part.variable is root):
+        return False
+    if type(part) is Comparison and part.sign not in ("==", "!=") and all(map(_is_range, part.operands)):
+        return False
+    is_lookup = isinstance(part, Element) and all(isinstance(item, Constant) for item in part.items)
+    return width(root) <= (max(MAX_TABULATED, len(part.operands)) if is_lookup else MAX_TABULATED) or (
+        root.has_attributes
+    )
+
+
+def _is_range(part: Expression) -> bool:
+    return isinstance(part, Constant) or (
+        isinstance(part, Number) and part.variable.root_variable is part.variable
+    )
+
+
+def _is_whole(part: Expression) -> bool:
+    return isinstance(part, Number | Equality) or _is_tabulated(part)
+
+
+def _ends(linear: Linear, sign: str) -> tuple[int, int]:
+    """Return the values of a sum that compare so with 0, as far as it can reach."""
+    low = {"==": 0, ">=": 0, ">": 1}.get(sign, linear.low)
+    return low, {"==": 0, "<=": 0, "<": -1}.get(sign, linear.high)
+
+
+def _on_one_scale(forms: list[Scaled], numbers: Sequence[Exact] = ()) -> tuple[list[Linear], int]:
+    scale = math.lcm(common_denominator(numbers), *[form.scale for form in forms])
+    return [form.linear.times(scale // form.scale) for form in forms], scale
+
+
+def _weighted(factors: Sequence[Exact], forms: list[Scaled], constant: Exact) -> Scaled:
+    pairs = list(zip(factors, forms, strict=True))
+    scale = math.lcm(constant.denominator, *[factor.denominator * form.scale for factor, form in pairs])
+    parts = [(int(factor * (scale // form.scale)), form.linear) for factor, form in pairs]
+    return Scaled(combined(parts, int(constant * scale)), scale)

@@ -1,0 +1,158 @@
+"""Find an option in a run that meets a choice again, and check that the choice is the same.
+
+Reading all the options in every run would make a choice of n options cost n squared. So the first
+SHORT are always read afresh, and a later plain one is remembered, and checked now and then.
+
+Throughout, `given` is what this run has passed to `choice` or `pick`, and `kind` is which of the two it was.
+"""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from nondet.base.errors import ReplayError, not_repeated
+from nondet.base.formatting import show
+from nondet.base.plain import agree, is_plain
+from nondet.engine.instructions import Pick
+from nondet.engine.options import COLLECTIONS, INDEXED, check_pickable, indexed, iterate
+from nondet.engine.points import ChoicePoint
+from nondet.engine.streams import END, Stream, Streams
+
+SHORT = 32
+_SIZED: Any = (set, frozenset, range, str, bytes, *COLLECTIONS)
+
+
+def describe(point: ChoicePoint) -> str:
+    return _describe(point.kind, point.options if point.stream is None else None)
+
+
+def _describe(kind: type | None, listed: Sequence[Any] | None) -> str:
+    name = "pick" if kind is Pick else "choice"
+    if listed is None:
+        return f"a {name} from an iterator"
+    return f"a {name} of {len(listed)} option{'s' * (len(listed) != 1)}, {show(listed)}"
+
+
+def _other_choice(point: ChoicePoint, kind: type, given: Any) -> ReplayError:
+    return not_repeated(describe(point), _describe(kind, indexed(given)))
+
+
+def _other_value(index: int, before: Any, now: Any) -> ReplayError:
+    first, second = (
+        f"no option {index}" if v is END else f"{show(v)} as option {index}" for v in (before, now)
+    )
+    return not_repeated(first, second)
+
+
+def _equal(before: Sequence[Any], now: Sequence[Any]) -> bool:
+    try:
+        return before == now
+    except Exception:  # Arrays, for one, refuse to be compared like this.
+        return False
+
+
+def _compare(before: Sequence[Any], now: Sequence[Any]) -> None:
+    if _equal(before, now):
+        return
+    for index, old in enumerate(before):
+        if index == len(now) or not agree(old, now[index]):
+            raise _other_value(index, old, now[index] if index < len(now) else END)
+
+
+def _is_due_for_check(index: int) -> bool:
+    return index < SHORT or index & (index - 1) == 0
+
+
+def known_option(point: ChoicePoint, kind: type, given: Any, index: int, old: Any, streams: Streams) -> Any:
+    """Return this run's option `index`, which an earlier run saw as `old`."""
+    if kind is not point.kind:
+        raise _other_choice(point, kind, given)
+    if kind is Pick:
+        check_pickable(given)
+    if point.stream is None and isinstance(given, _SIZED):
+        if len(given) != len(point.options):
+            raise _other_choice(point, kind, given)
+        value = given[index] if type(given) in INDEXED else _collected_option(given, index, old)
+    elif index >= SHORT and streams.trusted and is_plain(old, lasting=True):
+        return old
+    else:
+        value = Stream(iterate(indexed(given) or given), streams).seek(index)
+    if value is not old and (value is END or not agree(old, value)):
+        raise _other_value(index, old, value)
+    return value
+
+
+def _collected_option(given: Any, index: int, old: Any) -> Any:
+    """Return an option of a collection that has no indices, without listing it if `old` will do."""
+    looks_unchanged = old in given if isinstance(given, set | frozenset) else not _is_due_for_check(index)
+    return old if looks_unchanged and is_plain(old, lasting=True) else (indexed(given) or ())[index]
+
+
+def next_option(point: ChoicePoint, kind: type, given: Any, index: int, streams: Streams) -> Any:
+    """Return this run's option `index`, which no run has taken, of a choice whose options are listed."""
+    seen = point.options
+    if type(given) is range and kind is point.kind and given == seen:
+        return given[index]
+    if type(given) is list and kind is point.kind and len(given) <= SHORT and _equal(seen, tuple(given)):
+        return given[index]
+    value = known_option(point, kind, given, index, seen[index], streams)
+    if len(seen) <= SHORT:
+        if (now := indexed(given)) is not None:
+            _compare(seen, now)
+    elif type(given) in INDEXED:
+        for before in (0, index - 1):
+            if not agree(seen[before], given[before]):
+                raise _other_value(before, seen[before], given[before])
+    return value
+
+
+def wants_parking(stream: Stream, index: int) -> bool:
+    """Tell whether a stream has gone so far that reading it afresh in each run costs too much."""
+    return (
+        index >= SHORT
+        and not stream.is_parked
+        and stream.owner.trusted
+        and is_plain(stream.value, lasting=True)
+    )
+
+
+def parked(stream: Stream, given: Any) -> Stream:
+    """Return this run's iterator in place of `stream`. The run must stop, so that its locals never change."""
+    stream.close()
+    fresh = Stream(iterate(given), stream.owner)
+    fresh.head = stream.head
+    fresh.park()
+    if fresh.seek(stream.index) is END or not agree(stream.value, fresh.value):
+        raise _other_value(stream.index, stream.value, fresh.value)
+    return fresh
+
+
+def next_streamed(point: ChoicePoint, stream: Stream, kind: type, given: Any, index: int) -> Any:
+    """Return this run's option `index` of an iterator, or END.
+
+    The run is at the choice now, so whatever a parked iterator reads outside its own run is as it
+    should be too.
+    """
+    if kind is not point.kind or indexed(given) is not None:
+        raise _other_choice(point, kind, given)
+    if given is stream.iterator:
+        raise not_repeated("a new iterator of options", "the same iterator, which is partly used up")
+    last, old = stream.index, stream.value
+    if stream.is_parked:
+        value = stream.seek(index)
+        if value is not END and not _is_due_for_check(index) and is_plain(value, lasting=True):
+            return value
+        last, old = index, value
+    if stream.index == len(stream.head) < SHORT:
+        stream.head.append(stream.value)
+
+    fresh = Stream(iterate(given), stream.owner)
+    head = fresh.read(islice(fresh.iterator, index + 1), len(stream.head))
+    _compare(stream.head, head)
+    if head:
+        fresh.index, fresh.value = len(head) - 1, head[-1]
+    now = fresh.seek(last)
+    if (now is END) != (old is END) or not agree(old, now):
+        raise _other_value(last, old, now)
+    stream.index, stream.value = index, fresh.seek(index)
+    return stream.value

@@ -1,0 +1,190 @@
+"""Explore one piece for a short time, and say what remains. A task has no effect but its result."""
+
+import copy
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from nondet.base.errors import OutOfTime, UsageError
+from nondet.base.locations import Location
+from nondet.engine import records
+from nondet.engine.context import Context
+from nondet.engine.interface import Engine
+from nondet.engine.points import ChoicePoint, Leaf
+from nondet.search.parallel.exceptions import ShippedError
+from nondet.search.parallel.guide import Guide, digests_along
+from nondet.search.parallel.job import Job
+from nondet.search.parallel.pieces import Level, Piece
+from nondet.search.parallel.shipping import Definitions, pack
+from nondet.search.parallel.tasks import FallbackWarning, Rank, Result, Task
+from nondet.search.run import Stats, serial
+from nondet.strategies.positions import Position
+from nondet.strategies.queues import leave_out
+
+_WORK_PER_SETUP = 4
+"""A task explores for at least this many times as long as it took to get to its piece."""
+
+
+class _LastJob(threading.local):
+    """The job that this thread unpickled last. A search sends the same one many times."""
+
+    packed: bytes | None = None
+    job: Job
+
+    def load(self, task: Task) -> Job:
+        packed = task.job if isinstance(task.job, bytes) else task.job()
+        if packed != self.packed:
+            self.job, self.packed = Job.unpack(packed), packed
+        recorded = task.piece.recorded
+        return self.job if recorded is None else self.job.unpack_with_records(recorded)
+
+    def forget(self) -> None:
+        """After an error, the program may have left its arguments in any state."""
+        self.packed = None
+
+
+_last_job = _LastJob()
+
+
+def run_task(task: Task) -> bytes:
+    """Return a pickled `Result`. An executor's own pickler could overwrite a class of the caller's."""
+    started, result = monotonic(), Result()
+    definitions: Definitions = ()
+    try:
+        job = _last_job.load(task)
+        definitions = job.definitions
+        start = None if task.start is None else Position(task.start)
+        settings = job.settings._replace(seconds=task.seconds_left, start=start)
+        job = replace(job, settings=settings, last_node=task.nodes_left + len(task.piece.levels))
+        with job.environment.applied():
+            _Exploration(task, job, result, started).run()
+    except OutOfTime:
+        result.rest, result.is_abandoned = None, True
+    except BaseException as error:
+        _last_job.forget()
+        result.rest, result.error = None, ShippedError.of(error, definitions)
+    flush_output()
+    return pack(result, "a cost", definitions)
+
+
+def flush_output() -> None:
+    """What a worker has printed into a pipe or a file would be lost when the worker is killed."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, OSError, ValueError):  # A stream may be None, broken or closed.
+            stream.flush()
+
+
+class _Exploration:
+    """One task, as it fills in its result."""
+
+    def __init__(self, task: Task, job: Job, result: Result, started: float) -> None:
+        self._task, self._job, self._result, self._started = task, job, result, started
+        self._guide = Guide(task.piece, job.outcomes)
+        self._context = job.context(copy.copy(task.bound), self._guide.script, self._keep_warning)
+        self._context.hooks.append(self._guide)
+        self._context.monitors.append(self._start_slice_at_new_node)
+        if not task.wants_values:
+            self._context.discard_values()
+        self._solutions: list[Any] = []
+        self._repeated = 0
+        """The nodes on the way down to the piece, which earlier tasks have counted."""
+        self._has_arrived = False
+        self._stopped_at: ChoicePoint | None = None
+
+    def run(self) -> None:
+        task, job, context = self._task, self._job, self._context
+        self._result.digests = digests_along(job, task.piece, job.outcomes)
+        try:
+            for solution in serial(job.call(), job.settings._replace(strategy=self._descend), context):
+                if task.wants_values:
+                    self._solutions.append(solution)
+                    if len(self._solutions) >= task.solutions:
+                        context.budget.exhaust()
+                        context.request_check()
+        finally:
+            self._result.stats, self._result.left_out = self._stats(), context.budget.left_out
+            self._result.has_recorded, self._result.has_threads = context.has_recorded, context.has_threads
+            self._pack_solutions(self._solutions[-1:] if context.bound.optimizing else self._solutions)
+        self._result.is_abandoned = context.budget.abandoned is not None
+        if self._stopped_at is not None:
+            self._describe_rest(self._stopped_at.lineage())
+
+    def _descend(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        """A strategy like `dfs`, for which what the budget leaves over is not lost, but the next task."""
+        for found in engine.explore(context.new_pass(), context.budget.max_depth):
+            if isinstance(found, Leaf):
+                if context.bound.optimizing:
+                    positions = tuple(point.next - 1 for point in found.point.lineage())
+                    self._result.rank = Rank(found.cost, positions)
+                yield found
+            elif not context.budget.spent:
+                leave_out(found, context.budget)
+            elif self._stopped_at is None:
+                self._stopped_at = found  # All the other choices that remain are above this one.
+
+    def _start_slice_at_new_node(self, point: ChoicePoint) -> None:
+        """A monitor. The way down does not count against the task's budget, or a deep piece would never move."""
+        context = self._context
+        if self._has_arrived or context.is_node_discounted:
+            return
+        if self._guide.leads_down(point, point.next):
+            self._repeated = point.depth + 1
+            context.request_check()
+            return
+        self._has_arrived = True
+        context.hooks.remove(self._guide)  # An engine is faster with no hooks.
+        self._guide.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
+        seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
+        context.start_slice(self._task.nodes, seconds)
+
+    def _keep_warning(self, message: str, location: Location) -> None:
+        self._result.warning = FallbackWarning(message, location)
+
+    def _stats(self) -> Stats:
+        context = self._context
+        repeated = min(self._repeated, context.nodes)
+        nodes, replayed = context.nodes - repeated, context.replayed + repeated
+        return Stats(
+            nodes, context.failures, context.solutions, context.depth, replayed, monotonic() - self._started
+        )
+
+    def _pack_solutions(self, solutions: list[Any]) -> None:
+        """Put the solutions into the result, or those before the first that cannot be pickled."""
+        known = self._job.definitions
+        try:
+            self._result.solutions = pack(solutions, "a solution", known) if solutions else None
+        except UsageError:
+            for count, solution in enumerate(solutions):
+                try:
+                    pack(solution, "a solution", known)
+                except UsageError:
+                    self._pack_solutions(solutions[:count])
+                    raise
+            raise
+
+    def _describe_rest(self, points: list[ChoicePoint]) -> None:
+        """Put into the result the piece that is left of a descent through these choices."""
+        job, result = self._job, self._result
+        outcomes = records.oldest_last(points[-1].ledger.records)
+        levels = tuple(_level(point, is_last=point is points[-1]) for point in points)
+        result.rest = Piece(levels, job.pack_with_records(outcomes) if outcomes else None)
+        result.same_levels = sum(old is new for old, new in zip(self._guide.points, points, strict=False))
+        for level, digests in zip(levels, digests_along(job, result.rest, outcomes), strict=True):
+            level.digests.update(digests)
+
+
+def _level(point: ChoicePoint, is_last: bool) -> Level:
+    position = point.next if is_last else point.next - 1  # Above the last level, an option is under way.
+    ledger = point.ledger
+    return Level(
+        position,
+        point.stop,
+        point.size,
+        point.index_at(position),
+        ledger.floor,
+        records.count(ledger.records),
+    )

@@ -1,0 +1,283 @@
+"""One iteration of a search."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import more_itertools
+
+from nondet.base.errors import LimitReached, OutOfTime, ReplayError, locate, misuse
+from nondet.base.locations import caller
+from nondet.engine.context import Context
+from nondet.engine.instructions import Call, current
+from nondet.engine.ledger import Actions
+from nondet.engine.points import Leaf
+from nondet.search.settings import Settings
+from nondet.strategies.positions import Bookmark, resumed
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Solution(NamedTuple, Generic[T_co]):
+    """A solution, with its cost and the path that `replay` takes to it.
+
+    >>> nondet(lambda: choose("ab"))().detailed().all()
+    [Solution(value='a', cost=0, path=(0,)), Solution(value='b', cost=0, path=(1,))]
+    """
+
+    value: T_co
+    cost: float
+    path: tuple[int, ...]
+
+
+def detail(leaf: Leaf) -> Solution[Any]:
+    return Solution(leaf.value, leaf.cost, leaf.path())
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What an iteration has done so far.
+
+    >>> run = nondet(lambda: require(choose("abc") != "b"))().run()
+    >>> run.count()
+    2
+    >>> run.stats
+    Stats(nodes=3, failures=1, solutions=2, depth=1, replayed=0, seconds=...)
+    """
+
+    nodes: int
+    """Options tried."""
+    failures: int
+    """Branches that failed or were pruned."""
+    solutions: int
+    depth: int
+    """Choices on the longest path."""
+    replayed: int
+    """Choices made again on the way to a node."""
+    seconds: float
+    """Time from the start of the iteration to its end, or to now."""
+
+
+def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
+    """Give the solutions found in this process.
+
+    The search is its thread's current one, except while the consumer has a solution.
+    """
+    detailed, bound = settings.detailed, context.bound
+    with _Supervision(call, context):
+        outer, current.host = current.host, context
+        try:
+            for leaf in _leaves(call, settings, context):
+                if not context.solutions:
+                    context.audit()
+                solution = detail(leaf) if detailed else leaf.value
+                if bound.optimizing:
+                    bound.tighten(leaf)
+                    context.best = leaf.ledger.cost
+                # No call comes between here and the `yield`, so Ctrl-C cannot part the count from the giving.
+                context.solutions += 1
+                context.leaf, current.host = leaf, outer
+                try:
+                    yield solution
+                finally:
+                    outer, current.host = current.host, context
+                context.leaf = None
+        finally:
+            current.host = outer
+
+
+def _leaves(call: Call, settings: Settings, context: Context) -> Iterator[Leaf]:
+    leaves = settings.strategy(settings.engine(call, context), context)
+    return leaves if settings.start is None else resumed(leaves, settings.start.place, context)
+
+
+class _Supervision:
+    """Watches the clock and the arguments during an iteration, and tidies up however it ends."""
+
+    def __init__(self, call: Call, context: Context) -> None:
+        self._call, self._context = call, context
+
+    def __enter__(self) -> None:
+        if isinstance(outer := current.host, Context):
+            self._context.is_within_step = outer.actions_count or outer.is_within_step
+        self._context.watch_arguments(self._call)
+        self._context.budget.start_clock(self._context.request_check)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        context, budget = self._context, self._context.budget
+        budget.stop_clock()
+        context.streams.close_parked(error)
+        # An `OutOfTime` that this search has not raised is meant for one that it is nested in.
+        is_out_of_time = isinstance(error, OutOfTime) and budget.abandoned is not None
+        if is_out_of_time:
+            budget.exhaust()
+            budget.leave_out(0)  # Nothing is known of what the engine had left, so it may cost anything.
+        if error is None or is_out_of_time:
+            context.audit()
+        elif isinstance(error, Exception):
+            locate(error, caller())
+            _blame_arguments(context, error)
+        return is_out_of_time
+
+
+def _blame_arguments(context: Context, error: Exception) -> None:
+    """Raise the error for a changed argument, if there is one, since it explains whatever went wrong later."""
+    try:
+        context.audit()
+    except ReplayError as cause:
+        if cause.args != error.args:
+            raise cause from error
+
+
+def gives_all(run: "Run[Any]") -> bool:
+    """Tell whether a run that has ended has given every solution of its program."""
+    context, settings = run._context, run._settings  # noqa: SLF001 (users have no need of this)
+    return run.complete and not context.bound.optimizing and settings.start is None
+
+
+def count_actions(run: "Run[Any]") -> None:
+    """Say, before a run starts, that no action of its branches may be lost."""
+    run._context.actions_count = True  # noqa: SLF001 (users have no need of this)
+
+
+def actions_taken(run: "Run[Any]") -> Actions:
+    """Return the actions of the branch whose solution a run has just given."""
+    leaf = run._context.leaf  # noqa: SLF001 (users have no need of it)
+    if leaf is None:
+        raise misuse("a step cannot be a parallel() search, since its actions would be lost")
+    return leaf.ledger.actions
+
+
+def limit_reached(settings: Settings, context: Context, advice: str) -> LimitReached:
+    """Return the error for an iteration that has left something out."""
+    budget, resource = context.budget, "time"
+    if budget.left_out is None:
+        limit = budget.dropped_by
+        advice = "That does not settle the answer: widen it, or use another strategy"
+    elif not budget.spent:
+        limit = f"limit(depth={settings.depth})"
+    elif settings.seconds is None or (context.nodes >= budget.max_nodes and not budget.overdue):
+        limit, resource = f"limit(nodes={settings.nodes})", "nodes"
+    else:
+        limit = f"limit(seconds={settings.seconds})"
+    activity = f"The {resource} ran out while {budget.abandoned}. " if budget.abandoned else ""
+    return LimitReached(
+        f"{limit} left part of the search out, after {context.nodes:,} nodes and "
+        f"{context.solutions:,} solutions. {activity}{advice}",
+        caller(),
+    )
+
+
+class Run(Generic[T_co]):
+    """An iterator of solutions, as `Search.run` gives it. As a context manager, it ends the search on exit.
+
+    >>> with nondet(lambda: choose("abc"))().run() as run:
+    ...     next(run), next(run)
+    ('a', 'b')
+    """
+
+    def __init__(
+        self,
+        solutions: Generator[Any, None, None],
+        settings: Settings,
+        context: Context,
+        bookmark: Bookmark | None = None,
+    ) -> None:
+        self._solutions = solutions
+        self._settings = settings
+        self._context = context
+        self._bookmark = bookmark
+        self._ended: float | None = None
+        self._exhausted = False
+
+    @property
+    def complete(self) -> bool:
+        """Whether the search ran to its end and left nothing out.
+
+        >>> run = nondet(lambda: choose("abc"))().limit(nodes=2, quiet=True).run()
+        >>> list(run), run.complete
+        (['a', 'b'], False)
+        """
+        context = self._context
+        return self._exhausted and not context.is_cut_short and context.budget.dropped_by is None
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        """Where a depth-first search has got to. `Search.after` goes on from there, in any process.
+
+        >>> letters = nondet(lambda: choose("abc"))()
+        >>> with letters.run() as run:
+        ...     next(run)
+        'a'
+        >>> letters.after(run.position).all()
+        ['b', 'c']
+        """
+        if self._bookmark is None:
+            raise misuse(
+                "a run has a position only under dfs() or shuffled(), and if its solutions come in order"
+            )
+        return self._bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
+
+    @property
+    def stats(self) -> Stats:
+        """What the search has done so far.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> next(run), run.stats.nodes
+        ('a', 1)
+        """
+        context = self._context
+        seconds = (self._ended or monotonic()) - context.budget.started
+        return Stats(
+            context.nodes, context.failures, context.solutions, context.depth, context.replayed, seconds
+        )
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T_co:
+        try:
+            for solution in self._solutions:
+                return solution  # type: ignore[no-any-return]
+        except BaseException:
+            self._ended = monotonic()
+            raise
+        if self._ended is None:
+            self._ended, self._exhausted = monotonic(), True
+            if self._context.is_cut_short and not self._settings.quiet:
+                advice = "Raise the limit, or pass quiet=True to iterate over what it allows"
+                raise limit_reached(self._settings, self._context, advice)
+        raise StopIteration
+
+    def count(self) -> int:
+        """Run to the end, and return the number of solutions not yet taken. None is copied or sent.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> next(run), run.count()
+        ('a', 2)
+        """
+        before = self._context.solutions
+        self._context.discard_values()
+        more_itertools.consume(self)
+        return self._context.solutions - before
+
+    def close(self) -> None:
+        """End the search now.
+
+        >>> run = nondet(lambda: choose("abc"))().run()
+        >>> run.close()
+        >>> list(run), run.complete
+        ([], False)
+        """
+        self._ended = self._ended or monotonic()
+        self._solutions.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        is_early = self._ended is None
+        self.close()
+        if is_early and error is None:
+            self._context.audit()

@@ -1,0 +1,263 @@
+"""Where a depth-first search has got to, and how another goes on from there.
+
+Users store positions, so what `Position.decoded` accepts today it must accept, with the same meaning, for ever.
+"""
+
+import enum
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import count, pairwise
+from time import monotonic
+from typing import NamedTuple
+
+from nondet.base.errors import ReplayError, misuse
+from nondet.base.formatting import show
+from nondet.engine.context import Context
+from nondet.engine.ledger import Cost
+from nondet.engine.points import ENDLESS, ChoicePoint, Leaf
+from nondet.strategies.descent import Descent
+
+_SECONDS_BETWEEN_MARKS = 0.05
+"""About this much work is done again after a Ctrl-C."""
+_HALF_SEED = 2**32
+"""A seed is written as two numbers, since readers of JSON may round one of 64 bits."""
+
+
+def _checksum(numbers: Iterable[int]) -> int:
+    return zlib.crc32(",".join(map(str, numbers)).encode()) % 1_000_000
+
+
+class Place(NamedTuple):
+    """A node that has not been tried: the position taken at each choice on its way, and its own."""
+
+    positions: tuple[int, ...] = ()
+    shape: int = 0
+    """A checksum of how many options each of those choices has."""
+
+    @staticmethod
+    def of(positions: Iterable[int], sizes: Iterable[int]) -> "Place":
+        return Place(tuple(positions), _checksum(0 if size == ENDLESS else size for size in sizes))
+
+
+class _Has(enum.IntFlag):
+    """The first number of an encoded position says which others come before those of its place."""
+
+    SEED = 1
+    SKIP = 2
+    DEPTH = 4
+    BOUND = 8
+    CUT = 16
+    IMPROVING = 32
+    END = 64
+
+
+class Position(NamedTuple):
+    """What `Run.position` stands for: the solutions from a place on, but for the first few."""
+
+    place: Place = Place()
+    skip: int = 0
+    """How many solutions from the place on have been given."""
+    is_at_end: bool = False
+    seed: int | None = None
+    depth: int | None = None
+    """The limit on depth."""
+    has_cut: bool = False
+    """Whether that limit has left anything out."""
+    is_improving: bool = False
+    bound: Cost | None = None
+
+    def encoded(self) -> tuple[int, ...]:
+        """Return the flags, the numbers that they announce, the place, and a checksum of all that."""
+        fields = {
+            _Has.SEED: None if self.seed is None else divmod(self.seed, _HALF_SEED),
+            _Has.SKIP: (self.skip,) if self.skip else None,
+            _Has.DEPTH: None if self.depth is None else (self.depth,),
+            _Has.BOUND: None if self.bound in (None, math.inf) else _ratio(self.bound),
+            _Has.CUT: () if self.has_cut else None,
+            _Has.IMPROVING: () if self.is_improving else None,
+            _Has.END: () if self.is_at_end else None,
+        }
+        numbers = [sum(flag.value for flag, field in fields.items() if field is not None)]
+        numbers += [number for field in fields.values() for number in field or ()]
+        numbers += [*self.place.positions, self.place.shape]
+        return (*numbers, _checksum(numbers))
+
+    @staticmethod
+    def decoded(given: Iterable[int]) -> "Position | None":
+        """Return None for an empty tuple, which stands for the start of any search."""
+        numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [-1]
+        if not numbers:
+            return None
+        if len(numbers) < 3 or set(map(type, numbers)) != {int} or numbers[-1] != _checksum(numbers[:-1]):
+            raise misuse(f"a position has to be whole and unchanged, as a run gave it, unlike {show(given)}")
+        has, rest = _Has(numbers[0]), iter(numbers[1:-2])
+        seed = next(rest) * _HALF_SEED + next(rest) if _Has.SEED in has else None
+        skip = next(rest) if _Has.SKIP in has else 0
+        depth = next(rest) if _Has.DEPTH in has else None
+        bound = Fraction(next(rest), next(rest)) if _Has.BOUND in has else None
+        place = Place(tuple(rest), numbers[-2])
+        return Position(
+            place, skip, _Has.END in has, seed, depth, _Has.CUT in has, _Has.IMPROVING in has, bound
+        )
+
+    def check_fit(self, seed: int | None, depth: int | None) -> None:
+        """Raise unless a search with these modifiers has the same solutions in the same order."""
+        if seed != self.seed:
+            raise misuse("a position fixes the order of the search, so no other order can follow after()")
+        if depth != self.depth and (self.has_cut or self.skip):
+            wanted = "no limit on depth" if self.depth is None else f"limit(depth={self.depth})"
+            raise misuse(f"this position holds only for the search that it comes from, which had {wanted}")
+
+
+def _ratio(cost: Cost) -> tuple[int, int]:
+    try:
+        numerator, denominator = Fraction(cost).as_integer_ratio()
+    except (TypeError, OverflowError):
+        raise misuse(f"a position cannot hold the cost {show(cost)}") from None
+    return int(numerator), int(denominator)
+
+
+def _place_before(point: ChoicePoint, position: int) -> Place:
+    """Only what never changes of the choice points is read, so the search may have moved on."""
+    points = point.lineage()
+    above = [_position_of(parent, child.index) for parent, child in pairwise(points)]
+    return Place.of([*above, position], (point.size for point in points))
+
+
+def _position_of(point: ChoicePoint, index: int) -> int:
+    if point.order is None:
+        return index
+    return next(position for position in count() if point.index_at(position) == index)
+
+
+class _Mark(NamedTuple):
+    """A place that the search has passed, which is worked out only if it is asked for."""
+
+    place: Callable[[], Place]
+    solutions: int
+    """How many solutions the consumer had got when the search came to that place. It is negative while skipping."""
+
+
+class Bookmark:
+    """Keeps the position of one iteration.
+
+    The search is marked only now and then, and the solutions since are counted. A mark is replaced in one
+    assignment, so the position is right wherever Ctrl-C strikes.
+    """
+
+    def __init__(self, start: Position, context: Context) -> None:
+        self._start, self._context = start, context
+        self._mark = _Mark(lambda: start.place, -start.skip)
+        self._stride, self._marked_at = 1, monotonic()
+        context.next_bookmark = 0
+
+    def move_to_node(self, point: ChoicePoint) -> None:
+        """A monitor. It asks to be called again after as many nodes as take a short time."""
+        context = self._context
+        if context.nodes >= context.next_bookmark:
+            now = monotonic()
+            is_quick = now - self._marked_at < _SECONDS_BETWEEN_MARKS / 2
+            self._stride, self._marked_at = self._stride * 4 if is_quick else self._stride // 2 + 1, now
+            context.next_bookmark = context.nodes + self._stride
+        if not context.is_node_discounted:
+            self.move(partial(_place_before, point, point.next))
+
+    def move(self, place: Callable[[], Place]) -> None:
+        """Mark a place before which every solution has been given or skipped, and no later one."""
+        self._mark = _Mark(place, self._context.solutions - self._context.to_skip)
+
+    def position(self, is_at_end: bool) -> Position:
+        context, start = self._context, self._start
+        self._check_that_it_can_be_repeated()
+        bounds = [bound for bound in (context.best, start.bound) if bound is not None]
+        common = start._replace(
+            has_cut=context.budget.has_cut,
+            is_improving=context.bound.optimizing,
+            bound=min(bounds, default=None),
+        )
+        if is_at_end or start.is_at_end:
+            return common._replace(place=Place(), skip=0, is_at_end=True)
+        if (leaf := context.leaf) is not None and leaf.depth:
+            return common._replace(
+                place=_place_before(leaf.point, _position_of(leaf.point, leaf.index) + 1), skip=0
+            )
+        place, solutions = self._mark
+        # The bound of an improving search leaves out what has been given.
+        return common._replace(
+            place=place(), skip=0 if context.bound.optimizing else context.solutions - solutions
+        )
+
+    def _check_that_it_can_be_repeated(self) -> None:
+        context = self._context
+        if context.visits.is_used:
+            raise misuse("this run has no position, since one cannot hold the keys that visit() has seen")
+        if context.has_recorded:
+            raise misuse(
+                "this run has no position, since one cannot hold what record() has given. "
+                "Make the call before the search, and pass its result in"
+            )
+        if context.has_threads:
+            raise misuse("this run has no position, since one cannot hold which orders of threads are left")
+
+
+class _Resumption(Descent):
+    """Leads a search down to a place, and checks that the choices on the way are as they were."""
+
+    def __init__(self, place: Place, context: Context) -> None:
+        super().__init__(place.positions)
+        self._place, self._context = place, context
+        self._has_ended = False
+
+    def meet(self, point: ChoicePoint) -> None:
+        if self.positions[point.depth] > point.stop:
+            raise _misfit()
+        if self._has_arrived and Place.of(self.positions, (each.size for each in self.points)) != self._place:
+            raise _misfit()
+
+    @property
+    def _has_arrived(self) -> bool:
+        return len(self.points) == len(self.positions)
+
+    def watch(self, point: ChoicePoint) -> None:
+        """A monitor. The way down counts as replay, or a limit might never let the search get further."""
+        if self._has_ended:
+            return
+        if self.leads_down(point, point.next):
+            self._context.discount_node()
+        else:
+            self.end()
+
+    def end(self) -> None:
+        """Check that the way down has not ended early, unless a bound or a limit explains that."""
+        if self._has_ended:
+            return
+        context, self._has_ended = self._context, True
+        context.hooks.remove(self)  # An engine is faster with no hooks.
+        context.nodes = max(context.nodes, 0)
+        is_explained = context.bound.cost is not None or context.budget.left_out is not None
+        if not (self._has_arrived or is_explained):
+            raise _misfit()
+
+
+def resumed(leaves: Iterator[Leaf], place: Place, context: Context) -> Iterator[Leaf]:
+    """Give the leaves of a depth-first search, which has not begun, from a place on."""
+    resumption = _Resumption(place, context)
+    context.hooks.append(resumption)
+    context.monitors.insert(0, resumption.watch)
+    for leaf in leaves:
+        resumption.end()
+        if context.to_skip:
+            context.to_skip -= 1
+        else:
+            yield leaf
+    resumption.end()
+
+
+def _misfit() -> ReplayError:
+    return ReplayError(
+        "the position does not fit the search: the choices on its way are not as they were. "
+        "Have the program or its arguments changed?"
+    )

@@ -1,0 +1,225 @@
+"""What a call does, when its code is not watched: a C function, or Python code out of scope."""
+
+import logging
+import queue
+import threading
+import types
+import weakref
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from nondet.base.cpython import CachedFunction
+from nondet.threads.bytecode import objects
+from nondet.threads.bytecode.frames import local_values
+from nondet.threads.bytecode.objects import Kind, nature_of, nature_of_class
+from nondet.threads.footprints import WHOLE, WORLD, Footprint
+
+_LOOK_AT_NOTHING = frozenset(
+    """
+    builtins.__build_class__ builtins.__import__ builtins.callable builtins.globals builtins.id builtins.isinstance
+    builtins.issubclass builtins.locals builtins.vars sys._getframe sys.exc_info sys.exception sys.intern
+    posix.getpid nt.getpid
+    """.split()
+)
+_QUIET_C_MODULES = frozenset("_thread _abc _contextvars _typing time _warnings".split())
+_CHANGE_ARGUMENTS = frozenset("_heapq _bisect _operator _functools _collections".split())
+_SHALLOW_BUILTINS = frozenset("len iter next".split())
+_SHALLOW_CLASSES = (list, tuple, set, frozenset, bool, enumerate, zip, reversed, range, slice)
+_READING_METHODS = frozenset(
+    """
+    copy count difference fromkeys get index intersection isdisjoint issubset issuperset items keys
+    symmetric_difference union values __contains__ __eq__ __getitem__ __iter__ __len__ __ne__ __repr__ __reversed__
+    """.split()
+)
+_STORING_METHODS = frozenset(
+    "add append appendleft clear discard insert move_to_end pop popitem popleft reverse rotate setdefault".split()
+)
+_VIEW_METHODS = frozenset("items keys values".split())
+_ATTRIBUTE_FUNCTIONS = {
+    **dict.fromkeys(("getattr", "hasattr", "__getattribute__"), False),
+    **dict.fromkeys(("setattr", "delattr", "__setattr__", "__delattr__"), True),
+}
+"""By name, whether each writes."""
+
+
+def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
+    """Add a call. If it goes straight to Python code, that is nothing, since the code is seen when it starts."""
+    cls = type(function)
+    if cls is types.FunctionType:
+        return
+    nature = nature_of(function)
+    if cls is types.MethodType:
+        c_call(footprint, function.__func__, [function.__self__, *arguments])
+    elif nature.native is partial:
+        c_call(footprint, function.func, [*function.args, *arguments, *function.keywords.values()])
+    elif nature.native is type:
+        _construct(footprint, function, arguments)
+    elif nature.kind is Kind.CALLABLE:
+        _builtin(footprint, function, arguments)
+    elif nature.native is weakref.ref:
+        footprint.is_everything = True  # Any step may drop the last reference to its object.
+    elif cls is CachedFunction:
+        footprint.write(function)
+        c_call(footprint, function.__wrapped__, arguments)
+    elif nature.kind is Kind.FOREIGN:
+        objects.unknown_code(footprint, [function, *arguments])
+
+
+def _construct(footprint: Footprint, cls: type, arguments: list[Any]) -> None:
+    nature = nature_of_class(cls)
+    if nature.kind is Kind.FOREIGN:
+        objects.unknown_code(footprint, arguments)
+    elif nature.kind not in (Kind.INSTANCE, Kind.CODE, Kind.CALLABLE) and cls is not super:
+        objects.use(footprint, arguments, deep=nature.native not in _SHALLOW_CLASSES)
+
+
+def _builtin(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
+    name, owner = function.__name__, getattr(function, "__self__", None)
+    if type(owner) is not types.ModuleType and owner is not None:
+        arguments = [owner, *arguments]
+    if name in _ATTRIBUTE_FUNCTIONS and len(arguments) > 1 and isinstance(arguments[1], str):
+        objects.attribute(footprint, arguments[0], str.__str__(arguments[1]), _ATTRIBUTE_FUNCTIONS[name])
+    elif type(owner) is types.ModuleType:
+        _function(footprint, function, arguments)
+    elif arguments:
+        _method(footprint, name, arguments[0], arguments[1:])
+
+
+def _function(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
+    module, name = function.__self__.__name__, function.__name__
+    if module in _QUIET_C_MODULES or f"{module}.{name}" in _LOOK_AT_NOTHING:
+        return
+    if objects.is_pure_function(function):
+        objects.use(footprint, arguments, deep=name not in _SHALLOW_BUILTINS)
+    elif module == "builtins" and name == "print":
+        objects.use(footprint, arguments, deep=True)
+        footprint.write(WORLD)
+    elif module in _CHANGE_ARGUMENTS:
+        objects.change(footprint, arguments)
+    else:
+        objects.unknown_code(footprint, arguments)
+
+
+def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -> None:
+    nature = nature_of(owner)
+    if nature.kind is Kind.CONTAINER:
+        _container_method(footprint, name, owner, arguments)
+    elif nature.native is type and name == "__new__":
+        _construct(footprint, owner, arguments)
+    elif nature.native is type and nature_of_class(owner).kind is not Kind.FOREIGN:
+        objects.use(footprint, arguments, deep=True)
+    elif nature.kind in (Kind.INSTANCE, Kind.CODE, Kind.FOREIGN, Kind.CALLABLE):
+        if name not in ("__init__", "__hash__", "with_traceback") or nature.kind is Kind.FOREIGN:
+            objects.change(footprint, [owner, *arguments])
+        if nature.kind is Kind.CODE:
+            footprint.write(WORLD)
+    elif nature.native is str and name.startswith("format"):  # A field may name attributes and items.
+        objects.inspect_deeply(footprint, arguments)
+    elif nature.native.__module__ not in ("_thread", "_queue", "_contextvars"):
+        objects.use(footprint, [owner, *arguments], deep=True)
+
+
+def _container_method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -> None:
+    is_dict = issubclass(type(owner), dict)
+    if name == "__getitem__" and arguments:
+        objects.get_item(footprint, owner, arguments[0])
+    elif name == "__setitem__" and len(arguments) == 2:
+        objects.set_item(footprint, owner, *arguments)
+    elif is_dict and name in ("get", "__contains__") and arguments:
+        objects.contains(footprint, arguments[0], owner)
+    elif name in _STORING_METHODS:
+        footprint.write(owner)
+    elif name in _READING_METHODS:
+        if name not in _VIEW_METHODS:
+            objects.use(footprint, [owner, *arguments], deep=name not in ("copy", "__len__"))
+    else:
+        objects.update(footprint, owner, arguments, deep=True)
+
+
+# Python code that is not watched
+
+_SYNCHRONISED = ("threading", "queue", "concurrent.futures._base", "concurrent.futures.thread")
+"""The classes of these modules touch their state only under their own locks, but for `_LOCK_FREE`."""
+_LOCK_FREE = frozenset("is_set isSet n_waiting broken".split())
+_ONLY_LOOK = frozenset("empty full qsize done running cancelled".split())
+_READ_COLLECTIONS = frozenset("map wait as_completed result_iterator".split())
+_QUIET_PACKAGES = frozenset(
+    "abc codecs copyreg encodings enum importlib _frozen_importlib linecache typing warnings _py_warnings".split()
+)
+_READING_PACKAGES = frozenset("copy dataclasses fractions json pprint re reprlib string textwrap".split())
+_SELF_CONTAINED = frozenset("collections _collections_abc heapq bisect".split())
+_OF_WEAK_REFERENCES = ("weakref", "_weakrefset")
+"""What these give depends on which objects are alive, and any step may change that."""
+_CHANGE_SETTINGS = frozenset(
+    """
+    ABCMeta.register singledispatch.<locals>.register catch_warnings.__enter__ catch_warnings.__exit__
+    filterwarnings resetwarnings simplefilter
+    """.split()
+)
+"""These change what calls that count as touching nothing do."""
+
+
+def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
+    """Add what a function that is not watched may do, from its start or from a return to it."""
+    package = module.partition(".")[0]
+    if module in _SYNCHRONISED:
+        _synchronised_call(footprint, frame)
+    elif package in _OF_WEAK_REFERENCES or frame.f_code.co_qualname in _CHANGE_SETTINGS:
+        footprint.is_everything = True
+    elif package == "logging":
+        _logging_call(footprint, frame)
+    elif package in _READING_PACKAGES:
+        objects.inspect_deeply(footprint, local_values(frame))
+    elif package in _SELF_CONTAINED:
+        objects.change(footprint, local_values(frame))
+    elif package not in _QUIET_PACKAGES and not package.startswith("namedtuple_"):
+        objects.unknown_code(footprint, local_values(frame))
+        _write_globals(footprint, frame.f_globals)
+
+
+def _write_globals(footprint: Footprint, names: dict[str, Any]) -> None:
+    """Watched code may read a module's variables and tables for itself."""
+    footprint.write(names)
+    for name, value in names.items():
+        if type(value) in (dict, list, set) and not name.startswith("__"):
+            footprint.write(value)
+
+
+def _logging_call(footprint: Footprint, frame: FrameType) -> None:
+    name = frame.f_code.co_name
+    if name.startswith(("set", "add", "remove")) or name.endswith("Config") or name == "disable":
+        footprint.is_everything = True
+    objects.inspect_deeply(footprint, local_values(frame))
+    footprint.write(WORLD)
+    footprint.write(logging.root.manager.loggerDict)
+
+
+def _synchronised_call(footprint: Footprint, frame: FrameType) -> None:
+    name = frame.f_code.co_name
+    if name in _LOCK_FREE:
+        footprint.read(objects.namespace(local_values(frame)[0]))
+    elif name in _READ_COLLECTIONS:
+        objects.use(footprint, local_values(frame))
+    elif name in ("_put", "_get"):  # A subclass that is watched has called it.
+        objects.change(footprint, local_values(frame))
+
+
+def critical_section(footprint: Footprint, frame: FrameType, module: str, is_acquiring: bool) -> None:
+    """Add what a function that is not watched may do after it uses a lock."""
+    if module not in _SYNCHRONISED:
+        python_call(footprint, frame, module)
+    elif is_acquiring and frame.f_code.co_varnames[:1] == ("self",):
+        owner = local_values(frame)[0]
+        owner = owner.cell_contents if type(owner) is types.CellType else owner
+        if not isinstance(owner, threading.Condition):
+            state, is_write = objects.namespace(owner), frame.f_code.co_name not in _ONLY_LOOK
+            footprint.add(state, WHOLE, is_write)
+            if (items := state.get("queue") if type(state) is dict else None) is not None:
+                footprint.add(items, WHOLE, is_write)
+            if isinstance(owner, queue.PriorityQueue):  # It compares its items.
+                objects.use(footprint, [items, *local_values(frame)], deep=True)
+
+
+def is_synchronised(module: str) -> bool:
+    return module in _SYNCHRONISED

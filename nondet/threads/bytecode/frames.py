@@ -1,0 +1,100 @@
+"""Read the operands of the instruction that a frame is about to run. Python offers no way to, so this uses ctypes.
+
+A frame keeps its locals and then its stack in one array. Where that lies is found by trying a frame whose
+contents are known, and how high the stack is at each instruction follows from the code, as in the compiler.
+"""
+
+import _ctypes
+import ctypes
+import dis
+import inspect
+import sys
+from types import CodeType, FrameType
+from typing import Any
+
+from nondet.base.errors import misuse
+
+_WORD = ctypes.sizeof(ctypes.c_size_t)
+_TAG = 3
+"""From Python 3.14 the low bits of a slot say what it holds. With both set, that is no object."""
+_MEMORY: Any = (ctypes.c_size_t * (sys.maxsize // _WORD)).from_address(0)
+"""All words, each at its address divided by their size."""
+_object_at: Any = _ctypes.PyObj_FromPtr
+_NO_NEXT = frozenset(
+    "JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD RAISE_VARARGS RERAISE RETURN_CONST RETURN_VALUE".split()
+)
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_JUMPS = frozenset(dis.hasjrel) - {dis.opmap["END_ASYNC_FOR"]}  # That one only points back to its loop.
+
+EMPTY: Any = object()
+"""What a slot with no object in it reads as."""
+
+
+def _find_layout(first: object, second: object) -> tuple[int, int]:
+    """Return, in words, where a frame object points to its data, and where the array starts in the data."""
+    if sys.implementation.name == "cpython":
+        frame = sys._getframe()
+        pointer = object.__basicsize__ // _WORD + 1  # It follows the link to the calling frame.
+        data = _MEMORY[id(frame) // _WORD + pointer] // _WORD
+        words = [word & ~_TAG for word in _MEMORY[data : data + 16]] if data else []
+        for n in range(len(words) - 1):
+            if words[n : n + 2] == [id(first), id(second)] and id(frame.f_code) in words[:n]:
+                return pointer, n
+    raise misuse(f"nondet.threads cannot read the frames of this Python, {sys.version}")
+
+
+_DATA, _ARRAY = _find_layout(object(), object())
+
+
+def read(frame: FrameType, start: int, count: int) -> list[Any]:
+    """Return the contents of some slots. They have to be locals, or below the top of a paused stack."""
+    first, values = _MEMORY[id(frame) // _WORD + _DATA] // _WORD + _ARRAY + start, []
+    for word in _MEMORY[first : first + count]:
+        values.append(EMPTY if word <= _TAG or word & _TAG == _TAG else _object_at(word & ~_TAG))
+    return values
+
+
+def replace(frame: FrameType, slot: int, value: object) -> None:
+    """Put another operand on a paused stack."""
+    index = _MEMORY[id(frame) // _WORD + _DATA] // _WORD + _ARRAY + slot
+    old, is_owned = _object_at(_MEMORY[index] & ~_TAG), not _MEMORY[index] & _TAG
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    _MEMORY[index] = id(value)
+    if is_owned:
+        ctypes.pythonapi.Py_DecRef(ctypes.py_object(old))
+
+
+def count_locals(code: CodeType) -> int:
+    cells = code.co_cellvars
+    return (len({*code.co_varnames, *cells}) if cells else code.co_nlocals) + len(code.co_freevars)
+
+
+def local_values(frame: FrameType) -> list[Any]:
+    """Return a running frame's locals. `f_locals` would not do: Python 3.11 writes it back, over others' changes."""
+    return read(frame, 0, count_locals(frame.f_code))
+
+
+def effect_of(instruction: dis.Instruction, jump: bool = False) -> int:
+    return dis.stack_effect(instruction.opcode, instruction.arg, jump=jump)
+
+
+def stack_heights(code: CodeType, instructions: list[dis.Instruction]) -> dict[int, int]:
+    """Return the height of the stack before each instruction that can run. Raise `ValueError` if it is unclear."""
+    numbers = {instruction.offset: number for number, instruction in enumerate(instructions)}
+    # A generator starts with the value that is sent to it, which only Python 3.13 and later count.
+    pending = [(0, int(bool(code.co_flags & _RESUMABLE) and sys.version_info < (3, 13)))]
+    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
+        pending.append((entry.target, entry.depth + entry.lasti + 1))
+    heights: dict[int, int] = {}
+    while pending:
+        offset, height = pending.pop()
+        is_new = offset not in heights
+        if heights.setdefault(offset, height) != height or not 0 <= height <= code.co_stacksize + 1:
+            raise ValueError(f"the height of its stack is unclear at offset {offset}")
+        if is_new:
+            instruction = instructions[numbers[offset]]
+            if instruction.opcode in _JUMPS:
+                pending.append((instruction.argval, height + effect_of(instruction, jump=True)))
+            if instruction.opname not in _NO_NEXT:
+                pending.append((instructions[numbers[offset] + 1].offset, height + effect_of(instruction)))
+    return heights

@@ -1,0 +1,228 @@
+"""Turn what watched code is about to do into switch points."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from types import FrameType
+from typing import Any, NoReturn
+
+from nondet.base.cpython import handler_lines
+from nondet.base.locations import Location
+from nondet.base.plain import ATOMS
+from nondet.threads.bytecode import calls, frames
+from nondet.threads.bytecode.effects import effect_of
+from nondet.threads.bytecode.opcodes import Action, Site
+from nondet.threads.bytecode.scope import Role, Scope, Script
+from nondet.threads.controlled import Abort, Operation, Step, Strand, Use, Wait
+from nondet.threads.footprints import Access, Footprint
+from nondet.threads.scheduler import Scheduler
+
+_YIELD = Action.YIELD
+_CALLS = frozenset({Action.CALL, Action.CALL_UNPACKED})
+_OF_LOOPS = frozenset({Action.START_LOOP, Action.NEXT})
+_FIXED_SEQUENCES = frozenset({range, tuple, str, bytes, frozenset})
+_NAMED = frozenset(
+    {Action.GET_GLOBAL, Action.SET_GLOBAL, Action.GET_CELL, Action.SET_CELL, Action.GET_ATTRIBUTE}
+)
+"""These have the same footprint whatever other threads do, and are over before any code that they call."""
+
+
+@dataclass(slots=True)
+class _Lap:
+    """The start of a pass through a loop."""
+
+    loop: tuple[int, int]
+    """The id of the frame, and the offset of the loop's head."""
+    values: list[Any]
+    """The frame's locals."""
+    first_step: int
+
+
+class Watcher:
+    """Gets Python's events for the threads of one run. Each comes in a thread that is not `is_inside`."""
+
+    def __init__(
+        self, scheduler: Scheduler, scope: Scope, stand_in: Callable[[Any], Any], home: Location
+    ) -> None:
+        """`stand_in` gives what to call in place of a C function that has to be controlled, or None."""
+        self._scheduler, self.scope, self._stand_in, self._home = scheduler, scope, stand_in, home
+        self._in_progress: dict[int, Footprint] = {}
+        """By a frame's id, what its instruction touches. C code goes on with that after each call of Python code."""
+        self._private_loops: set[tuple[int, int]] = set()
+        self._laps: dict[int, _Lap] = {}
+        self.unreadable: dict[str, None] = {}
+
+    # Events
+
+    def instruction(self, strand: Strand, frame: FrameType, site: Site) -> None:
+        self._in_progress.pop(id(frame), None)
+        if site.is_loop_head:
+            self._go_round(strand, frame, site)
+        if (action := site.action) is None:
+            return
+        if action is _YIELD:
+            # By the time that Python reports a yield, the generator looks suspended. Another thread could
+            # then resume it while this one is still in it, which crashes Python.
+            self.exit(strand, frame)
+            return
+        operands = frames.read(frame, site.slot, site.count) if site.count else []
+        if action in _CALLS and self._redirect(frame, site, operands):
+            return
+        if action in _OF_LOOPS and self._is_private(strand, frame, site, operands[0]):
+            return
+        if (effect := effect_of(frame, site, operands)) is None:
+            return
+        effect(footprint := Footprint(self._scheduler.places))
+        if footprint.accesses or footprint.is_everything:
+            is_named = action in _NAMED
+            operation = Operation(
+                site.location or self.location(frame), footprint, None if is_named else effect
+            )
+            self.switch(strand, frame, operation)
+            if not is_named:
+                self._in_progress[id(frame)] = operation.footprint or footprint
+
+    def entry(self, strand: Strand, frame: FrameType, script: Script) -> None:
+        """A function that is not traced starts, or is resumed."""
+        if script.role is Role.UNREADABLE:
+            self.unreadable[f"{script.code.co_qualname} in {script.code.co_filename}"] = None
+        if (caller := frame.f_back) is None or not self.scope.script(caller).is_traced:
+            return
+        rest = self._in_progress.get(id(caller))
+
+        def effect(footprint: Footprint) -> None:
+            calls.python_call(footprint, frame, script.module)
+            if footprint and rest is not None:  # Its return is no step, so this one covers what follows.
+                footprint.include(rest)
+
+        self.run_unseen(strand, frame, effect)
+
+    def exit(self, strand: Strand, frame: FrameType) -> None:
+        """A traced function returns, raises, or is about to yield. Whatever has called it may touch more."""
+        self._in_progress.pop(id(frame), None)
+        if (lap := self._laps.get(strand.number)) is not None and lap.loop[0] == id(frame):
+            del self._laps[strand.number]
+        if (caller := frame.f_back) is None:
+            return
+        if (footprint := self._in_progress.get(id(caller))) is not None:
+            self.switch(strand, frame, Operation(self.location(caller), footprint))
+        elif self.scope.script(caller).role in (Role.UNWATCHED, Role.UNREADABLE):
+            self.run_unseen(strand, frame, partial(self.resume_unwatched, frame=caller))
+
+    def run_unseen(self, strand: Strand, frame: FrameType, effect: Callable[[Footprint], None]) -> None:
+        effect(footprint := Footprint(self._scheduler.places))
+        if footprint:
+            self.switch(strand, frame, Operation(self.location(frame), footprint, effect))
+
+    def resume_unwatched(self, footprint: Footprint, frame: FrameType, is_acquiring: bool = False) -> None:
+        """Add what the unwatched functions from this frame outwards may do before watched code runs again."""
+        outer: FrameType | None = frame
+        while outer is not None:
+            script = self.scope.script(outer)
+            if script.is_traced:
+                if (rest := self._in_progress.get(id(outer))) is not None:
+                    footprint.include(rest)
+                return
+            if script.role is not Role.OURS:
+                calls.critical_section(footprint, outer, script.module, is_acquiring)
+            outer = outer.f_back
+
+    # Switch points
+
+    def switch(self, strand: Strand, frame: FrameType, operation: Operation) -> None:
+        """Let other threads run before an operation that does not wait. Raise `Abort` if the run is over."""
+        if not self._scheduler.is_over:
+            self._scheduler.pause(strand, operation)
+        if self._scheduler.is_over and not self._is_cleaning_up(frame):
+            self.abort(strand, frame)
+
+    def abort(self, strand: Strand, frame: FrameType) -> NoReturn:
+        """End a thread. If it has caught that before and gone on, break its loops too."""
+        if strand.aborts and sys.exception() is None:
+            program = [each for each in _outwards(frame) if self.scope.script(each).role is Role.WATCHED]
+            strand.breaker.trap(program, Abort())
+        strand.aborts += 1
+        raise Abort
+
+    def _is_cleaning_up(self, frame: FrameType) -> bool:
+        return sys.exception() is not None or any(
+            outer.f_lineno in handler_lines(outer.f_code)
+            for outer in _outwards(frame)
+            if self.scope.script(outer).role is not Role.OURS
+        )
+
+    def location(self, frame: FrameType | None) -> Location:
+        """Return the innermost line that is watched."""
+        while frame is not None:
+            if self.scope.script(frame).role is Role.WATCHED:
+                return tuple.__new__(Location, (frame.f_code.co_filename, frame.f_lineno or 0))
+            frame = frame.f_back
+        return self._home
+
+    def _redirect(self, frame: FrameType, site: Site, operands: list[Any]) -> bool:
+        """Control a call of a C function that the program got hold of before the patches were in place."""
+        position = int(operands[0] is frames.EMPTY)
+        if (stand_in := self._stand_in(operands[position])) is not None:
+            frames.replace(frame, site.slot + position, stand_in)
+        return stand_in is not None
+
+    # Loops
+
+    def _is_private(self, strand: Strand, frame: FrameType, site: Site, operand: object) -> bool:
+        """Tell the start or a step of a loop over something that cannot change, with an iterator of its own."""
+        if site.action is Action.NEXT:
+            strand.has_progressed = True
+            return (id(frame), site.offset) in self._private_loops and type(operand).__name__.endswith(
+                "_iterator"
+            )
+        if type(operand) in _FIXED_SEQUENCES:
+            self._private_loops.add((id(frame), site.next_offset))
+            return True
+        self._private_loops.discard((id(frame), site.next_offset))
+        return False
+
+    def _go_round(self, strand: Strand, frame: FrameType, site: Site) -> None:
+        """If a pass through a loop has changed nothing, have the thread wait until what it has read changes."""
+        lap = self._laps.pop(strand.number, None)
+        if strand.has_progressed or site.action is Action.NEXT:
+            strand.has_progressed = False
+            return
+        steps, loop = self._scheduler.steps, (id(frame), site.offset)
+        values = [strand.locks_held, *frames.local_values(frame)]
+        self._laps[strand.number] = _Lap(loop, values, len(steps))
+        if lap is None or lap.loop != loop or not all(map(_is_same, values, lap.values)):
+            return
+        del self._laps[strand.number]
+        wait = Wait(partial(self._has_news, strand, lap.first_step), lambda: "spins for ever")
+        seen = Footprint(self._scheduler.places)
+        for step in steps[lap.first_step :]:
+            if step.thread == strand.number:
+                seen.accesses += [access._replace(is_write=False) for access in _learnt_from(step)]
+        self.switch(strand, frame, Operation(self.location(frame), seen, wait=wait))
+
+    def _has_news(self, strand: Strand, first_step: int) -> bool:
+        """Tell whether another thread has changed something since this one read it."""
+        seen = Footprint(self._scheduler.places)
+        for step in self._scheduler.steps[first_step:]:
+            if step.thread == strand.number:
+                seen.accesses += _learnt_from(step)
+            elif step.use is not Use.LOOK and step.footprint.conflicts_with(seen):
+                return True
+        return False
+
+
+def _learnt_from(step: Step) -> list[Access]:
+    """Return a step's accesses, but for that of a lock that the thread takes and gives back."""
+    is_balanced = step.use in (Use.TAKE, Use.GIVE)
+    return [access for access in step.footprint.accesses if not is_balanced or access.place != step.primitive]
+
+
+def _is_same(one: object, other: object) -> bool:
+    return one is other or (type(one) is type(other) and type(one) in ATOMS and one == other)
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back

@@ -1,0 +1,115 @@
+"""Choose who runs next, and skip the turns that would only repeat a schedule in another order.
+
+Every thread that can run is always an option, so a path means the same with and without this.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Protocol
+
+from nondet.base.errors import Failure
+from nondet.base.locations import Location
+from nondet.engine.interface import Schedule, Skipping
+from nondet.threads.controlled import Step, Strand
+from nondet.threads.footprints import Footprint
+from nondet.threads.reduction import races
+from nondet.world.branch import Agenda, Branch
+
+
+class Execution(Protocol):
+    """The scheduler, as the reduction sees it."""
+
+    steps: list[Step]
+    strands: list[Strand]
+
+    def footprint_of(self, strand: Strand) -> Footprint: ...
+
+    def step_of(self, strand: Strand) -> Step:
+        """Return the step that a thread would take now."""
+
+
+class Reduction:
+    """A thread is *asleep* if another branch has tried its next step, and nothing has conflicted with that since."""
+
+    def __init__(self, branch: Branch, execution: Execution, home: Location, is_bounded: bool) -> None:
+        self._branch, self._execution, self._is_bounded = branch, execution, is_bounded
+        self._label = Schedule(home, is_narrated=True, is_of_threads=True)
+        self._is_lazy = self._is_analysing = branch.skipping is Skipping.LAZILY
+        # Under a bound no thread sleeps, since the other branch may have used up its preemptions.
+        self._is_by_path = branch.skipping is Skipping.BY_PATH and not is_bounded
+        self._asleep: dict[int, Footprint] = {}
+        self._first_new = sys.maxsize
+        """The first step that no earlier run has taken."""
+        self._analysed = 0
+
+    def choose(self, runnable: Sequence[Strand]) -> tuple[Strand, Step]:
+        """Choose who takes the next step."""
+        execution = self._execution
+        index, agenda = self._choose_index(runnable)
+        strand, asleep = runnable[index], self._asleep
+        if self._is_by_path and strand.number in asleep:
+            self._branch.end(Failure("the same as another schedule, but for the order of independent steps"))
+        step = execution.step_of(strand)
+        tried_before: Sequence[int] = range(index) if self._is_by_path else ()
+        if self._is_analysing:
+            if len(execution.steps) < self._first_new and not self._branch.is_repeating:
+                self._first_new = len(execution.steps)
+            if agenda is not None:
+                step.agenda = agenda
+                step.runnable = [each.number for each in runnable]
+                step.asleep = tuple(asleep)
+                tried_before = () if self._is_bounded else agenda.before(index)
+        for earlier in tried_before:
+            asleep[runnable[earlier].number] = execution.footprint_of(runnable[earlier])
+        if asleep:
+            self._asleep = {
+                n: other for n, other in asleep.items() if not step.footprint.conflicts_with(other)
+            }
+        return strand, step
+
+    def _choose_index(self, runnable: Sequence[Strand]) -> tuple[int, Agenda | None]:
+        first = self._first_awake(runnable) if self._asleep and self._is_analysing else 0
+        if len(runnable) == 1:
+            return 0, None
+        options = [strand.option for strand in runnable]
+        if self._is_lazy:
+            return self._branch.choose_lazily(options, self._label, first)
+        return options.index(self._branch.choose(options, self._label)), None
+
+    def _first_awake(self, runnable: Sequence[Strand]) -> int:
+        for index, strand in enumerate(runnable):
+            if strand.number not in self._asleep:
+                return index
+        # The rest of the run shows nothing new. It goes on only so that no thread has to be aborted.
+        # The races of blocked threads have to be found now, before the sleepers' steps come in between.
+        self.finish(was_cut=False)
+        self._asleep = {}
+        return 0
+
+    def _pending(self) -> list[Step]:
+        return [
+            self._execution.step_of(strand) for strand in self._execution.strands if not strand.is_finished
+        ]
+
+    def clock_moves(self) -> None:
+        """No thread can run, so no later step can come before these."""
+        if not self._is_analysing or self._is_bounded:
+            return
+        steps, threads = self._execution.steps, len(self._execution.strands) + 1
+        if self._first_new <= len(steps):
+            races.SourceSets(steps, self._analysed, self._pending(), threads).analyse(self._first_new)
+        self._analysed = len(steps)
+
+    def finish(self, was_cut: bool) -> None:
+        """If the last step `was_cut`, nothing is known of what the other threads would have gone on to do."""
+        if not self._is_analysing:
+            return
+        steps = self._execution.steps
+        if was_cut and steps:
+            steps[-1].footprint.is_everything |= self._is_bounded
+            races.try_all(steps[-1])
+        if self._is_bounded:
+            races.analyse_within_bound(steps, self._pending())
+        else:
+            self.clock_moves()
+        self._is_analysing = False

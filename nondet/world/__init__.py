@@ -1,0 +1,1 @@
+"""The world of one branch, which tests, tasks and threads share."""

@@ -1,0 +1,273 @@
+"""The running branch, for the parts of the library that run other people's code: tests and schedulers.
+
+Such code catches `BaseException`, so the end of a branch is a fact that the `Context` keeps. The `Failure`
+is only the quickest way out.
+"""
+
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NoReturn, Self, TypeVar, cast
+
+from more_itertools import unique_everseen
+
+from nondet.base.errors import Failure, misuse
+from nondet.base.interruptions import is_interruption, is_skip
+from nondet.base.locations import Location, running_frames
+from nondet.engine.cleanup import is_swallowed, unwind
+from nondet.engine.context import Context
+from nondet.engine.instructions import current
+from nondet.engine.interface import Schedule, Skipping
+from nondet.engine.points import ChoicePoint
+from nondet.world.loops import LoopBreaker
+
+T = TypeVar("T")
+
+_MOST_NOTES = 5
+_NEVER_AWAITED = ("ignore", re.compile("coroutine .* was never awaited"), RuntimeWarning, None, 0)
+
+
+class Agenda:
+    """The options that a lazy choice is to try, which can be added to for as long as the search is below it."""
+
+    __slots__ = ("_order", "_point")
+
+    def __init__(self, point: ChoicePoint, order: list[int]) -> None:
+        self._point, self._order = point, order
+
+    def __contains__(self, index: int) -> bool:
+        return index in self._order
+
+    def before(self, index: int) -> list[int]:
+        """Return the options that were tried before this one."""
+        return self._order[: self._order.index(index)]
+
+    def add(self, index: int) -> None:
+        if index not in self._order:
+            self._order.append(index)
+            self._point.stop += 1
+
+
+class _Laziness:
+    """A hook that leaves a lazy choice only its first option, unless a path has narrowed it already."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __call__(self, point: ChoicePoint) -> None:
+        if (first := self._context.first_option) is not None and point.stop - point.next > 1:
+            point.order, point.stop = [first], 1
+
+
+class Branch:
+    """A block in which the program may swallow the end of its branch.
+
+    If the branch has ended by the end of the block, the block raises that failure, and drops whatever the
+    program has returned or raised since. An error in the failure's own clean-up is not dropped.
+    """
+
+    def __init__(self, user: str) -> None:
+        """`user` is the function that needs the branch, for an error to name."""
+        context = current.host
+        if context is not None and not isinstance(context, Context):
+            raise misuse(f"{user} cannot be called in a thread of threads.run")
+        if context is None:
+            raise misuse(f"{user} needs a search: call it from a test with @exhaustive, or from a program")
+        self._context = context
+        self._breaker = LoopBreaker()
+        self._filter_lists: list[Any] = []
+
+    def __enter__(self) -> Self:
+        context = self._context
+        self._outer = context.shield
+        if context.halted is not None and self._outer is not None and not self._outer.is_cleaning_up():
+            self._outer.end(context.halted)
+        self._is_cleanup = context.halted is not None  # If so, the block runs to its end, by first options.
+        self._handled_outside = None if self._is_cleanup else sys.exception()
+        self._loop_outside = _running_loop()
+        context.shield = self
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, place: object) -> None:
+        self._breaker.close()
+        self._context.shield = self._outer
+        failure = self.failure
+        if self._filter_lists:
+            self.drop_locals()
+        for filters in self._filter_lists:
+            filters[:] = [each for each in filters if each is not _NEVER_AWAITED]
+        if failure is not None and error is not failure and (error is None or _is_aftermath(error)):
+            raise failure from None
+
+    # What a scheduler needs
+
+    @property
+    def failure(self) -> Failure | None:
+        """What has ended the branch within this block, if anything has."""
+        return None if self._is_cleanup else self._context.halted
+
+    @property
+    def is_halted(self) -> bool:
+        """Whether the branch has ended, within this block or before it."""
+        return self._context.halted is not None
+
+    @property
+    def is_repeating(self) -> bool:
+        return self._context.is_repeating()
+
+    @property
+    def skipping(self) -> Skipping:
+        return Skipping.NONE if self._is_cleanup else self._context.skipping
+
+    @property
+    def has_threads(self) -> bool:
+        return self._context.has_threads
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether anyone reads notes."""
+        return bool(self._context.observers)
+
+    @property
+    def has_limit(self) -> bool:
+        return self._context.budget.is_limited
+
+    @property
+    def has_time_limit(self) -> bool:
+        return self._context.budget.deadline is not None
+
+    def choose(self, options: Sequence[T], label: Schedule) -> T:
+        """Make a scheduler's choice. Once the branch has ended, that is the first option."""
+        if len(options) == 1 or self._context.halted is not None:
+            return options[0]
+        self._context.has_threads |= label.is_of_threads
+        chosen: T = self._context.chooser(options, label)
+        return chosen
+
+    def choose_lazily(self, options: list[str], label: Schedule, first: int) -> tuple[int, Agenda | None]:
+        """Make a choice that tries only its `first` option, and those that get added. Return the index taken."""
+        context = self._context
+        if context.halted is not None:
+            return 0, None
+        if not context.hooks or type(context.hooks[-1]) is not _Laziness:
+            context.hooks.append(_Laziness(context))
+        context.first_option = first
+        try:
+            index = options.index(self.choose(options, label))
+        finally:
+            context.first_option = None
+        point = context.latest_choice()
+        return index, Agenda(point, point.order) if isinstance(point.order, list) else None
+
+    def choose_for_program(self, options: Any, label: object) -> Any:
+        return self._context.chooser(options, label)
+
+    def call_at_end(self, callback: Callable[[], None]) -> None:
+        """Have this called when the whole branch has ended."""
+        self._context.streams.call_at_end_of_run(callback)
+
+    @property
+    def slept(self) -> float:
+        return self._context.slept
+
+    def sleep_until(self, seconds: float) -> None:
+        """Keep the virtual time for the rest of the branch."""
+        self._context.slept = seconds
+        self.call_at_end(lambda: setattr(self._context, "slept", 0.0))
+
+    def note_after_all(self, text: str, location: Location) -> None:
+        """Leave a note, even if the branch has ended."""
+        self._context.note(text, lambda: location)
+
+    def note(self, text: str, location: Location) -> None:
+        context = self._context
+        if context.halted is None and not context.is_repeating():
+            context.note(text, lambda: location)
+
+    def chief_error(self, errors: Iterable[BaseException]) -> BaseException | None:
+        """Return which of a run's errors to raise, if any. They come in the order of how much they explain."""
+        distinct = list(unique_everseen(errors, key=id))
+        if interruptions := list(filter(is_interruption, distinct)):
+            return interruptions[0]
+        if not distinct or self.failure is not None:
+            return None
+        chief, *others = sorted(distinct, key=is_skip)  # A skip must not hide an error.
+        for other in others[:_MOST_NOTES]:
+            chief.add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
+        return chief
+
+    def leave_compiled_engine(self, reason: str) -> None:
+        """Have replay take over, since only its runs have an end at which `call_at_end` can act."""
+        if self._context.fall_back is not None:
+            self._context.fall_back(reason)
+
+    def check_time(self) -> None:
+        """Give up the branch if the time limit is overdue."""
+        self._context.check_time()
+
+    def force_to_end(self, waiting: object) -> None:
+        """End a suspended generator or coroutine, whatever it catches."""
+        self._breaker.force_to_end(waiting)
+
+    def forgive_coroutines(self) -> None:
+        """Until the block ends, do not warn of coroutines that never get to start.
+
+        `catch_warnings` would not do, since the program may be within one of its own that ends earlier.
+        """
+        self._filter_lists.append(filters := cast(list[Any], warnings.filters))
+        filters.insert(0, _NEVER_AWAITED)
+
+    def drop_locals(self) -> None:
+        """Let go of what the frames in the failure's traceback hold. Their lines stay."""
+        if (failure := self.failure) is not None:
+            traceback.clear_frames(failure.__traceback__)
+
+    # `Shield`
+
+    def end(self, failure: Failure) -> NoReturn:
+        context = self._context
+        if context.halted is None:
+            context.halted = failure
+            if (loop := _running_loop()) not in (None, self._loop_outside):
+                self.forgive_coroutines()
+                _wind_down(loop)
+        elif not self.is_cleaning_up():
+            self._breaker.trap(running_frames(), context.halted)
+        raise context.halted
+
+    def is_cleaning_up(self) -> bool:
+        return sys.exception() not in (None, self._handled_outside)
+
+    def unwind(self, stack: list[Any], earlier: BaseException | None = None) -> None:
+        generators = stack[::-1]
+        try:
+            unwind(stack, earlier)
+            return
+        except Exception as error:
+            if not is_swallowed(error):
+                raise
+        for generator in generators:
+            self._breaker.force_to_end(generator)
+        self._breaker.close()
+
+
+def _is_aftermath(error: BaseException) -> bool:
+    """Tell whether an error only follows from a failure, and is neither an interruption nor from clean-up."""
+    if is_interruption(error):
+        return False
+    is_in_handler = isinstance(error.__context__, Failure) and error.__cause__ is not error.__context__
+    return not (is_in_handler and isinstance(error, Exception))
+
+
+def _running_loop() -> Any:
+    events = sys.modules.get("asyncio.events")
+    return None if events is None else events._get_running_loop()
+
+
+def _wind_down(loop: Any) -> None:
+    """End the tasks of an event loop that the program has started, which may wait for the one that failed."""
+    loop.set_exception_handler(lambda loop, report: None)
+    for task in sys.modules["asyncio"].all_tasks(loop):
+        task.cancel()
