@@ -28,7 +28,9 @@ MOVED = {
     "positions": "strategies.positions",
     "program": "search.program",
     "run": "search.run",
+    "run:Settings": "search.settings:StoredSettings",
     "settings": "search.settings",
+    "settings:Settings": "search.settings:StoredSettings",
 }
 """Where a module of `nondet`, or one name of it, is now."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import math
-import sys
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
@@ -11,28 +10,7 @@ from typing import Any
 
 from nondet.base.formatting import name_of
 from nondet.base.locations import Location
-
-
-class Event:
-    """Something that is going to happen within `longest` seconds of `started`."""
-
-    __slots__ = ("location", "longest", "name", "put_off", "started")
-
-    def __init__(self, name: str, location: Location, longest: float) -> None:
-        self.name = sys.intern(name)
-        """The option that makes it happen. A replay checks an interned string by its identity."""
-        self.location, self.longest = location, longest
-        self.started = 0.0
-        self.put_off = 0
-        """How often it could have happened, and did not."""
-
-    def is_wanted(self) -> bool:
-        """Tell whether it could still have an effect."""
-        raise NotImplementedError
-
-    def happen(self) -> "Event | None":
-        """Return the event that follows from this one, if any."""
-        raise NotImplementedError
+from nondet.world.events import Event
 
 
 class _ReplyFuture(asyncio.Future[None]):

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from nondet.aio.events import Event
 from nondet.base.interruptions import is_interruption
 from nondet.base.locations import Location
+from nondet.world.events import Event
 
 
 class Result(Event):

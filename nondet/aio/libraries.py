@@ -14,6 +14,7 @@ from typing import Any
 from nondet.aio.loop import Loop
 from nondet.base.cpython import pause_collection
 from nondet.world.ordered import OrderedSet
+from nondet.world.patching import Patch, apply
 
 _ANYIO = "anyio._backends._asyncio"
 _USERS_OF_SETS = ("asyncio.tasks", "asyncio.taskgroups", _ANYIO)
@@ -46,12 +47,11 @@ def _patch(undo: ExitStack) -> None:
         module = sys.modules.get(_ANYIO) or importlib.import_module(_ANYIO)
         backend, method = getattr(module, "AsyncIOBackend", None), "run_sync_in_worker_thread"
         if backend is not None and method in vars(backend):  # anyio 3 has no such class.
-            undo.callback(setattr, backend, method, vars(backend)[method])
-            setattr(backend, method, staticmethod(_threads_as_jobs(backend)))
-    for name in _USERS_OF_SETS:
-        if name in sys.modules:
-            vars(sys.modules[name])["set"] = OrderedSet
-            undo.callback(vars(sys.modules[name]).pop, "set", None)
+            apply([Patch(backend, {method: staticmethod(_threads_as_jobs(backend))})], undo)
+    apply(
+        [Patch(sys.modules[name], {"set": OrderedSet}) for name in _USERS_OF_SETS if name in sys.modules],
+        undo,
+    )
 
 
 def collect_young_garbage() -> None:

@@ -11,8 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nondet.aio.clock import MOMENT, Clock, first_deadline
-from nondet.aio.events import Event, Reply
+from nondet.aio.events import Reply
 from nondet.aio.gaps import Gaps
 from nondet.aio.jobs import Job, within_workers
 from nondet.aio.narrator import Narrator
@@ -20,8 +19,10 @@ from nondet.aio.tasks import Roster, running_line
 from nondet.aio.timers import Timer, Timers
 from nondet.base.errors import Endless
 from nondet.base.locations import NOWHERE, Location
-from nondet.engine.interface import Schedule
+from nondet.engine.plugins import Schedule
 from nondet.world.branch import Branch
+from nondet.world.clocks import MOMENT, Clock, first_deadline
+from nondet.world.events import Event
 
 _NOT_YET = "nothing yet"
 _TIME_PASSES = "time passes"

@@ -14,7 +14,7 @@ from nondet.base.numbers import optional_whole
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.instructions import NO_WARNING, Nondet, choice, note, visit
-from nondet.engine.interface import Schedule
+from nondet.engine.plugins import Schedule
 from nondet.engine.semantics import NestedCall
 from nondet.search.search import Search
 from nondet.world.deadlock import deadlock

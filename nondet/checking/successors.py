@@ -7,10 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 from nondet.base.errors import misuse
 from nondet.base.formatting import show
 from nondet.checking.store import NumberedStore
+from nondet.engine.context import Context
 from nondet.engine.instructions import Nondet, choice, require
 from nondet.engine.ledger import Actions
-from nondet.search.run import Run, actions_taken, count_actions, gives_all
-from nondet.search.search import Search, batch
+from nondet.engine.plugins import Plugin
+from nondet.search.run import Run, actions_taken, attach_to, gives_all
+from nondet.search.search import Search, on_engine_of, with_plugin
 
 Transition: TypeAlias = tuple[int, Any, Actions]
 """The position of a state in its level, a state that follows it, and the actions of that step."""
@@ -42,6 +44,33 @@ class _Level:
     numbers: Mapping[Any, int]
 
 
+class _Batch(Plugin):
+    """One search stands for many, which must not share the keys of `visit`."""
+
+    refuses_visit = "visit cannot be used in a batch of searches"
+
+
+class _ActionTracker(Plugin):
+    """A check of liveness depends on every action, so none may be lost in a search within the step."""
+
+    def on_nested_search(self, nested: Context) -> None:
+        nested.attach(_LostActions(nested))
+
+
+class _LostActions(_ActionTracker):
+    """Refuses the actions of such a search, unless it only counts or asks whether there is a solution."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def on_action(self) -> None:
+        if self._context.wants_values:
+            raise misuse(
+                "this action would be lost, since its program is a search of its own within the step. "
+                "Call it with `yield program(state)`"
+            )
+
+
 class Successors:
     """Runs a model's `step`."""
 
@@ -62,7 +91,7 @@ class Successors:
     def _run(self, search: Search[Any]) -> Run[Any]:
         run = search.run()
         if self._needs.store is not None:
-            count_actions(run)
+            attach_to(run, _ActionTracker())
         return run
 
     def expand(
@@ -99,7 +128,8 @@ class Successors:
             return position, target, (after if target is None else None)
 
         first = store.known[states[0]] if store else 0
-        position, run = 0, self._run(batch(steps, like=self.of(states[0])))
+        batch = with_plugin(on_engine_of(self.of(states[0]), steps), lambda context: _Batch())
+        position, run = 0, self._run(batch)
         try:
             for position, target, after in run:
                 if store is None:

@@ -1,4 +1,4 @@
-"""A net under the compiler: now and then, replay the way to a choice, and compare that with the restored state."""
+"""A check on the compiler: now and then, replay the way to a choice, and compare that with the restored state."""
 
 import enum
 from collections.abc import Iterator, Sequence
@@ -17,16 +17,16 @@ from nondet.compiler.restoring.mutability import SET, Immutable, Restorable, mut
 from nondet.compiler.restoring.snapshot import Refusal
 from nondet.compiler.restoring.state import State
 from nondet.compiler.sites import Paused, Unbound, users_line
-from nondet.engine.budget import Budget
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, hosted_by
+from nondet.engine.plugins import AtChoices, Plugin
 from nondet.engine.points import ChoicePoint
 from nondet.engine.records import oldest_last
 from nondet.engine.replay import Replay
-from nondet.engine.replay.follow import narrow
+from nondet.engine.replay.follow import Prefix
 
 IS_ON = True
-"""The fuzzer turns the net off, so that it tests the compiler alone."""
+"""The fuzzer turns the check off, so that it tests the compiler alone."""
 _GROWTH = 1.4
 """How much longer each gap between a program's samples is than the last, in nodes."""
 _SHARE_OF_TIME = 0.02
@@ -68,7 +68,7 @@ class _Arrived(BaseException):
     """Stops a replay at the choice, so that no code after it runs a second time."""
 
 
-class Net:
+class ReplayCheck(Plugin):
     """Samples the restores of one search, densely at first, and within a small share of the time."""
 
     def __init__(self, call: Call, context: Context, state: State) -> None:
@@ -78,7 +78,6 @@ class Net:
         # A search that is shorter than the gap is sampled with a chance in proportion to its length.
         self.due = int(history.gap * (history.searches * 0.618 % 1)) if IS_ON else _NEVER
         self._earned_until = perf_counter()
-        context.check_at(min(self.due, _NEVER))
 
     def expect(self, seconds: float) -> None:
         """Learn how long the program takes to reach its first choice, which is the least that a sample can take."""
@@ -100,7 +99,7 @@ class Net:
             history.gap = wait = min(history.gap * _GROWTH, _NEVER)
         self._earned_until = perf_counter()
         self.due = nodes + int(max(wait, history.gap))
-        self._context.check_at(self.due)
+        self._context.request_check()
 
     def _compare(self, point: ChoicePoint, paused: Paused) -> None:
         calls = [
@@ -134,22 +133,18 @@ class Net:
         self, point: ChoicePoint, path: tuple[int, ...], paused: Paused, restored: _View
     ) -> tuple[_View, object]:
         """Return what a replay has at the choice. Its objects come too, so that no later replay gets their ids."""
-        context = Context(
-            Budget(calls=self._context.budget.max_calls), script=oldest_last(point.ledger.records)
-        )
-        context.tables, context.counts_ways = self._context.tables, self._context.counts_ways
+        context = self._context.aside()
+        context.journal.script = oldest_last(point.ledger.records)
         engine, found = Replay(self._call, context), []
 
-        def follow_and_look(reached: ChoicePoint) -> None:
-            if reached.depth < len(path):
-                narrow(reached, path)
-                return
-            reached.list_options(len(point.options))  # A hook of the search has done the same.
+        def look(reached: ChoicePoint) -> None:
+            reached.list_options(len(point.options))  # A plug-in of the search has done the same.
             calls = list(_locals_of(engine.live_generators()))
             found.append((self._view(reached, calls, restored), calls))
             raise _Arrived
 
-        context.hooks.append(follow_and_look)
+        context.attach(Prefix(path))
+        context.attach(AtChoices(look, len(path)))
         self._context.replayed += len(path)
         try:
             with self._state.set_aside([*paused.roots(), point.options]), hosted_by(context):

@@ -1,7 +1,6 @@
 """Drive the generated code, and hand over to replay whatever it cannot do."""
 
 from collections.abc import Iterator
-from functools import partial
 from time import perf_counter
 from typing import Any, NoReturn
 
@@ -9,7 +8,7 @@ from nondet.base.errors import ReplayError, locate, warn_of_replay
 from nondet.base.formatting import name_of
 from nondet.base.locations import NOWHERE, Location, caller, defined_at, raised_at
 from nondet.base.plain import ATOMS
-from nondet.compiler.crosscheck import Net
+from nondet.compiler.crosscheck import ReplayCheck
 from nondet.compiler.interpreter import Interpreter, swallowed
 from nondet.compiler.restoring.hazards import check_iterator, check_read_at_once
 from nondet.compiler.restoring.snapshot import Refusal, are_atoms
@@ -21,9 +20,10 @@ from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
 from nondet.compiler.translation.syntax import Unresumable
 from nondet.engine.cleanup import is_failure
 from nondet.engine.context import Context
-from nondet.engine.instructions import Call, Instruction, current, returned_instruction
-from nondet.engine.interface import Origin
+from nondet.engine.instructions import Call, Instruction, returned_instruction
+from nondet.engine.interface import Engine
 from nondet.engine.ledger import Ledger
+from nondet.engine.plugins import Origin
 from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay import Replay
 from nondet.engine.replay.follow import follow
@@ -31,18 +31,19 @@ from nondet.engine.semantics import NO_OPTIONS
 from nondet.engine.streams import END, Stream
 
 
-class Compiled:
+class Compiled(Engine):
     """An engine that resumes each branch at its choice. A choice point's `saved` is a `Saved`."""
 
     def __init__(self, call: Call, context: Context) -> None:
         self._call, self._context = call, context
+        self._observers, self._steering = context.plugins.observers, context.plugins.of_choices
         world = survey(call, context.arguments or ())
         self._state = state = State(world, context)
         self._stack = stack = Stack(context, state)
         state.running_roots, state.on_escape = stack.running_roots, stack.demand_attention
         self._interpreter = Interpreter(call, context, world, state, stack)
         self._copier = Copier(world, state.snapshots)
-        self._net = Net(call, context, state)
+        self._crosscheck = context.attach(ReplayCheck(call, context, state))
         self._lazy_leaf = LazyLeaf(stack)
         self._unwatched: ChoicePoint | None = None
         """A new choice with one option. No branch comes back to it, so it needs no snapshot of its own."""
@@ -52,10 +53,10 @@ class Compiled:
 
     def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:  # noqa: C901 (inner loop)
         context, stack, state, leaf = self._context, self._stack, self._state, self._lazy_leaf
-        context.chooser, context.fall_back = _refuse_to_choose, _refuse
+        context.engine = self
         point = start
         # A leaf has to outlive the next step if a strategy with a queue may keep it.
-        may_be_lazy = max_depth > start.depth + 1 and not context.observers and not state.has_owned_objects
+        may_be_lazy = max_depth > start.depth + 1 and not self._observers and not state.has_owned_objects
         while self._replay is None:
             while point.next >= point.stop:
                 if point is start:
@@ -64,7 +65,7 @@ class Compiled:
                     return
                 point = point.parent
             try:
-                if not self._lend(point, point is start, max_depth):
+                if not self._resume_at(point, point is start, max_depth):
                     if context.budget.spent:
                         yield from map(self._exported, point.remaining(start))
                         return
@@ -103,12 +104,12 @@ class Compiled:
                 elif found is not None:
                     yield found
             except Unresumable as refusal:
-                self._fall_back(refusal, point := stack.settle())
+                self._give_up(refusal, point := stack.settle())
         yield from self._hand_over(point, start, max_depth)
 
     # Starting nodes
 
-    def _lend(self, point: ChoicePoint, may_wait: bool, max_depth: int) -> bool:
+    def _resume_at(self, point: ChoicePoint, may_wait: bool, max_depth: int) -> bool:
         """Restore a point, and lend its next options. Return False if it has none, or the budget allows none.
 
         It `may_wait` in a queue between its options.
@@ -123,8 +124,8 @@ class Compiled:
             state.go_to(saved.version)
             if saved.version.end > state.trail_to_weigh:
                 state.weigh_trail(saved, point.depth)
-            if context.nodes >= self._net.due and (point.next or may_wait):
-                self._net.sample(point, saved.paused)
+            if context.nodes >= self._crosscheck.due and (point.next or may_wait):
+                self._crosscheck.sample(point, saved.paused)
         index = point.next if point.order is None else point.order[point.next]
         if point.stream is None:
             value = point.options[index]
@@ -142,9 +143,9 @@ class Compiled:
     def _deepest_alone(self, point: ChoicePoint, max_depth: int) -> int | None:
         """Return how many choices a branch may have without the engine, or None if it has to see each node."""
         context = self._context
-        if not self._state.has_barriers or point.order is not None or context.observers:
+        if not self._state.has_barriers or point.order is not None or self._observers:
             return None
-        return point.depth if context.hooks else min(context.depth, max_depth)
+        return point.depth if self._steering else min(context.depth, max_depth)
 
     def _start(self, root: ChoicePoint) -> None:
         self._state.go_to(self._state.trail.start)
@@ -201,8 +202,8 @@ class Compiled:
             self._end_branch()
             return None
         is_cut = child.depth >= max_depth
-        self._prepare(child, request, is_cut)
-        if context.observers:
+        self._prepare(child, request, label, is_cut)
+        if self._observers:
             context.report_choice(child, Origin(self._location(child), label))
         if is_cut:
             return self._exported(child)
@@ -217,19 +218,19 @@ class Compiled:
         if self._state.restores_arguments:
             context.audit()  # A restore would hide that the branch has left an argument changed.
 
-    def _prepare(self, point: ChoicePoint, paused: Paused, is_cut: bool) -> None:
+    def _prepare(self, point: ChoicePoint, paused: Paused, label: object, is_cut: bool) -> None:
         """Make a new choice point resumable."""
-        context, state, stream = self._context, self._state, point.stream
-        if context.hooks and not is_cut:
-            for hook in context.hooks:
-                hook(point)
+        state, stream = self._state, point.stream
+        if self._steering and not is_cut:
+            for plugin in self._steering:
+                plugin.on_choice(point, label)
             if stream is not None and point.stream is None:
                 check_read_at_once(stream, point.options)
         if point.stream is not None:
             point.stream.park()
         if point.depth == 0:
             state.set_logging(True)
-            self._net.expect(perf_counter() - self._interpreter.linker.seconds - self._root_started)
+            self._crosscheck.expect(perf_counter() - self._interpreter.linker.seconds - self._root_started)
         is_single = point.stream is None and point.stop - point.next == 1
         if is_single and not is_cut and not state.has_barriers and state.is_watching:
             self._unwatched = point
@@ -250,7 +251,7 @@ class Compiled:
         if context.halted is not None:
             raise swallowed(context)
         self._end_branch()
-        if context.observers and not isinstance(value, Instruction):
+        if self._observers and not isinstance(value, Instruction):
             context.report_solution(value)
         value, point = self._detached(value), self._stack.settle()
         return Leaf(value, point, running_index(point), context.ledger)
@@ -278,12 +279,11 @@ class Compiled:
         context, point = self._context, self._stack.settle()
         path = point.path(running_index(point), context.ledger)
         context.replayed += len(path)
-        replay = partial(follow, self._call, path, context.budget.max_calls, tables=context.tables)
         try:
             with self._state.set_aside([] if point.is_root else point.saved.paused.roots()):
-                return replay()
+                return follow(self._call, path, context.aside())
         except Refusal:
-            return replay()
+            return follow(self._call, path, context.aside())
 
     def _unwound(self, error: BaseException) -> None:
         """Account for a node that a failure has ended, and raise anything else."""
@@ -298,7 +298,7 @@ class Compiled:
         if not is_failure(error):
             raise self._explained(error, point)
         context.failures += 1
-        if context.observers:
+        if self._observers:
             context.report_failure(failure.args[0], raised_at(failure.__traceback__))
         failure.__traceback__ = None
         self._end_branch()
@@ -322,14 +322,25 @@ class Compiled:
 
     # Replay
 
-    def _fall_back(self, refusal: Unresumable, point: ChoicePoint) -> None:
+    def choose(self, options: Any, label: object = None) -> NoReturn:
+        self.fall_back("choose() is called", "Write yield choice(...)")
+
+    def fall_back(self, reason: str, fix: str = "") -> NoReturn:
+        context, refusal = self._context, Unresumable(reason, caller(), fix)
+        if context.shield is not None:
+            context.shield.end(refusal)
+        context.halted = refusal
+        raise refusal
+
+    def _give_up(self, refusal: Unresumable, point: ChoicePoint) -> None:
         function = self._call.function
         location = refusal.location or self._location(point)
         message = (
             f"{name_of(function)} is replayed instead of resumed, because {refusal.args[0]} (at {location})"
         )
         message += f". {refusal.fix}" if refusal.fix else ""
-        (self._context.warn or partial(warn_of_replay, function))(message, location)
+        if not any(plugin.on_fallback(message, location) for plugin in self._context.plugins.all):
+            warn_of_replay(function, message, location)
         self._state.release_arguments()
         self._replay = Replay(self._call, self._context, self._head_start)
 
@@ -342,20 +353,6 @@ class Compiled:
                 rest.stream.abandon()
             rest.saved = None
             yield from [rest] if self._context.budget.spent else self._replay.explore(rest, max_depth)
-
-
-def _refuse_to_choose(options: object, label: object = None) -> NoReturn:
-    _refuse("choose() is called", "Write yield choice(...)")
-
-
-def _refuse(reason: str, fix: str = "") -> NoReturn:
-    host = current.host
-    assert host is not None
-    refusal = Unresumable(reason, caller(), fix)
-    if host.shield is not None:
-        host.shield.end(refusal)
-    host.halted = refusal
-    raise host.halted
 
 
 def _lacks_pytests_detail(error: BaseException) -> bool:

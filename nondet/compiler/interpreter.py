@@ -53,7 +53,7 @@ class Interpreter:
 
     def __init__(self, call: Call, context: Context, world: World, state: State, stack: Stack) -> None:
         self._call, self._context, self._state, self._stack = call, context, state, stack
-        self.linker = Linker(world.plan, bool(context.observers), self._provide)
+        self.linker = Linker(world.plan, bool(context.plugins.observers), self._provide)
         self._mutators = Mutators(world, state, self.linker.twin_of) if world.plan else None
         self._instance_classes, self._outside = world.instance_classes, world.outside.ids()
         self._starts: dict[FunctionType, Site] = {}

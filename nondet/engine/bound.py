@@ -7,7 +7,7 @@ from nondet.engine.points import Leaf
 class Bound:
     """The cost of the best solution so far, or None while there is none or the search is not optimizing."""
 
-    __slots__ = ("cost", "keeps_ties", "least_beaten", "optimizing")
+    __slots__ = ("best", "cost", "keeps_ties", "least_beaten", "optimizing")
 
     reason = "no cheaper than the best so far"
     """Why a branch that it beats ends."""
@@ -15,6 +15,8 @@ class Bound:
     def __init__(self, optimizing: bool = False, cost: Cost | None = None, keeps_ties: bool = False) -> None:
         """Ties are kept by a worker whose part of the tree comes before the best solution so far."""
         self.optimizing, self.cost, self.keeps_ties = optimizing, cost, keeps_ties
+        self.best: Cost | None = None
+        """The cost of the last solution that the consumer has got."""
         self.least_beaten: Cost | None = None
         """The least floor of a branch that `cost` has ended."""
 

@@ -1,7 +1,7 @@
 """The state of one iteration, which its engine and its strategy share."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, TypeVar
 
 from nondet.base.errors import Failure, misuse
 from nondet.base.formatting import show
@@ -12,58 +12,40 @@ from nondet.engine.arguments import Arguments, watch
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
-from nondet.engine.instructions import Call, Chooser, Fairness, Record, Shield, check_cost
-from nondet.engine.interface import Hook, Monitor, Observer, Origin, Skipping
+from nondet.engine.instructions import Call, Fairness, Record, Shield, check_cost
+from nondet.engine.interface import Driver, Strategy
 from nondet.engine.ledger import EMPTY, Cost, Ledger
+from nondet.engine.plugins import Origin, Plugin, Plugins
 from nondet.engine.points import ChoicePoint, Leaf, root
 from nondet.engine.semantics import TOO_EXPENSIVE, Locator
-from nondet.engine.streams import Streams, refuse_to_choose
-from nondet.engine.visits import DepthAwareVisitTable, VisitTable
+from nondet.engine.streams import Streams
+from nondet.engine.visits import DepthAwareVisitTable, NoVisitTable, VisitTable
+
+P = TypeVar("P", bound=Plugin)
 
 _blank = object.__new__
+_NO_ENGINE = Driver()
+_NO_STRATEGY = Strategy()
 
 
 class Context:
-    """The counters and the running branch, which engines assign, and an owner for each other concern.
+    """The counters and the running branch, which engines assign, and an owner for each other concern of the core.
 
-    It is also the `Host` that `fail`, `require` and `choose` find, and the `Accounts` of instructions.
+    It is also the `Host` that `fail`, `require` and `choose` find, and the `Accounts` of instructions. A feature
+    has no field here: it attaches a plug-in, and keeps its state in that.
     """
 
-    is_nested = False
-    """Whether its costs become part of another search's."""
-    actions_count = False
-    """Whether a check of liveness depends on the actions that its branches name."""
-    is_within_step = False
-    """Whether it runs within the program of such a search."""
-    is_guard = False
-    """Whether it only asks if there is a solution."""
-
-    def __init__(
-        self,
-        budget: Budget,
-        bound: Bound | None = None,
-        visits: VisitTable | None = None,
-        script: list[records.Outcome] | None = None,
-        warn: Callable[[str, Location], None] | None = None,
-    ) -> None:
-        """`script` has the outcomes that a path brought for its records, the next one last.
-
-        `warn` takes the text of a `CompileWarning` in place of the user.
-        """
+    def __init__(self, budget: Budget, bound: Bound | None = None, strategy: Strategy = _NO_STRATEGY) -> None:
         # The counters are flat, because an engine touches them at every node.
         self.nodes = self.failures = self.solutions = self.depth = self.replayed = 0
         self.next_check = 0
         """Once `nodes` has come to this, an engine calls `admit` before it starts a node."""
         self.next_audit = UNLIMITED
         """Once `nodes` has come to this, an engine calls `audit` when no run has clean-up pending."""
-        self.next_bookmark = UNLIMITED
-        """There is a check at this count of nodes, from which an interrupted search could go on."""
-        self.to_skip = 0
-        """How many more solutions an earlier iteration has given already."""
-        self.best: Cost | None = None
-        """When optimizing, the cost of the last solution that the consumer has got."""
         self.leaf: Leaf | None = None
         """The solution that the consumer has got, until the search goes on."""
+        self.wants_values = True
+        """If not, an engine need not protect a solution's value from later branches."""
 
         # These describe the branch that is running.
         self.ledger = EMPTY
@@ -73,56 +55,35 @@ class Context:
         """The failure that has ended it, which the program must not swallow."""
         self.shield: Shield | None = None
         """If there is one, the program may swallow that failure."""
-        self.chooser: Chooser = refuse_to_choose
-        self.fall_back: Callable[[str], None] | None = None
-        """Ends the node so that replay does it again, for this reason. It is None under replay."""
-        self.is_repeating: Callable[[], bool] = bool
-        """Tells whether the run is still on its way to a node that no run has reached."""
-        self.latest_choice: Callable[[], ChoicePoint] = root
-        """Gives the choice that `chooser` has just made."""
-        self.label: object = None
-        """The label of the choice that the hooks are being called for. Only replay sets it."""
 
+        self.engine = _NO_ENGINE
+        self.strategy = strategy
+        self.plugins = Plugins()
         self.budget = budget
         self.bound = bound or Bound()
-        self.visits = visits or (DepthAwareVisitTable() if budget.limits_depth else VisitTable())
-        self.streams = Streams(self, budget)
+        self.visits = DepthAwareVisitTable() if budget.limits_depth else VisitTable()
+        self.streams = Streams(self, budget, _NO_ENGINE)
+        self.journal = records.Journal()
         self.arguments: Arguments | None = None
-        self.tables: dict[Hashable, Any] = {}
-        """What is known of each tabled call. Contexts of the same iteration may share this."""
-        self.offers: dict[Hashable, Any] = {}
-        """The options of each tabled call that an untabled program has made."""
-        self.counts_ways = False
+
+        # A node may need another search, which spends the same budget, and whose costs become part of this one's.
         self.inner: Context | None = None
-        """The context in which tabled calls are being searched, while they are."""
+        self.outer: Context | None = None
 
-        # Any number of each may be added before the search starts. They are called in order.
-        self.hooks: list[Hook] = []
-        self.monitors: list[Monitor] = []
-        self.observers: list[Observer] = []
+    def attach(self, plugin: P) -> P:
+        """Have a plug-in take part from now on, and return it."""
+        self.plugins.add(plugin)
+        if plugin.refuses_visit is not None:
+            self.visits = NoVisitTable(plugin.refuses_visit)
+        return plugin
 
-        self.cutoff: Cost | None = None
-        """The strategy would drop a new choice with this floor or more, so an engine need not give that back."""
-        self.ranks_by_cost = False
-        """Whether the strategy's order depends on costs."""
-        self.skipping = Skipping.NONE
-        self.has_threads = False
-        """Whether a run has made a choice among real threads."""
-        self.has_recorded = False
-        """Whether a recorded function has been called that might give something else if it were called again."""
-        self.slept = 0.0
-        """The virtual seconds that have passed in the running branch's earlier calls of `threads.run`."""
-        self.first_option: int | None = None
-        """While a lazy choice is being made, the only option for it to try."""
-
-        self.wants_values = True
-        """If not, an engine need not protect a solution's value from later branches."""
-        self.share_done: Callable[[], float | None] | None = None
-        self.warn = warn
-        self._script = script
-        self._opening: list[records.Outcome] = []
-        """The outcomes of the records before the first choice."""
-        self._check_at = UNLIMITED
+    def aside(self) -> "Context":
+        """Return a context in which to replay one branch, without a trace in this one."""
+        context = Context(Budget(calls=self.budget.max_calls))
+        for plugin in self.plugins.all:
+            if plugin.comes_along:
+                context.attach(plugin)
+        return context
 
     def new_pass(self) -> ChoicePoint:
         """Return the root, for a pass over the tree that knows nothing of what earlier ones visited.
@@ -130,9 +91,8 @@ class Context:
         The counters, the budget, the bound, the tables and the records before the first choice carry over.
         What earlier passes left out for want of nodes no longer counts.
         """
-        if self._opening:
-            self._script = self._opening[::-1]
-        for observer in self.observers:
+        self.journal.rewind()
+        for observer in self.plugins.observers:
             observer.started()
         self.visits.clear()
         self.streams.close_parked()
@@ -148,10 +108,6 @@ class Context:
         """Say that solutions are only counted from now on."""
         self.wants_values = False
 
-    def measure_progress_by(self, share_done: Callable[[], float | None]) -> None:
-        """Say how much is done, where the position of the last node would not tell."""
-        self.share_done = share_done
-
     # Checks: all that may happen before a node hides behind one comparison with `next_check`.
 
     def request_check(self) -> None:
@@ -160,11 +116,6 @@ class Context:
         if (inner := self.inner) is not None:
             inner.request_check()
 
-    def check_at(self, nodes: int) -> None:
-        """Have a check before each node from this count on, until another count is given."""
-        self._check_at = nodes
-        self.request_check()
-
     def start_slice(self, nodes: int, seconds: float | None = None) -> None:
         """Let the search go on for only so many more nodes and seconds."""
         self.budget.start_slice(self.nodes, nodes, seconds, self.request_check)
@@ -172,26 +123,21 @@ class Context:
 
     def admit(self, point: ChoicePoint, index: int, value: object) -> bool:
         """Tell whether the budget allows the node that takes this option."""
+        plugins = self.plugins
         # This comes first, so that it cannot overwrite a request that the lines below have not yet seen.
-        due = min(self.budget.next_check(self.nodes), self.next_audit, self.next_bookmark, self._check_at)
-        self.next_check = 0 if self.observers else due
-        for monitor in self.monitors:
-            monitor(point)
-        if not self.budget.allows(self.nodes):
+        due = min(self.budget.next_check(self.nodes), self.next_audit, *[each.due for each in plugins.all])
+        self.next_check = 0 if plugins.observers else due
+        # A plug-in may take itself off the list.
+        is_repeat = any(plugin.on_check(point) for plugin in [*plugins.of_checks])
+        if not self.budget.allows(self.nodes - is_repeat):
             self.request_check()
             return False
-        for observer in self.observers:
+        if is_repeat:
+            self.nodes, self.replayed = self.nodes - 1, self.replayed + 1  # The engine is about to add one.
+            self.request_check()
+        for observer in plugins.observers:
             observer.enter(point, index, value)
         return True
-
-    def discount_node(self) -> None:
-        """Count the node under check as replay. Only nodes that come before all others can be discounted."""
-        self.nodes, self.replayed = -1, self.replayed + 1
-        self.request_check()
-
-    @property
-    def is_node_discounted(self) -> bool:
-        return self.nodes < 0
 
     def watch_arguments(self, call: Call) -> None:
         self.arguments = watch(call)
@@ -250,29 +196,19 @@ class Context:
             raise misuse(f"an action's fairness is 'weak', 'strong' or None, not {show(fair)}")
         if not is_plain(name):
             raise misuse(f"an action's name is a string, a number, or a tuple of such, not {show(name)}")
-        if self.is_within_step and self.wants_values and not self.is_guard:
-            raise misuse(
-                "this action would be lost, since its program is a search of its own within the step. "
-                "Call it with `yield program(state)`"
-            )
+        for plugin in self.plugins.of_actions:
+            plugin.on_action()
         ledger = self.ledger
         actions = (*ledger.actions, (name, fair))
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, actions)
 
     def record(self, instruction: Record[Any]) -> Send | Throw:
         self.budget.check_time()
-        if self._script:
-            outcome = self._script.pop()
-            reply = records.recall(outcome, instruction)
-        else:
-            chooser, self.chooser = self.chooser, refuse_to_choose
-            try:
-                outcome, reply = records.call(instruction)
-            finally:
-                self.chooser = chooser
-            self.has_recorded |= not records.is_repeatable(instruction)
-            if not self.level:
-                self._opening.append(outcome)
+        engine, self.engine = self.engine, _NO_ENGINE
+        try:
+            outcome, reply = self.journal.outcome_of(instruction, is_opening=not self.level)
+        finally:
+            self.engine = engine
         ledger = self.ledger
         self.ledger = Ledger(
             ledger.cost,
@@ -285,7 +221,7 @@ class Context:
 
     def note(self, text: object, locate: Locator) -> None:
         self.budget.check_time()
-        for observer in self.observers:
+        for observer in self.plugins.observers:
             observer.noted(str(text), locate())
 
     def check_call(self, depth: int, callee: str) -> None:
@@ -300,15 +236,15 @@ class Context:
     def report_choice(self, point: ChoicePoint, origin: Origin) -> None:
         if isinstance(origin.label, Placed):
             origin = origin._replace(location=origin.label.location)
-        for observer in self.observers:
+        for observer in self.plugins.observers:
             observer.opened(point, origin)
 
     def report_failure(self, reason: object, location: Location) -> None:
         reason = self.bound.reason if reason is TOO_EXPENSIVE.reason else reason
         location = reason.location if isinstance(reason, Placed) else location
-        for observer in self.observers:
+        for observer in self.plugins.observers:
             observer.failed(None if reason is None else str(reason), location, self.ledger)
 
     def report_solution(self, value: object) -> None:
-        for observer in self.observers:
+        for observer in self.plugins.observers:
             observer.solved(value, self.ledger)

@@ -22,13 +22,13 @@ Nondet: TypeAlias = Generator[Any, Any, T]
 
 
 class Chooser(Protocol):
-    """An engine's way to carry out `choose`."""
+    """What carries out `choose`."""
 
-    def __call__(self, options: Any, label: object = None, /) -> Any: ...
+    def choose(self, options: Any, label: object = None, /) -> Any: ...
 
 
 class Shield(Protocol):
-    """What ends a branch in code that may catch every exception. `engine.branch` has the one there is."""
+    """What ends a branch in code that may catch every exception. `world.branch` has the one there is."""
 
     def end(self, failure: Failure) -> NoReturn:
         """End the branch with this failure, unless an earlier one has, and raise that."""
@@ -44,7 +44,8 @@ class Host(Protocol):
     """The search that is running, as `fail`, `require` and `choose` see it."""
 
     halted: Failure | None
-    chooser: Chooser
+    engine: Any
+    """A `Chooser`."""
     shield: "Shield | None"
 
 
@@ -187,7 +188,7 @@ def choose(options: Iterable[T], label: object = None) -> T:
     host = current.host
     if host is None:
         raise _outside("choose")
-    value: T = host.chooser(options, label)
+    value: T = host.engine.choose(options, label)
     return value
 
 

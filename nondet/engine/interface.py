@@ -1,17 +1,48 @@
-"""The engine interface, and the three ways to attach to an engine: hooks, monitors and observers."""
+"""Two of the seams: an engine runs a program's branches, and a strategy decides which it runs next."""
 
-import enum
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from nondet.base.locations import Location
-from nondet.engine.ledger import Ledger
+from nondet.base.errors import UsageError
+from nondet.engine.ledger import Cost
+from nondet.engine.plugins import Skipping
 from nondet.engine.points import ChoicePoint, Leaf
 
+if TYPE_CHECKING:
+    from nondet.engine.context import Context
 
-class Engine(Protocol):
-    """Something that runs a program's branches, and keeps its counts in a `Context`."""
 
+class Driver:
+    """An engine, as the program that it runs sees it. This base stands for it where no choice can be made."""
+
+    def choose(self, options: Any, label: object = None) -> Any:
+        """Carry out `choose`."""
+        raise UsageError(
+            "choose() was called within record() or while options were being read, where a replay "
+            "would not meet it. Choose first, and pass the value in"
+        )
+
+    def fall_back(self, reason: str) -> None:
+        """Unless this is replay, end the running node so that replay does it again."""
+
+    def is_repeating(self) -> bool:
+        """Tell whether the run is still on its way to a node that no run has reached."""
+        return False
+
+    def latest_choice(self) -> ChoicePoint:
+        """Return the choice that `choose` has just made."""
+        raise NotImplementedError
+
+
+class Engine(Driver, ABC):
+    """Runs a program's branches, and keeps its counts in a `Context`. While it does, it is `context.engine`."""
+
+    cutoff: Cost | None = None
+    """The strategy would drop a new choice with this floor or more, so the engine need not give that back."""
+
+    @abstractmethod
     def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
         """Try what is left of `start`, depth first, giving solutions and whatever is not explored.
 
@@ -21,77 +52,24 @@ class Engine(Protocol):
         """
 
 
-Hook: TypeAlias = Callable[[ChoicePoint], None]
-"""Reorders or narrows a new choice point, before the engine descends into it.
+@dataclass(frozen=True)
+class Strategy:
+    """An order in which to explore. Searches share a strategy, so the state of an iteration stays within the call.
 
-It is not called for one that `explore` gives back at `max_depth`. If an engine does a node over again, the
-hook gets that node's choice point anew.
-"""
-
-Monitor: TypeAlias = Callable[[ChoicePoint], None]
-"""Learns where the search is at each check, which comes before a node. `Context.request_check` asks for one."""
-
-
-class Schedule(NamedTuple):
-    """The label of a choice that a scheduler makes, as opposed to the program's own."""
-
-    location: Location | None = None
-    """The line to show, if it is not the one that is running."""
-    is_narrated: bool = False
-    """Whether notes tell what came of the choice, so that a trace can leave the choice out."""
-    is_of_threads: bool = False
-    """Whether the options are real threads. Each then starts with the thread's name and " at "."""
-
-
-class Skipping(enum.Enum):
-    """How a scheduler may skip schedules that are equivalent to others in the same search."""
-
-    NONE = enum.auto()
-    """The search does not try every branch: it follows a path, or takes samples."""
-    BY_PATH = enum.auto()
-    """It may end a branch, for a reason that lies in its path alone."""
-    LAZILY = enum.auto()
-    """The search is depth first, so it may try one option, and add others as it finds them needed."""
-
-
-class Origin(NamedTuple):
-    """Where a choice was made."""
-
-    location: Location
-    label: object = None
-    callers: Callable[[], Sequence[Location]] = tuple
-    """Finds the user's lines that led there, the innermost first. It works only during `Observer.opened`."""
-
-    @property
-    def title(self) -> str | None:
-        """The label that the user gave."""
-        return None if self.label is None or type(self.label) is Schedule else str(self.label)
-
-
-class Observer:
-    """Sees each node: `enter`, then any `noted`, then one of the other three.
-
-    The start of the program comes first, with no `enter`. An `enter` may be repeated before
-    its outcome, and then starts that node over.
+    A subclass declares what holds of it. The defaults claim nothing but that it ends, and so are always safe.
     """
 
-    wants_all_failures = False
-    """Whether `failed` is also called for the branches within tabled calls, which have no path of their own."""
+    name: ClassVar[str] = "this strategy"
+    """The modifier that asks for it."""
+    ranks_by_cost: ClassVar[bool] = False
+    can_resume: ClassVar[bool] = False
+    """Whether it makes one depth-first pass, so that a position can say how far it has got."""
+    can_split: ClassVar[bool] = False
+    """Whether `parallel` may put depth-first searches of the parts of the tree in its place."""
+    ends: ClassVar[bool] = True
+    """Whether it gives each solution at most once, and so ends if the tree does."""
+    skipping: ClassVar[Skipping] = Skipping.NONE
 
-    def started(self) -> None:
-        """A pass begins, in which the nodes of earlier passes may come again."""
-
-    def enter(self, point: ChoicePoint, index: int, value: object) -> None:
-        pass
-
-    def noted(self, text: str, location: Location) -> None:
-        pass
-
-    def opened(self, point: ChoicePoint, origin: Origin) -> None:
-        pass
-
-    def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
-        pass
-
-    def solved(self, value: object, ledger: Ledger) -> None:
-        pass
+    def __call__(self, engine: Engine, context: "Context") -> Iterator[Leaf]:
+        """Give the solutions, from one or more passes that each start at `context.new_pass()`."""
+        raise NotImplementedError

@@ -17,13 +17,13 @@ _PATH_NOTE = "nondet: on the path"
 
 
 class Order(Protocol):
-    """A permutation: the index of the option to try at each position."""
+    """A permutation: the index of the option to try at each rank."""
 
-    def __getitem__(self, position: int, /) -> int: ...
+    def __getitem__(self, rank: int, /) -> int: ...
 
 
 class ChoicePoint:
-    """A choice that a branch has reached, with the positions from `next` up to `stop` still to try.
+    """A choice that a branch has reached, with the ranks from `next` up to `stop` still to try.
 
     docs/architecture.md lists its invariants. It has no `__init__`, because engines make one for each
     choice and that call would show in their speed.
@@ -59,7 +59,7 @@ class ChoicePoint:
     stream: Stream | None
     """The options, if they come from an iterator."""
     order: Order | None
-    """None if the option at each position is the one with that index. A list has only the options worth trying."""
+    """None if the option at each rank is the one with that index. A list has only the options worth trying."""
     next: int
     stop: int
     """`ENDLESS` until a stream runs out."""
@@ -81,8 +81,8 @@ class ChoicePoint:
             return len(self.order if isinstance(self.order, list) else self.options) - self.next
         return 0 if self.stream.value is END else None
 
-    def index_at(self, position: int) -> int:
-        return position if self.order is None else self.order[position]
+    def index_at(self, rank: int) -> int:
+        return rank if self.order is None else self.order[rank]
 
     def list_options(self, most: int) -> None:
         """Read a new choice's stream, if it has one, to its end or to one option more than `most`."""

@@ -64,7 +64,36 @@ def attach(indices: tuple[int, ...], records: Records) -> tuple[int, ...]:
     return path
 
 
-def call(instruction: Record[Any]) -> tuple[Outcome, Send | Throw]:
+class Journal:
+    """Makes the recorded calls of one iteration, but for those whose outcomes it has been given."""
+
+    __slots__ = ("_opening", "is_repeatable", "script")
+
+    def __init__(self) -> None:
+        self.script: list[Outcome] = []
+        """The outcomes that a path has brought along, the next one last."""
+        self._opening: list[Outcome] = []
+        self.is_repeatable = True
+        """False once a function has been called that might give something else if it were called again."""
+
+    def outcome_of(self, instruction: Record[Any], is_opening: bool) -> tuple[Outcome, Send | Throw]:
+        """Return the outcome, and what this run gets. A call `is_opening` if it comes before the first choice."""
+        if self.script:
+            return (outcome := self.script.pop()), recall(outcome, instruction)
+        outcome, reply = _call(instruction)
+        # The library marks the functions that it records only to save time.
+        self.is_repeatable &= getattr(instruction.function, "__nondet_repeatable__", False) is True
+        if is_opening:
+            self._opening.append(outcome)
+        return outcome, reply
+
+    def rewind(self) -> None:
+        """Let another pass have the same opening outcomes."""
+        if self._opening:
+            self.script = self._opening[::-1]
+
+
+def _call(instruction: Record[Any]) -> tuple[Outcome, Send | Throw]:
     """Make the call. Return its outcome, and what this first run gets."""
     name = name_of(instruction.function)
     try:
@@ -80,11 +109,6 @@ def call(instruction: Record[Any]) -> tuple[Outcome, Send | Throw]:
         ) from error
     outcome = Outcome(name, kept, False, kept is value)
     return outcome, outcome.give()
-
-
-def is_repeatable(instruction: Record[Any]) -> bool:
-    """Tell whether the function is one that the library records only to save time."""
-    return getattr(instruction.function, "__nondet_repeatable__", False) is True
 
 
 def recall(outcome: Outcome | None, instruction: Record[Any]) -> Send | Throw:

@@ -54,7 +54,7 @@ class NestedCall:
 
 
 @dataclass(slots=True)
-class Errand:
+class InternalCall:
     """An instruction by which the library has a function called, whose errors the program must not catch."""
 
     __nondet_constant__ = True
@@ -117,7 +117,7 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:  # 
         return GO_ON
     if instruction is fail:
         return FAILED
-    if kind is Errand:
+    if kind is InternalCall:
         return Send(instruction.function())
     raise _not_an_instruction(instruction)
 

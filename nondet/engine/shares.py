@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from nondet.engine.plugins import Plugin
 from nondet.engine.points import ENDLESS, ChoicePoint
 
 T = TypeVar("T")
@@ -10,6 +11,13 @@ T = TypeVar("T")
 NEGLIGIBLE = 0.01
 """A choice over an iterator makes the share unknown, unless less than this much of the tree lies below it."""
 _SAMPLES = 64
+
+
+class Estimate(Plugin):
+    """A strategy's own measure of how much is done, where the place of the last node would not tell."""
+
+    def __init__(self, share_done: Callable[[], float | None] = lambda: None) -> None:
+        self.share_done = share_done
 
 
 class _Weighted(NamedTuple):

@@ -3,32 +3,26 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 from types import GeneratorType
-from typing import Any, NoReturn
+from typing import Any
 
 from nondet.base.cpython import binds_outer_name, held_by
-from nondet.base.errors import Failure, UsageError
+from nondet.base.errors import Failure
 from nondet.engine.budget import Budget
 from nondet.engine.cleanup import close_each
-from nondet.engine.instructions import Host
+from nondet.engine.instructions import Chooser, Host
 
 END: Any = object()
 """Stands for the option after an iterator's last."""
 
 
-def refuse_to_choose(options: object, label: object = None) -> NoReturn:
-    raise UsageError(
-        "choose() was called within record() or while options were being read, where a replay "
-        "would not meet it. Choose first, and pass the value in"
-    )
-
-
 class Streams:
     """The generators of options that one iteration has open, and whether reading them is harmless."""
 
-    __slots__ = ("budget", "host", "of_run", "parked", "trusted")
+    __slots__ = ("budget", "host", "no_engine", "of_run", "parked", "trusted")
 
-    def __init__(self, host: Host, budget: Budget) -> None:
-        self.host, self.budget = host, budget
+    def __init__(self, host: Host, budget: Budget, no_engine: Chooser) -> None:
+        """`no_engine` refuses any `choose` while options are being read."""
+        self.host, self.budget, self.no_engine = host, budget, no_engine
         self.of_run: dict[Stream | _Callback, None] = {}
         """Those to close when the current run ends, the oldest first."""
         self.parked: dict[Stream, None] = {}
@@ -98,7 +92,7 @@ class Stream:
         """Return up to `count` items of this stream's iterator, or of a slice of it."""
         host, budget = self.owner.host, self.owner.budget
         values: list[Any] = []
-        chooser, host.chooser = host.chooser, refuse_to_choose
+        engine, host.engine = host.engine, self.owner.no_engine
         shield, host.shield = host.shield, None  # A failure here ends the options, and not the branch.
         try:
             if budget.deadline is None:
@@ -108,7 +102,7 @@ class Stream:
         except Failure:  # Every later option lies behind the same failure, so the options end here.
             host.halted = None
         finally:
-            host.chooser, host.shield = chooser, shield
+            host.engine, host.shield = engine, shield
         return values
 
     def park(self) -> None:

@@ -5,9 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 from nondet.base.formatting import one_line, show
 from nondet.base.locations import NOWHERE, Location, raised_at
+from nondet.engine.context import Context
 from nondet.engine.instructions import Call
-from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
+from nondet.engine.plugins import Observer, Origin
 from nondet.engine.points import ChoicePoint
 from nondet.engine.replay.follow import Misfit, checked_path, follow
 from nondet.observers.rows import Rows
@@ -83,11 +84,11 @@ class Recorder(Observer):
         self.outcome = f"returned {show(value)}" + (f" at cost {ledger.cost}" if ledger.cost else "")
 
 
-def explain(call: Call, path: Iterable[int], max_calls: int) -> Explanation:
-    recorder = Recorder()
+def explain(call: Call, path: Iterable[int], context: Context) -> Explanation:
+    recorder = context.attach(Recorder())
     indices = checked_path(path)
     try:
-        follow(call, indices, max_calls, recorder)
+        follow(call, indices, context)
     except Misfit:
         raise
     except Exception as error:

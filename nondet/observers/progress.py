@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from nondet.engine.context import Context
+from nondet.engine.plugins import Plugin
 from nondet.engine.points import ChoicePoint
-from nondet.engine.shares import share_before
+from nondet.engine.shares import Estimate, share_before
 
 
 class Reading(NamedTuple):
@@ -24,35 +25,31 @@ class Reading(NamedTuple):
     """How much of the whole that is, if it can be estimated."""
 
 
-class _Gauge:
-    """Takes readings of a search from another thread. As a monitor, it learns where the search is."""
+class _Gauge(Plugin):
+    """Takes readings of a search from another thread. At each check, it learns where the search is."""
 
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self._bound = context, context.bound
         self._point: ChoicePoint | None = None
         self.is_finished = False
 
-    def __call__(self, point: ChoicePoint) -> None:
+    def on_check(self, point: ChoicePoint) -> None:
         self._point = point
 
     def read(self) -> Reading:
         context = self._context
-        context.request_check()  # The position that this brings serves the next reading.
+        context.request_check()  # The place that this brings serves the next reading.
         words = f"{context.nodes:,} nodes, {context.solutions:,} solutions"
-        if context.best is not None:
-            words += (
-                f", best cost {context.best:.6g}"
-                if type(context.best) is float
-                else f", best cost {context.best}"
-            )
+        if (best := self._bound.best) is not None:
+            words += f", best cost {best:.6g}" if type(best) is float else f", best cost {best}"
         return Reading(words, context.nodes, self._share())
 
     def _share(self) -> float | None:
         context = self._context
         if self.is_finished and not context.is_cut_short:
             return 1.0
-        if context.share_done is not None:
-            return context.share_done()
+        if (estimate := context.plugins.find(Estimate)) is not None:
+            return estimate.share_done()
         return None if self._point is None else share_before(self._point)
 
 
@@ -60,7 +57,7 @@ def shown(
     solutions: Generator[Any, None, None], context: Context, delay: float
 ) -> Generator[Any, None, None]:
     """Give a search's solutions, with the display up from the first request to the last."""
-    context.monitors.append(gauge := _Gauge(context))
+    gauge = context.attach(_Gauge(context))
     with display(gauge.read, delay):
         yield from solutions
         gauge.is_finished = True

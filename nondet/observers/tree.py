@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from nondet.base.formatting import show, show_whole
 from nondet.base.locations import NOWHERE, Location, raised_at
-from nondet.engine.interface import Observer, Origin
 from nondet.engine.ledger import Ledger
+from nondet.engine.plugins import Observer, Origin
 from nondet.engine.points import ChoicePoint
 from nondet.observers.nodes import Node, top_down
 

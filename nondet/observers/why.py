@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from nondet.base.formatting import one_line, show_path
 from nondet.base.locations import Location
-from nondet.engine.interface import Observer
 from nondet.engine.ledger import Ledger
+from nondet.engine.plugins import Observer
 from nondet.engine.points import ChoicePoint, root
 from nondet.observers.rows import Rows
 

@@ -12,6 +12,7 @@ from nondet.base.locations import caller
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, current
 from nondet.engine.ledger import Actions
+from nondet.engine.plugins import Plugin
 from nondet.engine.points import Leaf
 from nondet.search.settings import Settings
 from nondet.strategies.positions import Bookmark, resumed
@@ -59,6 +60,10 @@ class Stats:
     """Time from the start of the iteration to its end, or to now."""
 
 
+def stats_of(context: Context, seconds: float) -> Stats:
+    return Stats(context.nodes, context.failures, context.solutions, context.depth, context.replayed, seconds)
+
+
 def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
     """Give the solutions found in this process.
 
@@ -74,7 +79,7 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
                 solution = detail(leaf) if detailed else leaf.value
                 if bound.optimizing:
                     bound.tighten(leaf)
-                    context.best = leaf.ledger.cost
+                    bound.best = leaf.ledger.cost
                 # No call comes between here and the `yield`, so Ctrl-C cannot part the count from the giving.
                 context.solutions += 1
                 context.leaf, current.host = leaf, outer
@@ -88,7 +93,7 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
 
 
 def _leaves(call: Call, settings: Settings, context: Context) -> Iterator[Leaf]:
-    leaves = settings.strategy(settings.engine(call, context), context)
+    leaves = context.strategy(settings.engine(call, context), context)
     return leaves if settings.start is None else resumed(leaves, settings.start.place, context)
 
 
@@ -100,7 +105,8 @@ class _Supervision:
 
     def __enter__(self) -> None:
         if isinstance(outer := current.host, Context):
-            self._context.is_within_step = outer.actions_count or outer.is_within_step
+            for plugin in outer.plugins.all:
+                plugin.on_nested_search(self._context)
         self._context.watch_arguments(self._call)
         self._context.budget.start_clock(self._context.request_check)
 
@@ -136,9 +142,8 @@ def gives_all(run: "Run[Any]") -> bool:
     return run.complete and not context.bound.optimizing and settings.start is None
 
 
-def count_actions(run: "Run[Any]") -> None:
-    """Say, before a run starts, that no action of its branches may be lost."""
-    run._context.actions_count = True  # noqa: SLF001 (users have no need of this)
+def attach_to(run: "Run[Any]", plugin: Plugin) -> None:
+    run._context.attach(plugin)  # noqa: SLF001 (users have no need of this)
 
 
 def actions_taken(run: "Run[Any]") -> Actions:
@@ -177,17 +182,10 @@ class Run(Generic[T_co]):
     ('a', 'b')
     """
 
-    def __init__(
-        self,
-        solutions: Generator[Any, None, None],
-        settings: Settings,
-        context: Context,
-        bookmark: Bookmark | None = None,
-    ) -> None:
+    def __init__(self, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> None:
         self._solutions = solutions
         self._settings = settings
         self._context = context
-        self._bookmark = bookmark
         self._ended: float | None = None
         self._exhausted = False
 
@@ -213,11 +211,12 @@ class Run(Generic[T_co]):
         >>> letters.after(run.position).all()
         ['b', 'c']
         """
-        if self._bookmark is None:
+        bookmark, parallel = self._context.plugins.find(Bookmark), self._settings.parallel
+        if bookmark is None or (parallel is not None and not parallel.ordered):
             raise misuse(
                 "a run has a position only under dfs() or shuffled(), and if its solutions come in order"
             )
-        return self._bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
+        return bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
 
     @property
     def stats(self) -> Stats:
@@ -227,11 +226,7 @@ class Run(Generic[T_co]):
         >>> next(run), run.stats.nodes
         ('a', 1)
         """
-        context = self._context
-        seconds = (self._ended or monotonic()) - context.budget.started
-        return Stats(
-            context.nodes, context.failures, context.solutions, context.depth, context.replayed, seconds
-        )
+        return stats_of(self._context, (self._ended or monotonic()) - self._context.budget.started)
 
     def __iter__(self) -> Self:
         return self

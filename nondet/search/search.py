@@ -13,18 +13,20 @@ from nondet.base.formatting import show, show_call, show_whole
 from nondet.base.locations import caller
 from nondet.base.numbers import is_number, whole
 from nondet.base.plain import is_plain
+from nondet.engine.budget import Budget
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, current, yield_from_search
-from nondet.engine.interface import Observer, Skipping
+from nondet.engine.interface import Strategy
+from nondet.engine.plugins import Observer, Plugin
 from nondet.engine.points import ChoicePoint
-from nondet.engine.replay.follow import checked_path, follow
+from nondet.engine.replay.follow import follow
 from nondet.observers.explain import Explanation, explain
 from nondet.observers.progress import shown
 from nondet.observers.tree import Grower, Tree
 from nondet.observers.why import Tally, Why
 from nondet.search.run import Run, Solution, detail, limit_reached, serial
 from nondet.search.settings import Parallelism, Settings
-from nondet.strategies.positions import Bookmark, Position
+from nondet.strategies.positions import Position
 from nondet.strategies.shuffle import seed_of
 from nondet.tabling.ways import count_ways
 
@@ -54,15 +56,17 @@ class Search(Call, Generic[T_co]):
 
     def _with(self, **changes: Any) -> "Search[Any]":
         settings = self._settings._replace(**changes)
-        if settings.strategy is not strategies.dfs and (settings.parallel or settings.start) is not None:
-            modifier = "parallel() splits" if settings.parallel else "after() goes on with"
-            raise misuse(
-                f"{modifier} a depth-first search: use dfs() or shuffled(), not {settings.strategy.__name__}()"
-            )
+        strategy = settings.strategy
+        if settings.parallel is not None and not strategy.can_split:
+            raise _not_depth_first("parallel() splits", strategy)
+        if settings.start is not None and not strategy.can_resume:
+            raise _not_depth_first("after() goes on with", strategy)
         return make_search(self.function, self.args, self.kwargs, settings)
 
-    def _start(self, context: Context, bookmark: Bookmark | None = None) -> Run[Any]:
+    def _start(self, context: Context, has_position: bool = False) -> Run[Any]:
         settings = self._settings
+        if settings.strategy.can_resume and (has_position or settings.start is not None):
+            settings.bookmark(context)
         if settings.start is not None:
             settings.start.check_fit(settings.seed, settings.depth)
         if settings.has_nothing_left:
@@ -72,16 +76,16 @@ class Search(Call, Generic[T_co]):
         else:
             from nondet.search.parallel.coordinator import distributed
 
-            solutions = distributed(self, settings, context, bookmark)
+            solutions = distributed(self, settings, context)
         if settings.progress is not None:
             solutions = shown(solutions, context, settings.progress)
-        return Run(solutions, settings, context, bookmark)
+        return Run(solutions, settings, context)
 
     def _observed(self, observer: Observer, **changes: Any) -> Run[Any]:
         """Start an iteration for an observer. It has to see every node, so the search stays in this process."""
         search = self._with(parallel=None, quiet=True, detailed=False, **changes)
         context = search._settings.context()
-        context.observers.append(observer)
+        context.attach(observer)
         return search._start(context)
 
     def __repr__(self) -> str:
@@ -98,8 +102,7 @@ class Search(Call, Generic[T_co]):
     def __iter__(self) -> Run[T_co]:
         if current.host is not None and called_by_yield_from():
             raise yield_from_search(self)
-        context = self._settings.context()
-        return self._start(context, self._settings.bookmark(context))
+        return self._start(self._settings.context(), has_position=True)
 
     def __nondet_check_call__(self) -> None:
         if self._settings.has_modifiers:
@@ -310,11 +313,12 @@ class Search(Call, Generic[T_co]):
 
     def _check_that_it_ends(self, answer: str) -> None:
         settings = self._settings
-        is_sampling = isinstance(settings.strategy, strategies.Restarts) and not settings.improving
+        is_sampling = not settings.strategy.ends and not settings.improving
         is_unlimited = settings.nodes is None and settings.seconds is None
         if is_sampling and is_unlimited and len(self.limit(quiet=True).take(2)) > 1:
             raise misuse(
-                f"restarts() gives samples without end, so {answer}() would never return: use take(n), or shuffled()"
+                f"{settings.strategy.name}() gives samples without end, so {answer}() would never return: "
+                "use take(n), or shuffled()"
             )
 
     def take(self, n: int) -> list[T_co]:
@@ -345,7 +349,7 @@ class Search(Call, Generic[T_co]):
         >>> climb(100).ways(), climb(100).count()
         (573147844013817084101, 1)
         """
-        if self._settings.improving or isinstance(self._settings.strategy, strategies.Restarts):
+        if self._settings.improving or not self._settings.strategy.ends:
             raise misuse("ways() counts each solution once, so it cannot follow improving() or restarts()")
         search = self._with(parallel=None, quiet=True, detailed=False)
         context = search._settings.context()
@@ -361,12 +365,13 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose([]))().exists()
         False
         """
-        return bool(self._settle(1, is_guard=True))
+        return bool(self._settle(1, wants_values=False))
 
-    def _settle(self, wanted: int, is_guard: bool = False) -> list[T_co]:
+    def _settle(self, wanted: int, wants_values: bool = True) -> list[T_co]:
         """Return the first solutions. There are fewer than wanted only if that is certain, `quiet` or not."""
         context = self._settings.context()
-        context.is_guard = is_guard
+        # Workers that send no values count all their solutions, and so would not stop at the first.
+        context.wants_values = wants_values or self._settings.parallel is not None
         with self._with(quiet=True)._start(context) as run:
             found: list[T_co] = more_itertools.take(wanted, run)
         if len(found) < wanted and not run.complete:
@@ -394,9 +399,8 @@ class Search(Call, Generic[T_co]):
         >>> nondet(lambda: choose("a"))().one()
         'a'
         """
-        strategy = self._settings.strategy
-        if isinstance(strategy, strategies.Restarts):  # Its second solution may be the first one again.
-            shuffled: Search[T_co] = self._with(strategy=strategies.dfs, seed=strategy.seed)
+        if not (strategy := self._settings.strategy).ends:  # Its second solution may be the first one again.
+            shuffled: Search[T_co] = self._with(strategy=strategies.dfs, seed=getattr(strategy, "seed", None))
             return shuffled.one()
         found = self._settle(2)
         if len(found) > 1:
@@ -444,7 +448,7 @@ class Search(Call, Generic[T_co]):
             so_far = (
                 "None, since there was none yet"
                 if found is _MISSING
-                else f"{show(found)}, at cost {context.best}"
+                else f"{show(found)}, at cost {context.bound.best}"
             )
             interruption.add_note(f"nondet: this exception's .best is the best solution so far: {so_far}")
             raise
@@ -461,13 +465,17 @@ class Search(Call, Generic[T_co]):
 
     # Single branches
 
+    def _one_branch(self) -> Context:
+        """Of the modifiers, only the guard on recursion applies."""
+        return Context(Budget(calls=self._settings.budget().max_calls))
+
     def replay(self, path: Iterable[int]) -> T_co:
         """Return the result of the one branch that `path` names, or raise `NoSolution` if it fails.
 
         >>> nondet(lambda: choose("abc"))().replay((2,))
         'c'
         """
-        found = follow(self, path, self._settings.budget().max_calls)
+        found = follow(self, path, self._one_branch())
         if found is None:
             raise NoSolution(f"the branch {show(path)} fails. explain(path) shows where", caller())
         if isinstance(found, ChoicePoint):
@@ -485,7 +493,7 @@ class Search(Call, Generic[T_co]):
         <...>:1: chose 'c'
         returned 'c'
         """
-        return explain(self, path, self._settings.budget().max_calls)
+        return explain(self, path, self._one_branch())
 
     # The whole search
 
@@ -534,25 +542,23 @@ def make_search(
     return search
 
 
-def below(search: Search[T_co], path: Iterable[int]) -> Search[T_co]:
-    """Return the depth-first search of the branches that start with `path`."""
-    return search._with(prefix=checked_path(path), strategy=strategies.dfs, seed=None)
+def with_strategy(search: Search[T_co], strategy: Strategy) -> Search[T_co]:
+    """Return the search with a strategy that no modifier offers."""
+    return search._with(strategy=strategy, seed=None)
 
 
-def steered(
-    search: Search[T_co], strategy: strategies.Strategy, skipping: Skipping, visit_refusal: str | None = None
-) -> Search[T_co]:
-    """Return the search with a strategy that no modifier offers, and with a reason if it cannot serve `visit`."""
-    return search._with(strategy=strategy, skipping=skipping, visit_refusal=visit_refusal)
+def with_plugin(search: Search[T_co], make: Callable[[Context], Plugin]) -> Search[T_co]:
+    """Return the search with one more plug-in, which `make` makes anew for each iteration."""
+    return search._with(plugins=(*search._settings.plugins, make))
 
 
-def batch(function: Callable[[], Any], like: Search[Any]) -> Search[Any]:
-    """Return a search, on the engine of `like`, of a program that stands for many separate searches.
+def on_engine_of(search: Search[Any], function: Callable[[], Any]) -> Search[Any]:
+    """Return a search of another program, with no modifiers."""
+    return make_search(function, (), {}, Settings(search._settings.engine))
 
-    They would share one table, so `visit` is a `UsageError` in it.
-    """
-    settings = Settings(like._settings.engine, visit_refusal="visit cannot be used in a batch of searches")
-    return make_search(function, (), {}, settings)
+
+def _not_depth_first(modifier: str, strategy: Strategy) -> UsageError:
+    return misuse(f"{modifier} a depth-first search: use dfs() or shuffled(), not {strategy.name}()")
 
 
 def _nothing() -> Generator[Any, None, None]:

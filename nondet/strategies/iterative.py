@@ -7,12 +7,14 @@ from itertools import count
 from nondet.base.errors import ReplayError
 from nondet.engine.bound import Bound
 from nondet.engine.context import Context
-from nondet.engine.interface import Engine
+from nondet.engine.interface import Engine, Strategy
 from nondet.engine.ledger import Cost
+from nondet.engine.plugins import Skipping
 from nondet.engine.points import Leaf
+from nondet.engine.shares import Estimate
 from nondet.engine.visits import NoVisitTable, RememberingVisitTable, VisitTable
-from nondet.strategies.queues import leave_out
-from nondet.strategies.shuffle import nth_seed, shuffler
+from nondet.strategies.depth_first import leave_out
+from nondet.strategies.shuffle import Shuffler, nth_seed
 
 ATTEMPT_NODES = 128
 """The nodes that the shortest attempts of `restarts` may take."""
@@ -46,17 +48,21 @@ class _Reach:
 _ANY_DEPTH = float("inf")
 
 
-def deepening(engine: Engine, context: Context) -> Iterator[Leaf]:
+class Deepening(Strategy):
     """Korf's IDA*. Until a pass meets a cost, the passes go one choice deeper each time."""
-    bound, visits = context.bound, context.visits
-    context.measure_progress_by(lambda: None)
-    try:
-        yield from _Deepening(engine, context).leaves()
-    finally:
-        context.bound, context.visits = bound, visits
+
+    name, ranks_by_cost, skipping = "deepening", True, Skipping.BY_PATH
+
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        bound, visits = context.bound, context.visits
+        context.attach(Estimate())
+        try:
+            yield from _Passes(engine, context).leaves()
+        finally:
+            context.bound, context.visits = bound, visits
 
 
-class _Deepening:
+class _Passes:
     """The passes of one iteration. Each gives the solutions that lie beyond the reach of the one before it."""
 
     def __init__(self, engine: Engine, context: Context) -> None:
@@ -119,22 +125,22 @@ def _passes_differ(before: int, now: int) -> ReplayError:
 
 
 @dataclass(frozen=True)
-class Restarts:
+class Restarts(Strategy):
     """Shuffled attempts on the schedule of Luby, Sinclair and Zuckerman, of which each ends at its first solution."""
 
     seed: int
-    __name__ = "restarts"
+    name, ends, skipping = "restarts", False, Skipping.BY_PATH
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         budget = context.budget
-        context.measure_progress_by(lambda: None)
+        context.attach(Estimate())
         for attempt in count(1):
-            context.hooks.insert(0, hook := shuffler(nth_seed(self.seed, attempt), budget))
+            shuffler = context.attach(Shuffler(nth_seed(self.seed, attempt), budget))
             context.start_slice(ATTEMPT_NODES * luby(attempt))
             try:
                 leaf = _first_leaf(engine, context)
             finally:
-                context.hooks.remove(hook)
+                context.plugins.remove(shuffler)
                 is_unfinished = budget.spent
                 budget.end_slice()
             if leaf is not None:

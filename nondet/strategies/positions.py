@@ -17,6 +17,7 @@ from nondet.base.errors import ReplayError, misuse
 from nondet.base.formatting import show
 from nondet.engine.context import Context
 from nondet.engine.ledger import Cost
+from nondet.engine.plugins import Plugin
 from nondet.engine.points import ENDLESS, ChoicePoint, Leaf
 from nondet.strategies.descent import Descent
 
@@ -31,15 +32,15 @@ def _checksum(numbers: Iterable[int]) -> int:
 
 
 class Place(NamedTuple):
-    """A node that has not been tried: the position taken at each choice on its way, and its own."""
+    """A node that has not been tried: the rank taken at each choice on its way, and its own."""
 
-    positions: tuple[int, ...] = ()
+    ranks: tuple[int, ...] = ()
     shape: int = 0
     """A checksum of how many options each of those choices has."""
 
     @staticmethod
-    def of(positions: Iterable[int], sizes: Iterable[int]) -> "Place":
-        return Place(tuple(positions), _checksum(0 if size == ENDLESS else size for size in sizes))
+    def of(ranks: Iterable[int], sizes: Iterable[int]) -> "Place":
+        return Place(tuple(ranks), _checksum(0 if size == ENDLESS else size for size in sizes))
 
 
 class _Has(enum.IntFlag):
@@ -82,7 +83,7 @@ class Position(NamedTuple):
         }
         numbers = [sum(flag.value for flag, field in fields.items() if field is not None)]
         numbers += [number for field in fields.values() for number in field or ()]
-        numbers += [*self.place.positions, self.place.shape]
+        numbers += [*self.place.ranks, self.place.shape]
         return (*numbers, _checksum(numbers))
 
     @staticmethod
@@ -120,17 +121,17 @@ def _ratio(cost: Cost) -> tuple[int, int]:
     return int(numerator), int(denominator)
 
 
-def _place_before(point: ChoicePoint, position: int) -> Place:
+def _place_before(point: ChoicePoint, rank: int) -> Place:
     """Only what never changes of the choice points is read, so the search may have moved on."""
     points = point.lineage()
-    above = [_position_of(parent, child.index) for parent, child in pairwise(points)]
-    return Place.of([*above, position], (point.size for point in points))
+    above = [_rank_of(parent, child.index) for parent, child in pairwise(points)]
+    return Place.of([*above, rank], (point.size for point in points))
 
 
-def _position_of(point: ChoicePoint, index: int) -> int:
+def _rank_of(point: ChoicePoint, index: int) -> int:
     if point.order is None:
         return index
-    return next(position for position in count() if point.index_at(position) == index)
+    return next(rank for rank in count() if point.index_at(rank) == index)
 
 
 class _Mark(NamedTuple):
@@ -141,38 +142,40 @@ class _Mark(NamedTuple):
     """How many solutions the consumer had got when the search came to that place. It is negative while skipping."""
 
 
-class Bookmark:
+class Bookmark(Plugin):
     """Keeps the position of one iteration.
 
-    The search is marked only now and then, and the solutions since are counted. A mark is replaced in one
-    assignment, so the position is right wherever Ctrl-C strikes.
+    The search is marked only now and then, and the solutions since are counted. So the inner loop keeps no
+    position. A mark is replaced in one assignment, so the position is right wherever Ctrl-C strikes.
     """
+
+    due = 0
 
     def __init__(self, start: Position, context: Context) -> None:
         self._start, self._context = start, context
+        self.to_skip = start.skip
+        """How many more solutions an earlier iteration has given already."""
         self._mark = _Mark(lambda: start.place, -start.skip)
         self._stride, self._marked_at = 1, monotonic()
-        context.next_bookmark = 0
 
-    def move_to_node(self, point: ChoicePoint) -> None:
-        """A monitor. It asks to be called again after as many nodes as take a short time."""
-        context = self._context
-        if context.nodes >= context.next_bookmark:
+    def on_check(self, point: ChoicePoint) -> None:
+        """Mark the node, and ask for the next check after as many nodes as take a short time."""
+        if (nodes := self._context.nodes) >= self.due:
             now = monotonic()
             is_quick = now - self._marked_at < _SECONDS_BETWEEN_MARKS / 2
             self._stride, self._marked_at = self._stride * 4 if is_quick else self._stride // 2 + 1, now
-            context.next_bookmark = context.nodes + self._stride
-        if not context.is_node_discounted:
-            self.move(partial(_place_before, point, point.next))
+            self.due = nodes + self._stride
+        self.move(partial(_place_before, point, point.next))
 
     def move(self, place: Callable[[], Place]) -> None:
         """Mark a place before which every solution has been given or skipped, and no later one."""
-        self._mark = _Mark(place, self._context.solutions - self._context.to_skip)
+        self._mark = _Mark(place, self._context.solutions - self.to_skip)
 
     def position(self, is_at_end: bool) -> Position:
         context, start = self._context, self._start
-        self._check_that_it_can_be_repeated()
-        bounds = [bound for bound in (context.best, start.bound) if bound is not None]
+        if (hidden := hidden_state(context)) is not None:
+            raise misuse(f"this run has no position, since one cannot hold {hidden}")
+        bounds = [bound for bound in (context.bound.best, start.bound) if bound is not None]
         common = start._replace(
             has_cut=context.budget.has_cut,
             is_improving=context.bound.optimizing,
@@ -182,7 +185,7 @@ class Bookmark:
             return common._replace(place=Place(), skip=0, is_at_end=True)
         if (leaf := context.leaf) is not None and leaf.depth:
             return common._replace(
-                place=_place_before(leaf.point, _position_of(leaf.point, leaf.index) + 1), skip=0
+                place=_place_before(leaf.point, _rank_of(leaf.point, leaf.index) + 1), skip=0
             )
         place, solutions = self._mark
         # The bound of an improving search leaves out what has been given.
@@ -190,53 +193,48 @@ class Bookmark:
             place=place(), skip=0 if context.bound.optimizing else context.solutions - solutions
         )
 
-    def _check_that_it_can_be_repeated(self) -> None:
-        context = self._context
-        if context.visits.is_used:
-            raise misuse("this run has no position, since one cannot hold the keys that visit() has seen")
-        if context.has_recorded:
-            raise misuse(
-                "this run has no position, since one cannot hold what record() has given. "
-                "Make the call before the search, and pass its result in"
-            )
-        if context.has_threads:
-            raise misuse("this run has no position, since one cannot hold which orders of threads are left")
+
+def hidden_state(context: Context) -> str | None:
+    """Return what an iteration knows that decides the solutions to come, and that no position holds."""
+    if context.visits.is_used:
+        return "the keys that visit() has seen"
+    if not context.journal.is_repeatable:
+        return "what record() has given. Make the call before the search, and pass its result in"
+    return next(filter(None, [plugin.hidden_state for plugin in context.plugins.all]), None)
 
 
 class _Resumption(Descent):
     """Leads a search down to a place, and checks that the choices on the way are as they were."""
 
     def __init__(self, place: Place, context: Context) -> None:
-        super().__init__(place.positions)
+        super().__init__(place.ranks)
         self._place, self._context = place, context
         self._has_ended = False
 
     def meet(self, point: ChoicePoint) -> None:
-        if self.positions[point.depth] > point.stop:
+        if self.ranks[point.depth] > point.stop:
             raise _misfit()
-        if self._has_arrived and Place.of(self.positions, (each.size for each in self.points)) != self._place:
+        if self._has_arrived and Place.of(self.ranks, (each.size for each in self.points)) != self._place:
             raise _misfit()
 
     @property
     def _has_arrived(self) -> bool:
-        return len(self.points) == len(self.positions)
+        return len(self.points) == len(self.ranks)
 
-    def watch(self, point: ChoicePoint) -> None:
-        """A monitor. The way down counts as replay, or a limit might never let the search get further."""
-        if self._has_ended:
-            return
+    def on_check(self, point: ChoicePoint) -> bool:
+        """The way down counts as replay, with its tabled calls, or a limit might never let the search get further."""
         if self.leads_down(point, point.next):
-            self._context.discount_node()
-        else:
-            self.end()
+            self._context.nodes = 0
+            return True
+        self.end()
+        return False
 
     def end(self) -> None:
         """Check that the way down has not ended early, unless a bound or a limit explains that."""
         if self._has_ended:
             return
         context, self._has_ended = self._context, True
-        context.hooks.remove(self)  # An engine is faster with no hooks.
-        context.nodes = max(context.nodes, 0)
+        context.plugins.remove(self)
         is_explained = context.bound.cost is not None or context.budget.left_out is not None
         if not (self._has_arrived or is_explained):
             raise _misfit()
@@ -244,13 +242,11 @@ class _Resumption(Descent):
 
 def resumed(leaves: Iterator[Leaf], place: Place, context: Context) -> Iterator[Leaf]:
     """Give the leaves of a depth-first search, which has not begun, from a place on."""
-    resumption = _Resumption(place, context)
-    context.hooks.append(resumption)
-    context.monitors.insert(0, resumption.watch)
+    resumption, bookmark = context.attach(_Resumption(place, context)), context.plugins.find(Bookmark)
     for leaf in leaves:
         resumption.end()
-        if context.to_skip:
-            context.to_skip -= 1
+        if bookmark is not None and bookmark.to_skip:
+            bookmark.to_skip -= 1
         else:
             yield leaf
     resumption.end()

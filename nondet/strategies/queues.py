@@ -1,8 +1,8 @@
-"""Strategies decide which choice point an engine explores next. None of them runs a program."""
+"""Strategies that keep the choice points still to explore in a queue, and explore one level at a time."""
 
 import heapq
 from collections import deque
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from itertools import count
 from operator import attrgetter, itemgetter
@@ -11,80 +11,78 @@ from typing import TypeAlias
 from nondet.base.errors import LimitReached
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
-from nondet.engine.interface import Engine
+from nondet.engine.interface import Engine, Strategy
 from nondet.engine.ledger import Cost
+from nondet.engine.plugins import Skipping
 from nondet.engine.points import ENDLESS, ChoicePoint, Leaf
-from nondet.engine.shares import share_outside
+from nondet.engine.shares import Estimate, share_outside
+from nondet.strategies.depth_first import leave_out, too_wide
 
-Strategy: TypeAlias = Callable[[Engine, Context], Iterator[Leaf]]
-_Expansion: TypeAlias = Callable[[Engine, Budget, ChoicePoint], Iterator[Leaf | ChoicePoint]]
 _HeapEntry: TypeAlias = tuple[Cost, int, int, Leaf | ChoicePoint]
 """The floor, the negated depth, a serial number and the item. Bare tuples are what `heapq` compares fastest."""
 
 
-def dfs(engine: Engine, context: Context) -> Iterator[Leaf]:
-    for found in engine.explore(context.new_pass(), context.budget.max_depth):
-        if isinstance(found, Leaf):
-            yield found
-        else:
-            leave_out(found, context.budget)
+class BreadthFirst(Strategy):
+    """Each choice tries all its options, in the order in which the choices were found."""
+
+    name, skipping, takes_turns = "bfs", Skipping.BY_PATH, False
+
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        queue, expand = deque([context.new_pass()]), _expand_one if self.takes_turns else _expand_all
+        context.attach(Estimate(lambda: share_outside(queue)))
+        while queue:
+            point = queue.popleft()
+            if _is_wanted(point, queue, context):
+                for found in expand(engine, context.budget, point):
+                    if isinstance(found, ChoicePoint):
+                        queue.append(found)
+                    else:
+                        yield found
 
 
-def bfs(engine: Engine, context: Context) -> Iterator[Leaf]:
-    return _in_turn(engine, context, _expand_all)
-
-
-def fair(engine: Engine, context: Context) -> Iterator[Leaf]:
+class Fair(BreadthFirst):
     """Each choice tries one option and goes to the back of the queue, so every node gets its turn."""
-    return _in_turn(engine, context, _expand_one)
+
+    name, takes_turns = "fair", True
 
 
-def _in_turn(engine: Engine, context: Context, expand: _Expansion) -> Iterator[Leaf]:
-    queue = deque([context.new_pass()])
-    context.measure_progress_by(lambda: share_outside(queue))
-    while queue:
-        point = queue.popleft()
-        if _is_wanted(point, queue, context):
-            for found in expand(engine, context.budget, point):
-                if isinstance(found, ChoicePoint):
-                    queue.append(found)
-                else:
-                    yield found
+class BestFirst(Strategy):
+    """A*. A solution waits in the heap like any choice, until nothing cheaper can come."""
 
+    name, ranks_by_cost, skipping = "best_first", True, Skipping.BY_PATH
 
-def best_first(engine: Engine, context: Context) -> Iterator[Leaf]:
-    """A solution waits in the heap like any choice, until nothing cheaper can come."""
-    heap: list[_HeapEntry] = [(0, 0, 0, context.new_pass())]
-    serial_numbers = count(1)
-    context.measure_progress_by(lambda: share_outside(heap, itemgetter(-1)))
-    while heap:
-        floor, _, _, item = heapq.heappop(heap)
-        if isinstance(item, Leaf):
-            if _is_cheapest(item, context):
-                yield item
-        elif _is_wanted(item, heap, context):
-            for found in _expand_all(engine, context.budget, item):
-                if isinstance(found, ChoicePoint):
-                    heapq.heappush(heap, (found.ledger.floor, -found.depth, next(serial_numbers), found))
-                elif found.cost <= floor or context.bound.optimizing:
-                    yield found
-                else:
-                    heapq.heappush(heap, (found.cost, -found.depth, next(serial_numbers), found))
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        heap: list[_HeapEntry] = [(0, 0, 0, context.new_pass())]
+        serial_numbers = count(1)
+        context.attach(Estimate(lambda: share_outside(heap, itemgetter(-1))))
+        while heap:
+            floor, _, _, item = heapq.heappop(heap)
+            if isinstance(item, Leaf):
+                if _is_cheapest(item, context):
+                    yield item
+            elif _is_wanted(item, heap, context):
+                for found in _expand_all(engine, context.budget, item):
+                    if isinstance(found, ChoicePoint):
+                        heapq.heappush(heap, (found.ledger.floor, -found.depth, next(serial_numbers), found))
+                    elif found.cost <= floor or context.bound.optimizing:
+                        yield found
+                    else:
+                        heapq.heappush(heap, (found.cost, -found.depth, next(serial_numbers), found))
 
 
 @dataclass(frozen=True)
-class Beam:
+class Beam(Strategy):
     """Level by level, keeping only the choices of least cost plus estimate, and of those the earlier ones."""
 
     width: int
-    __name__ = "beam"
+    name, ranks_by_cost, skipping = "beam", True, Skipping.BY_PATH
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         level = [context.new_pass()]
-        context.measure_progress_by(lambda: None)
+        context.attach(Estimate())
         while level:
             below: list[ChoicePoint] = []
-            context.cutoff = None
+            engine.cutoff = None
             for point in level:
                 if not _is_wanted(point, below, context):
                     continue
@@ -96,14 +94,14 @@ class Beam:
                     else:
                         below.append(found)
                 if len(below) >= 2 * self.width:
-                    self._narrow(below, context)
-            self._narrow(level := below, context)
+                    self._narrow(below, engine, context)
+            self._narrow(level := below, engine, context)
 
-    def _narrow(self, points: list[ChoicePoint], context: Context) -> None:
+    def _narrow(self, points: list[ChoicePoint], engine: Engine, context: Context) -> None:
         points.sort(key=attrgetter("ledger.floor"))
         if len(points) > self.width and not context.bound.beats(points[self.width].ledger.floor):
             context.budget.dropped_by = f"beam({self.width})"
-            context.cutoff = points[self.width - 1].ledger.floor
+            engine.cutoff = points[self.width - 1].ledger.floor
         del points[self.width :]
 
 
@@ -147,26 +145,9 @@ def _expand_stream(engine: Engine, budget: Budget, point: ChoicePoint) -> Iterat
 
 def _expand_one(engine: Engine, budget: Budget, point: ChoicePoint) -> Iterator[Leaf | ChoicePoint]:
     """Try the next option of one choice, and give the choice back if it may have more."""
-    position, stop = point.next, point.stop
-    point.stop = position + 1
+    rank, stop = point.next, point.stop
+    point.stop = rank + 1
     yield from engine.explore(point, point.depth + 1)
-    if position < point.next < stop:
+    if rank < point.next < stop:
         point.stop = stop
         yield point
-
-
-def leave_out(point: ChoicePoint, budget: Budget) -> None:
-    """Account for a choice that an engine has given back, or raise if a guard and no limit has caused that."""
-    if not (budget.spent or budget.limits_depth):
-        raise LimitReached(
-            f"a path has over {budget.max_depth:,} choices, so the program may never end. fair() and bfs() "
-            "get past endless branches, and limit(depth=...) cuts them off or lifts this guard"
-        )
-    (budget.leave_out if budget.spent else budget.cut)(point.ledger.floor)
-
-
-def too_wide(width: int) -> LimitReached:
-    return LimitReached(
-        f"a choice has over {width:,} options, and this strategy needs them all. "
-        "fair() and dfs() take them one by one, and limit(nodes=...) lifts this guard"
-    )

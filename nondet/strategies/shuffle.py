@@ -4,9 +4,9 @@ import os
 
 from nondet.base.plain import sort_key
 from nondet.engine.budget import UNLIMITED, Budget
-from nondet.engine.interface import Hook
+from nondet.engine.plugins import Plugin, Priority, Skipping
 from nondet.engine.points import ChoicePoint
-from nondet.strategies.queues import too_wide
+from nondet.strategies.depth_first import too_wide
 
 _WORD = 2**64 - 1
 
@@ -26,13 +26,13 @@ class _Shuffle:
         self.key, self._size, self._done = key, size, 0
         self._moved: dict[int, int] = {}
 
-    def __getitem__(self, position: int) -> int:
+    def __getitem__(self, rank: int) -> int:
         moved = self._moved
-        while (here := self._done) <= position:
+        while (here := self._done) <= rank:
             there = here + _mix(~self.key, here) % (self._size - here)
             moved[here], moved[there] = moved.get(there, there), moved.get(here, here)
             self._done += 1
-        return moved[position]
+        return moved[rank]
 
 
 def nth_seed(seed: int, number: int) -> int:
@@ -48,18 +48,21 @@ def seed_of(value: object) -> int:
     return int.from_bytes(hashlib.sha256(text).digest()[:8])
 
 
-def shuffler(seed: int, budget: Budget) -> Hook:
-    """Return a hook that orders each choice by the seed and the path alone."""
-    # An endless iterator would fill the memory, so only a number of nodes lifts the guard on those.
-    most_to_read = max(Budget.max_width, 0 if budget.max_nodes >= UNLIMITED else budget.max_nodes)
+class Shuffler(Plugin):
+    """Orders each choice by the seed and the path alone."""
 
-    def shuffle(point: ChoicePoint) -> None:
-        widest = budget.max_width if point.stream is None else most_to_read
-        point.list_options(most_to_read)
+    priority, skipping = Priority.REORDERS, Skipping.BY_PATH
+
+    def __init__(self, seed: int, budget: Budget) -> None:
+        self._seed, self._budget = seed, budget
+        # An endless iterator would fill the memory, so only a number of nodes lifts the guard on those.
+        self._most_to_read = max(Budget.max_width, 0 if budget.max_nodes >= UNLIMITED else budget.max_nodes)
+
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        widest = self._budget.max_width if point.stream is None else self._most_to_read
+        point.list_options(self._most_to_read)
         if point.stop > widest:
             raise too_wide(widest)
         above = point.parent.order
-        key = _mix(above.key if isinstance(above, _Shuffle) else seed, point.index)
+        key = _mix(above.key if isinstance(above, _Shuffle) else self._seed, point.index)
         point.order = _Shuffle(key, point.stop)
-
-    return shuffle

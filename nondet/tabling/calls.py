@@ -8,9 +8,9 @@ from nondet.base.plain import in_order
 from nondet.engine.calls import SearchedApart
 from nondet.engine.context import Context
 from nondet.engine.instructions import Nondet, choice, cost, current
-from nondet.engine.semantics import Errand
+from nondet.engine.semantics import InternalCall
 from nondet.tabling.solver import Solver
-from nondet.tabling.tables import Answer, Goal, key_of
+from nondet.tabling.tables import Answer, Goal, Tables, key_of
 
 
 class Tabled(SearchedApart):
@@ -28,9 +28,9 @@ class Tabled(SearchedApart):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         goal, host = Goal(self.__wrapped__, args, kwargs), current.host
-        if type(host) is Solver:
-            return host.call(goal)
-        return _choosing(Errand(functools.partial(_offer, goal)))
+        if type(host) is Context and (solver := host.plugins.find(Solver)) is not None:
+            return solver.call(goal)
+        return _choosing(InternalCall(functools.partial(_offer, goal)))
 
 
 class Offer:
@@ -47,8 +47,8 @@ class Offer:
         return str(self._goal)
 
 
-def _choosing(errand: Errand) -> Nondet[Any]:
-    offer = yield errand
+def _choosing(internal_call: InternalCall) -> Nondet[Any]:
+    offer = yield internal_call
     result = yield choice(offer.results, offer)
     if price := offer.answers[result].cost:
         yield cost(price)
@@ -58,12 +58,13 @@ def _choosing(errand: Errand) -> Nondet[Any]:
 def _offer(goal: Goal) -> Offer:
     context, key = current.host, key_of(goal)
     assert isinstance(context, Context)
+    tables = context.plugins.find(Tables) or context.attach(Tables())
     try:
-        offer: Offer | None = context.offers.get(key)
+        offer: Offer | None = tables.offers.get(key)
     except TypeError:
         raise goal.unhashable() from None
     if offer is None:
-        if key not in context.tables:
-            Solver(context).solve(goal, key)
-        offer = context.offers[key] = Offer(goal, context.tables[key])
+        if key not in tables.entries:
+            Solver(context, tables).solve(goal, key)
+        offer = tables.offers[key] = Offer(goal, tables.entries[key])
     return offer

@@ -16,13 +16,14 @@ from nondet.base.plain import ATOMS, is_plain
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.context import Context
 from nondet.engine.instructions import NO_WARNING, Choice, Effect, cost, fail
+from nondet.engine.interface import Driver
 from nondet.engine.options import indexed
 from nondet.engine.points import root
 from nondet.tabling.tables import Answer, Goal, TabledCall, Ways, blame, key_of, too_many_calls
 
 _Search: TypeAlias = Generator[tuple[Goal, Hashable], None, None]
 """Searches one call and stores its answers. It gives each new callee with its key, to be finished first."""
-_Step: TypeAlias = list[Any]
+_Taken: TypeAlias = list[Any]
 """The options of a choice on the way, and the index taken. The inner loop makes one for each choice."""
 
 _RUNNING = object()
@@ -48,11 +49,11 @@ def _are_equal(options: Any, seen: Any) -> bool:
         return False
 
 
-class Shortcut:
+class Shortcut(Driver):
     """Searches calls depth first. A caller's generator stays live while its callee is searched."""
 
-    def __init__(self, context: Context, one_way: int, max_depth: int) -> None:
-        self._context, self._one_way, self._max_depth = context, one_way, max_depth
+    def __init__(self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int) -> None:
+        self._context, self._tables, self._one_way, self._max_depth = context, tables, one_way, max_depth
         self._refused: set[Callable[..., Any]] = set()
         self._call_class: type | None = None
         """The class that tabled calls have been seen to have, which is quicker to test for than a base class."""
@@ -62,8 +63,7 @@ class Shortcut:
         if not self._takes(goal.function):
             return False
         context = self._context
-        context.chooser = context.fall_back = self._refuse
-        context.halted = None
+        context.engine, context.halted = self, None
         stack = [(goal, key, self._search(goal, key))]
         try:
             self._drive(stack)
@@ -71,7 +71,7 @@ class Shortcut:
             blame(error, (goal for goal, _, _ in reversed(stack)))
             for goal, key, _ in stack:
                 self._refused.add(goal.function)
-                context.tables.pop(key, None)
+                self._tables.pop(key, None)
             context.halted = Failure(None)
             close_each([search.close for _, _, search in stack], error)
             if type(error) is not _Unusual:
@@ -81,8 +81,10 @@ class Shortcut:
     def _takes(self, function: Callable[..., Any]) -> bool:
         return function not in self._refused and _is_simple(function)
 
-    def _refuse(self, *request: object) -> NoReturn:
-        """Stands in for `choose`, and for whatever else needs an engine."""
+    def choose(self, options: Any, label: object = None) -> NoReturn:
+        self.fall_back("choose() is called")
+
+    def fall_back(self, reason: str) -> NoReturn:
         context = self._context
         if context.shield is not None:
             context.shield.end(_Unusual(None))
@@ -121,10 +123,10 @@ class Shortcut:
 
     def _search(self, goal: Goal, own_key: Hashable) -> _Search:  # noqa: C901 (the inner loop, over instructions)
         context, (function, own_args, own_kwargs) = self._context, goal
-        tables, budget = context.tables, context.budget
+        tables, budget = self._tables, context.budget
         tables[own_key] = _RUNNING
         found: dict[Hashable, Answer] = {}
-        trail: list[_Step] = []
+        prefix: list[_Taken] = []
         options: Any
         ways: Ways
         while True:
@@ -159,8 +161,8 @@ class Shortcut:
 
                     if kind is not Choice and len(options) == 1:
                         chosen = options[0]
-                    elif depth < len(trail):
-                        seen, index = trail[depth]
+                    elif depth < len(prefix):
+                        seen, index = prefix[depth]
                         if options is not seen and not _are_equal(options, seen):
                             raise _Unusual
                         chosen, depth = options[index], depth + 1
@@ -168,7 +170,7 @@ class Shortcut:
                         if context.nodes >= context.next_check or depth >= self._max_depth:
                             self._admit(goal, depth)
                         context.nodes += 1
-                        trail.append([options, 0])
+                        prefix.append([options, 0])
                         chosen, depth = options[0], depth + 1
                     else:
                         break
@@ -195,17 +197,17 @@ class Shortcut:
             except BaseException as error:
                 self._end_run(run, error)
 
-            if depth < len(trail):
+            if depth < len(prefix):
                 raise _Unusual
-            while trail and trail[-1][1] + 1 == len(trail[-1][0]):
-                trail.pop()
-            if not trail:
+            while prefix and prefix[-1][1] + 1 == len(prefix[-1][0]):
+                prefix.pop()
+            if not prefix:
                 tables[own_key] = [*found.values()]
                 return
             if context.nodes >= context.next_check:
                 self._admit(goal)
             context.nodes += 1
-            trail[-1][1] += 1
+            prefix[-1][1] += 1
 
     def _end_run(self, run: Any, error: BaseException) -> None:
         """Account for a run that has failed, and raise anything else once the run has cleaned up."""

@@ -14,24 +14,19 @@ from nondet.base.errors import LimitReached, UsageError, misuse
 from nondet.base.locations import Location
 from nondet.engine.budget import Budget
 from nondet.engine.context import Context
-from nondet.engine.instructions import Fairness, Nondet, call_of, choice, hosted_by
-from nondet.engine.interface import Observer
+from nondet.engine.instructions import Nondet, call_of, choice, hosted_by
 from nondet.engine.ledger import Cost, Ledger
+from nondet.engine.plugins import Observer, Plugin, Priority
 from nondet.engine.points import ENDLESS, ChoicePoint, Leaf, forget_path, root
 from nondet.engine.replay import Replay
-from nondet.engine.semantics import Errand
-from nondet.engine.visits import NoVisitTable
+from nondet.engine.semantics import InternalCall
 from nondet.tabling import totals
 from nondet.tabling.shortcut import Shortcut
-from nondet.tabling.tables import Answer, Derivation, Goal, Ways, blame, key_of, too_many_calls
+from nondet.tabling.tables import Answer, Derivation, Goal, Tables, Ways, blame, key_of, too_many_calls
 
 _ANY_INDEX = range(ENDLESS - 1)
 """The options of a consumer are indices, so that they stay the same while its answers grow."""
 _ANY_ANSWER = choice(_ANY_INDEX, "an answer")
-_NO_VISITS = NoVisitTable(
-    "visit cannot be used in a tabled program, whose results must not depend on what was searched before. "
-    "Tabling already searches each call once"
-)
 
 
 @dataclass(slots=True, eq=False)
@@ -87,29 +82,33 @@ class _FailureRelay(Observer):
         self._observer.failed(reason, location, self._ledger)
 
 
-class Solver(Context):
-    """The context of the runs of tabled programs, from one call by an untabled program until that is finished."""
+class Solver(Plugin):
+    """Searches one call by an untabled program until that is finished. Its runs have a context of their own."""
 
-    is_nested = True
+    priority = Priority.NARROWS
+    refuses_visit = (
+        "visit cannot be used in a tabled program, whose results must not depend on what was searched before. "
+        "Tabling already searches each call once"
+    )
 
-    def __init__(self, outer: Context) -> None:
-        super().__init__(outer.budget, visits=_NO_VISITS)
-        self._outer, self.tables, self.nodes = outer, outer.tables, outer.nodes
-        self.monitors.append(self._report)
-        self.hooks.append(self._open_consumer)
-        self.observers += [
-            _FailureRelay(each, outer.ledger) for each in outer.observers if each.wants_all_failures
-        ]
+    def __init__(self, outer: Context, tables: Tables) -> None:
+        self._outer, self.tables, self.budget = outer, tables.entries, outer.budget
+        self._context = context = Context(outer.budget)
+        context.outer, context.nodes = outer, outer.nodes
+        context.attach(self)
+        for observer in outer.plugins.observers:
+            if observer.wants_all_failures:
+                context.attach(_FailureRelay(observer, outer.ledger))
         # Unless they are wanted, all counts stay 0, since one can have exponentially many digits.
-        self._one_way = int(outer.counts_ways)
+        self._one_way = int(tables.counts_ways)
         # A limit on depth is about the search's own paths, on which all of this is one choice.
         self._max_depth = Budget.max_depth if outer.budget.limits_depth else outer.budget.max_depth
         self._started: list[_Table] = []
         self._agenda: list[_Consumer] = []
         self._derivations: list[Derivation] = []
         self._groups: list[_Group] = []
-        self._engine = Replay(call_of(self._start_run, (), {}), self)
-        self._shortcut = Shortcut(self, self._one_way, self._max_depth)
+        self._engine = Replay(call_of(self._start_run, (), {}), context)
+        self._shortcut = Shortcut(context, self.tables, self._one_way, self._max_depth)
 
         # These describe the run that is live.
         self._table: _Table
@@ -118,33 +117,33 @@ class Solver(Context):
         self._ways: Ways = 1
         self._premises: list[Answer] = []
 
-    def act(self, name: Hashable, fair: Fairness = "weak") -> None:
+    def on_action(self) -> None:
         raise misuse("a tabled program cannot yield an action, since its table keeps only results")
 
     def solve(self, goal: Goal, key: Hashable) -> None:
         """Finish a new call. If that raises, only finished calls stay in the tables."""
         outer = self._outer
-        outer.inner = self
+        outer.inner = context = self._context
         try:
-            with hosted_by(self), self.budget.beyond_slice():
+            with hosted_by(context), self.budget.beyond_slice():
                 self._start(goal, key, None)
                 self._reach_fixed_point()
         finally:
             for table in self._started:
                 self.tables.pop(table.key, None)
-            self._report()
+            self.on_check()
             outer.inner = None
             outer.request_check()
-            self.streams.close_parked()
+            context.streams.close_parked()
 
-    def _report(self, point: object = None) -> None:
-        """A monitor, which keeps the search's own counts up to date."""
-        outer = self._outer
-        outer.nodes = self.nodes
-        outer.failures += self.failures
-        outer.replayed += self.replayed
-        outer.has_recorded |= self.has_recorded
-        self.failures = self.replayed = 0
+    def on_check(self, point: object = None) -> None:
+        """Keep the search's own counts up to date."""
+        outer, context = self._outer, self._context
+        outer.nodes = context.nodes
+        outer.failures += context.failures
+        outer.replayed += context.replayed
+        outer.journal.is_repeatable &= context.journal.is_repeatable
+        context.failures = context.replayed = 0
 
     # The fixed point
 
@@ -160,10 +159,10 @@ class Solver(Context):
 
     def _start(self, goal: Goal, key: Hashable, caller: _Table | None) -> None:
         """Start a call, which counts as a node."""
-        if not self.admit(root(), 0, None):
+        if not self._context.admit(root(), 0, None):
             self.budget.abandon(goal.activity)
-        self.nodes += 1
-        if not self.observers and self._shortcut.finish(goal, key):
+        self._context.nodes += 1
+        if not self._context.plugins.observers and self._shortcut.finish(goal, key):
             return
         started = self._started
         if len(started) >= self.budget.max_calls:
@@ -254,7 +253,7 @@ class Solver(Context):
             return self._consuming(goal, key)
         if type(entry) is list:
             return self._use(entry[0]) if len(entry) == 1 else self._consuming(goal, key)
-        if self.is_repeating():
+        if self._context.engine.is_repeating():
             return _raising(_not_repeated(goal))
         awaited.add(key)
         return self._consuming(goal, key)
@@ -272,13 +271,13 @@ class Solver(Context):
         self._ways *= answer.ways
         return answer.value
 
-    def _open_consumer(self, point: ChoicePoint) -> None:
-        """A hook. A consumer of an unfinished call waits on the agenda, which stops the run."""
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        """A consumer of an unfinished call waits on the agenda, which stops the run."""
         if point.options is _ANY_INDEX:
             goal, key = self._callee
             if type(entry := self.tables.get(key)) is list:
                 point.stop = len(entry)
-                self.failures += not entry
+                self._context.failures += not entry
             else:
                 point.stop = 0
                 self._agenda.append(_Consumer(self._table, goal, key, point))
@@ -289,7 +288,7 @@ def _raise(error: UsageError) -> NoReturn:
 
 
 def _raising(error: UsageError) -> Nondet[Any]:
-    yield Errand(partial(_raise, error))
+    yield InternalCall(partial(_raise, error))
 
 
 def _not_repeated(goal: Goal) -> UsageError:

@@ -1,7 +1,4 @@
-"""Tabled calls and their answers.
-
-`Context.tables` maps the key of each finished call to its list of answers. An unfinished call has some other entry.
-"""
+"""Tabled calls and their answers."""
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import islice
@@ -13,6 +10,7 @@ from nondet.base.locations import defined_at, raised_at
 from nondet.base.plain import is_plain
 from nondet.engine.instructions import Call
 from nondet.engine.ledger import Cost
+from nondet.engine.plugins import Plugin
 
 _UNMISTAKABLE = frozenset({int, str, tuple, frozenset, type(None)})
 """No value of one of these classes equals a value of another."""
@@ -30,6 +28,19 @@ class _Endless:
 
 ENDLESS_WAYS = _Endless()
 Ways: TypeAlias = int | _Endless
+
+
+class Tables(Plugin):
+    """What an iteration knows of its tabled calls. The first such call attaches this."""
+
+    comes_along = True
+
+    def __init__(self, entries: dict[Hashable, Any] | None = None, counts_ways: bool = False) -> None:
+        self.entries = {} if entries is None else entries
+        """By its key, the list of the answers of each finished call. An unfinished call has something else."""
+        self.offers: dict[Hashable, Any] = {}
+        """The options of each call that an untabled program has made."""
+        self.counts_ways = counts_ways
 
 
 class Answer:

@@ -8,25 +8,25 @@ from nondet.base.errors import misuse
 from nondet.engine.context import Context
 from nondet.engine.points import Leaf
 from nondet.tabling.calls import Offer
-from nondet.tabling.tables import Ways
+from nondet.tabling.tables import Tables, Ways
 
 
 def count_ways(solutions: Iterator[object], context: Context) -> int | float:
     """Run an iteration that has not begun. A solution counts once for each way to derive the results that it chose."""
-    context.counts_ways = True
+    tables = context.attach(Tables(counts_ways=True))
     context.discard_values()
     offers: dict[int, Offer] = {}
     total: Ways = 0
     seen = 0
     for _ in solutions:
-        newest = islice(reversed(context.offers.values()), len(context.offers) - seen)
+        newest = islice(reversed(tables.offers.values()), len(tables.offers) - seen)
         offers.update((id(offer.results), offer) for offer in newest)
-        seen = len(context.offers)
+        seen = len(tables.offers)
         assert context.leaf is not None
         total += _ways_to(context.leaf, offers) if offers else 1
         if not isinstance(total, int):
             break
-    if context.offers and context.visits.is_used:
+    if tables.offers and context.visits.is_used:
         raise misuse(
             "ways() cannot tell what visit() would have pruned with no tabling: leave out one of the two"
         )

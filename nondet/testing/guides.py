@@ -1,15 +1,17 @@
-"""Hooks and strategies that leave branches out on purpose: a bound on faults, samples, and edited paths."""
+"""Plug-ins and strategies that leave branches out on purpose: a bound on faults, samples, and edited paths."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from nondet import strategies
 from nondet.base.plain import sort_key
 from nondet.engine.context import Context
-from nondet.engine.interface import Engine, Schedule, Skipping
+from nondet.engine.interface import Engine, Strategy
+from nondet.engine.plugins import Plugin, Priority, Schedule, Skipping
 from nondet.engine.points import ChoicePoint, Leaf
-from nondet.search.search import Search, steered
+from nondet.search.search import Search, with_plugin
 
 T = TypeVar("T")
 
@@ -22,23 +24,16 @@ _DROPS = (0, 1, 2, 1, 3, 1, 2)
 
 
 def guided(
-    search: Search[T], faults: int | None, strategy: strategies.Strategy = strategies.dfs
+    search: Search[T], faults: int | None, plugin: Callable[[Context], Plugin] | None = None
 ) -> Search[T]:
-    """Return the search within a bound on faults, if any. The strategy has to go depth first."""
-    skipping = Skipping.LAZILY if strategy is strategies.dfs else Skipping.NONE
-    if faults is None:
-        return steered(search, strategy, skipping)
-
-    def bounded(engine: Engine, context: Context) -> Iterator[Leaf]:
-        context.hooks.append(_FaultBound(context, faults))
-        return strategy(engine, context)
-
-    refusal = "visit cannot be used with faults=, since equal keys may have different numbers of faults left"
-    return steered(search, bounded, skipping, refusal)
+    """Return the search within a bound on faults, and with a further plug-in, if there is either."""
+    if faults is not None:
+        search = with_plugin(search, lambda context: _FaultBound(faults))
+    return search if plugin is None else with_plugin(search, plugin)
 
 
-def _take(point: ChoicePoint, position: int) -> None:
-    point.next, point.stop = position, position + 1
+def _take(point: ChoicePoint, rank: int) -> None:
+    point.next, point.stop = rank, rank + 1
 
 
 class _Level(NamedTuple):
@@ -48,18 +43,23 @@ class _Level(NamedTuple):
     is_own: bool
 
 
-class _FaultBound:
-    """A hook that leaves the test's own choices only their first option, once enough have taken another."""
+class _FaultBound(Plugin):
+    """Leaves the test's own choices only their first option, once enough have taken another."""
 
-    def __init__(self, context: Context, most: int) -> None:
-        self._context, self._most = context, most
+    priority = Priority.NARROWS
+    refuses_visit = (
+        "visit cannot be used with faults=, since equal keys may have different numbers of faults left"
+    )
+
+    def __init__(self, most: int) -> None:
+        self._most = most
         self._levels: list[_Level] = []
 
-    def __call__(self, point: ChoicePoint) -> None:
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
         levels = self._levels
         del levels[point.depth :]
         faults = levels[-1].faults_before + (levels[-1].is_own and point.index > 0) if levels else 0
-        levels.append(_Level(faults, is_own=type(self._context.label) is not Schedule))
+        levels.append(_Level(faults, is_own=type(label) is not Schedule))
         if levels[-1].is_own and faults >= self._most:
             _take(point, point.next)
 
@@ -91,30 +91,44 @@ class _Priorities:
         return threads.index(max(threads, key=priorities.__getitem__))
 
 
-class Sampler:
-    """A strategy that runs so many random branches, each from the root."""
+@dataclass(frozen=True)
+class Sampler(Strategy):
+    """Runs so many random branches, each from the root."""
 
-    def __init__(self, samples: int, seed: object, spares_faults: bool) -> None:
-        """With `spares_faults`, some samples keep their faults for late choices."""
-        self._samples, self._spares_faults = samples, spares_faults
+    samples: int
+    seed: object
+    spares_faults: bool
+    """Whether some samples keep their faults for late choices."""
+
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
+        draws = context.attach(_Draws(self.seed, self.spares_faults))
+        for number in range(self.samples):
+            draws.start_sample(number)
+            yield from strategies.dfs(engine, context)
+            if context.budget.left_out is not None or not draws.has_drawn:
+                return
+
+
+class _Draws(Plugin):
+    """Leaves each choice one random option."""
+
+    priority = Priority.PICKS
+
+    def __init__(self, seed: object, spares_faults: bool) -> None:
+        self._spares_faults = spares_faults
         self._random = random.Random(repr(sort_key(seed)))
         self._patience = 0.0
         self._priorities = _Priorities(self._random)
-        self._has_drawn = False
+        self.has_drawn = False
 
-    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
-        context.hooks.append(lambda point: self._draw(point, context.label))
-        for number in range(self._samples):
-            self._patience = _PATIENCE[number % len(_PATIENCE)]
-            self._priorities.start_sample(number)
-            yield from strategies.dfs(engine, context)
-            if context.budget.left_out is not None or not self._has_drawn:
-                return
+    def start_sample(self, number: int) -> None:
+        self._patience = _PATIENCE[number % len(_PATIENCE)]
+        self._priorities.start_sample(number)
 
-    def _draw(self, point: ChoicePoint, label: object) -> None:
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
         if point.stop - point.next == 1:
             return
-        self._has_drawn, is_schedule = True, type(label) is Schedule
+        self.has_drawn, is_schedule = True, type(label) is Schedule
         if type(label) is Schedule and label.is_of_threads:
             _take(point, self._priorities.pick([option.rpartition(" at ")[0] for option in point.options]))
             return
@@ -126,34 +140,30 @@ class Sampler:
             _take(point, self._random.randrange(point.stop))
 
 
-def near(path: Sequence[int]) -> strategies.Strategy:
-    """Return a strategy that makes one whole run, as close to the path as it can, and then by first options."""
+class Near(Plugin):
+    """Makes one whole run, as close to a path as it can, and then by first options."""
 
-    def follow_loosely(point: ChoicePoint) -> None:
-        _take(point, min(path[point.depth], point.stop - 1) if point.depth < len(path) else 0)
+    priority, skipping = Priority.PICKS, Skipping.NONE
 
-    def strategy(engine: Engine, context: Context) -> Iterator[Leaf]:
-        context.hooks.append(follow_loosely)
-        return strategies.dfs(engine, context)
+    def __init__(self, path: Sequence[int], context: Context) -> None:
+        self._path = path
 
-    return strategy
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        _take(point, min(self._path[point.depth], point.stop - 1) if point.depth < len(self._path) else 0)
 
 
-def shorter_than(length: Callable[[], int], must_stop: Callable[[], bool]) -> strategies.Strategy:
-    """Return a strategy that makes whole runs, among them every one of fewer choices than `length()`."""
+class ShorterThan(Plugin):
+    """Makes whole runs, among them every one of fewer choices than `length()`."""
 
-    def strategy(engine: Engine, context: Context) -> Iterator[Leaf]:
-        def narrow(point: ChoicePoint) -> None:
-            if point.depth >= length() - 1:
-                _take(point, 0)
+    priority, skipping, due = Priority.PICKS, Skipping.NONE, 0
 
-        def watch(point: ChoicePoint) -> None:
-            if must_stop():
-                context.budget.exhaust()
+    def __init__(self, length: Callable[[], int], must_stop: Callable[[], bool], context: Context) -> None:
+        self._length, self._must_stop, self._budget = length, must_stop, context.budget
 
-        context.hooks.append(narrow)
-        context.monitors.append(watch)
-        context.check_at(0)
-        return strategies.dfs(engine, context)
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        if point.depth >= self._length() - 1:
+            _take(point, 0)
 
-    return strategy
+    def on_check(self, point: ChoicePoint) -> None:
+        if self._must_stop():
+            self._budget.exhaust()

@@ -1,14 +1,16 @@
 """Look for a simpler failing branch, with whole runs and within a budget, as Hypothesis does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from time import monotonic
 from typing import TypeAlias
 
 from nondet.base.errors import ReplayError
 from nondet.base.interruptions import is_interruption
+from nondet.engine.context import Context
+from nondet.engine.plugins import Plugin
 from nondet.search.search import Search
-from nondet.strategies.queues import Strategy
-from nondet.testing.guides import guided, near, shorter_than
+from nondet.testing.guides import Near, ShorterThan, guided
 from nondet.testing.options import Options
 from nondet.testing.trial import Outcome, Trial, has_failed
 
@@ -49,9 +51,9 @@ class Shrinker:
             if isinstance(error, ReplayError) or is_interruption(error):
                 raise
 
-    def _search(self, strategy: Strategy, share_of_time: float = 1) -> Search[Outcome]:
+    def _search(self, plugin: Callable[[Context], Plugin], share_of_time: float = 1) -> Search[Outcome]:
         seconds = max(self._deadline - monotonic(), 0) * share_of_time
-        search = guided(self._trial.search, self._options.faults, strategy)
+        search = guided(self._trial.search, self._options.faults, plugin)
         return search.limit(depth=self._depth, seconds=seconds, quiet=True)
 
     def _is_spent(self) -> bool:
@@ -70,8 +72,8 @@ class Shrinker:
             return
         self._last_run = self._trial.runs + _RUNS
         end = monotonic() + (self._deadline - monotonic()) * share_of_time
-        strategy = shorter_than(lambda: len(self.best.path), self._is_spent)
-        for outcome in self._search(strategy, share_of_time):
+        plugin = partial(ShorterThan, lambda: len(self.best.path), self._is_spent)
+        for outcome in self._search(plugin, share_of_time):
             self._consider(outcome)
         self.is_shortest = not self._is_spent() and monotonic() < end
 
@@ -93,7 +95,7 @@ class Shrinker:
         for path in _edits(self.best.path, position):
             if path not in tried and not self._is_spent():
                 tried.add(path)
-                if any(map(self._consider, self._search(near(path)).all())):
+                if any(map(self._consider, self._search(partial(Near, path)).all())):
                     return True
         return False
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nondet.base.locations import Location
-from nondet.engine.interface import Origin, Schedule
+from nondet.engine.plugins import Origin, Schedule
 from nondet.engine.points import ChoicePoint
 from nondet.observers.explain import Recorder
 

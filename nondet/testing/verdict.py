@@ -5,16 +5,16 @@ import math
 import os
 from time import monotonic
 
-from nondet import strategies
 from nondet.base.errors import LimitReached, NondetError, ReplayError, UsageError
 from nondet.base.interruptions import is_skip
 from nondet.base.locations import Location
 from nondet.engine.budget import Budget
 from nondet.engine.cleanup import chained
+from nondet.engine.context import Context
 from nondet.engine.instructions import stray_call_watchers
 from nondet.engine.points import Leaf
-from nondet.engine.replay.follow import follow
-from nondet.search.search import Search, below
+from nondet.engine.replay.follow import Prefix, checked_path, follow
+from nondet.search.search import Search, with_plugin, with_strategy
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
 from nondet.testing.runners import Runner
@@ -68,11 +68,10 @@ class Judge:
         options = self._options
         search = self._trial.search.limit(options.nodes, options.depth, options.seconds)
         if options.path is not None:
-            search = below(search, options.path)
-        strategy: strategies.Strategy = strategies.dfs
+            search = with_plugin(search, lambda context: Prefix(checked_path(options.path or ())))
         if options.samples is not None:
-            strategy = Sampler(options.samples, options.seed, spares_faults=options.faults is not None)
-        return guided(search, options.faults, strategy)
+            search = with_strategy(search, Sampler(options.samples, options.seed, options.faults is not None))
+        return guided(search, options.faults)
 
     def _first_problem(self) -> Outcome | BaseException | None:
         """Return the first branch that fails, or else what the test is to raise."""
@@ -128,7 +127,9 @@ class Judge:
         if options.samples is None and not self._trial.has_threads and path < first.path:
             return None  # The search has already seen that branch pass.
         # This is the last run, so its output is what the runner shows.
-        again = follow(self._trial.search, path, Budget(depth=options.depth).max_calls, tracer := Tracer())
+        context = Context(Budget(calls=options.depth or 0))
+        tracer = context.attach(Tracer())
+        again = follow(self._trial.search, path, context)
         if not isinstance(again, Leaf) or again.value is None or is_skip(again.value):
             return None
         error: BaseException = again.value

@@ -2,8 +2,8 @@
 
 | File | Job |
 | --- | --- |
-| `runner`, `crew` | `run`; starting, supervising and ending the real threads |
-| `scheduler`, `strands` | who has the turn, and the clock; a thread, and what it is about to do |
+| `runner`, `supervisor` | `run`; starting, supervising and ending the real threads |
+| `scheduler`, `threads` | who has the turn, and the clock; a thread, and what it is about to do |
 | `reduction`, `races` | which turns are worth trying; which steps of a run could have gone the other way |
 | `watcher`, `tracing`, `scope` | turns instructions into switch points; Python's hooks; which code is watched |
 | `opcodes`, `frames`, `effects` | the instructions that touch shared state; their operands; what they do to those |

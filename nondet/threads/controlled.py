@@ -60,7 +60,7 @@ class Wait:
     describe: Callable[[], str]
     deadline: float = math.inf
     """The time on the virtual clock at which it gives up."""
-    for_threads: Callable[[], Sequence["Strand"]] = tuple
+    for_threads: Callable[[], Sequence["ControlledThread"]] = tuple
     """Gives those whose steps so far have to come before it."""
     is_idle: bool = False
     """Whether it is a pool's worker that waits for a job."""
@@ -86,7 +86,7 @@ class Operation:
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class ScheduleStep:
     """An operation that was carried out, or that was still to come when the run stopped."""
 
     thread: int
@@ -117,7 +117,7 @@ class Control(Protocol):
 
 
 @dataclass(slots=True, eq=False)
-class Strand:
+class ControlledThread:
     """A thread of the program."""
 
     number: int
@@ -125,13 +125,13 @@ class Strand:
     control: Control
     is_daemon: bool
     operation: Operation
-    thread: threading.Thread | None = None
+    native: threading.Thread | None = None
     gate: Gate = field(default_factory=Gate)
 
     last_step: int = -1
     """Before its first step, this is the step that started it."""
     is_finished: bool = False
-    is_inside: bool = True
+    in_library_code: bool = True
     """Whether it is running the library's code, or something else that is to take no turns."""
     aborts: int = 0
     """How often it has been told to end."""
@@ -163,9 +163,9 @@ def _option(name: str, location: Location) -> str:
 
 
 class _Running(threading.local):
-    """The strand of each thread that has one."""
+    """The thread of each thread that has one."""
 
-    strand: Strand | None = None
+    thread: ControlledThread | None = None
 
 
 running = _Running()

@@ -15,14 +15,15 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
-from nondet.base.cpython import class_dict, note_changed_class, pause_collection
+from nondet.base.cpython import pause_collection
 from nondet.threads.controlled import running
-from nondet.threads.primitives import CLOCKS, REAL, Caller, Primitives, RLock
+from nondet.threads.primitives import REAL, Caller, Primitives, RLock
+from nondet.world.clocks import CLOCKS
 from nondet.world.ordered import OrderedSet
+from nondet.world.patching import Patch, apply
 
-_ABSENT = object()
 _OF_LOCKS = {
     **dict.fromkeys(("acquire", "acquire_lock", "__enter__"), Primitives.acquire),
     **dict.fromkeys(("release", "release_lock", "__exit__"), Primitives.release),
@@ -55,23 +56,23 @@ def _is_for_coverage(frame: FrameType, args: tuple[object, ...]) -> bool:
 
 def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
     def controlled(*args: Any, **kwargs: Any) -> Any:
-        strand = running.strand
-        if strand is None or strand.is_inside:
+        thread = running.thread
+        if thread is None or thread.in_library_code:
             return real(*args, **kwargs)
         frame = sys._getframe(1)
         if "coverage" in sys.modules and _is_for_coverage(frame, args):
             return real(*args, **kwargs)
-        strand.is_inside = True
-        if (tracer := strand.tracer) is not None and sys.gettrace() is tracer:
+        thread.in_library_code = True
+        if (tracer := thread.tracer) is not None and sys.gettrace() is tracer:
             sys.settrace(None)  # Tracing would make the scheduler much slower.
         else:
             tracer = None
         try:
-            return operation(strand.control.primitives, Caller(strand, frame), *args, **kwargs)
+            return operation(thread.control.primitives, Caller(thread, frame), *args, **kwargs)
         finally:
             if tracer is not None and sys.gettrace() is None:
                 sys.settrace(tracer)
-            strand.is_inside = False
+            thread.in_library_code = False
 
     controlled.__name__ = real.__name__
     return controlled
@@ -121,13 +122,13 @@ _find_and_load = vars(sys.modules["importlib._bootstrap"])["_find_and_load"]
 
 def _import_in_one_piece(*args: Any) -> Any:
     """A module is loaded only in the first run, so that must take no turns."""
-    if (strand := running.strand) is None or strand.is_inside:
+    if (thread := running.thread) is None or thread.in_library_code:
         return _find_and_load(*args)
-    strand.is_inside = True
+    thread.in_library_code = True
     try:
         return _find_and_load(*args)
     finally:
-        strand.is_inside = False
+        thread.in_library_code = False
 
 
 _ranks = count()
@@ -138,23 +139,16 @@ def _rank(future: object) -> int:
     return int(vars(future).setdefault("_nondet_rank", next(_ranks)))
 
 
-class _Patch(NamedTuple):
-    """Some entries of a class's or a module's dict."""
-
-    owner: Any
-    entries: dict[str, Any]
-
-
 _PATCHES = [
-    *(_Patch(owner, found) for owner, found in _STAND_INS.items() if owner is not time),
-    _Patch(
+    *(Patch(owner, found) for owner, found in _STAND_INS.items() if owner is not time),
+    Patch(
         threading.Condition,
         {name: _bound_early(name) for name in ("acquire", "release", "_release_save", "_acquire_restore")},
     ),
-    _Patch(threading, {"_time": _STAND_INS[time]["monotonic"]}),
-    _Patch(queue, {"time": _STAND_INS[time]["monotonic"]}),
-    _Patch(futures, {"set": OrderedSet, "id": _rank}),
-    _Patch(sys.modules["importlib._bootstrap"], {"_find_and_load": _import_in_one_piece}),
+    Patch(threading, {"_time": _STAND_INS[time]["monotonic"]}),
+    Patch(queue, {"time": _STAND_INS[time]["monotonic"]}),
+    Patch(futures, {"set": OrderedSet, "id": _rank}),
+    Patch(sys.modules["importlib._bootstrap"], {"_find_and_load": _import_in_one_piece}),
 ]
 # A builtin function does not become a method when a class stores it, and neither must these.
 _OF_TIME = {name: staticmethod(function) for name, function in _STAND_INS[time].items()}
@@ -164,25 +158,4 @@ def install(undo: ExitStack) -> None:
     pause_collection(undo)
     # A test that has put its own clock in place keeps it.
     of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
-    originals = []
-    for patch in (*_PATCHES, _Patch(time, of_time)):
-        names = _names_of(patch.owner)
-        originals.append(_Patch(patch.owner, {name: names.get(name, _ABSENT) for name in patch.entries}))
-        _apply([patch])
-    undo.callback(_apply, originals)
-
-
-def _names_of(owner: Any) -> dict[str, Any]:
-    return class_dict(owner) if isinstance(owner, type) else vars(owner)
-
-
-def _apply(patches: list[_Patch]) -> None:
-    for owner, entries in patches:
-        names = _names_of(owner)
-        for name, value in entries.items():
-            if value is _ABSENT:
-                names.pop(name, None)
-            else:
-                names[name] = value
-        if isinstance(owner, type):
-            note_changed_class(owner)
+    apply([*_PATCHES, Patch(time, of_time)], undo)

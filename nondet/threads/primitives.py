@@ -7,7 +7,6 @@ and then makes it. The standard library builds `Condition`, `Event`, `Queue` and
 import _queue
 import _thread
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -23,12 +22,11 @@ from nondet.base.locations import Location
 from nondet.threads import pools
 from nondet.threads.bytecode import calls, frames
 from nondet.threads.bytecode.watcher import Watcher
-from nondet.threads.controlled import Operation, Strand, Use, Wait
+from nondet.threads.controlled import ControlledThread, Operation, Use, Wait
 from nondet.threads.footprints import Footprint
 from nondet.threads.scheduler import Scheduler
 
 RLock: Any = vars(_thread)["RLock"]
-CLOCKS = ("monotonic", "time", "perf_counter")
 REAL: dict[Any, dict[str, Any]] = {
     owner: dict(vars(owner))
     for owner in (_thread.LockType, RLock, _queue.SimpleQueue, threading.Thread, time)
@@ -45,7 +43,7 @@ _MOST_POLITE_ABORTS = 5
 class Caller(NamedTuple):
     """Who uses a primitive."""
 
-    strand: Strand
+    thread: ControlledThread
     frame: FrameType
 
 
@@ -54,7 +52,7 @@ class _Holding:
     """A lock that a thread has taken."""
 
     lock: Any
-    strand: Strand
+    thread: ControlledThread
     location: Location
     count: int = 1
 
@@ -70,38 +68,37 @@ def _is_unlocked(lock: object) -> bool:
 
 
 class Primitives:
-    """The operations of one run. Each is called in place of the real one, with the thread `is_inside`."""
+    """The operations of one run. Each is called in place of the real one, with the thread `in_library_code`."""
 
     def __init__(
-        self, scheduler: Scheduler, watcher: Watcher, adopt: Callable[[threading.Thread, Strand], None]
+        self,
+        scheduler: Scheduler,
+        watcher: Watcher,
+        adopt: Callable[[threading.Thread, ControlledThread], None],
     ) -> None:
-        """`adopt` starts a thread under control, for the strand that asks."""
+        """`adopt` starts a thread under control, for the thread that asks."""
         self._scheduler, self._watcher, self._adopt = scheduler, watcher, adopt
         self._held: dict[int, _Holding] = {}
         """By the lock's id."""
-        self._starters: dict[int, Strand] = {}
+        self._starters: dict[int, ControlledThread] = {}
         """By the thread's id."""
-        # In whole ticks, so that what is added to them is exact.
-        self._origins: dict[str, float] = {
-            name: math.ceil(REAL[time][name]() * 1024) / 1024 for name in CLOCKS
-        }
 
     def _perform(self, caller: Caller, operation: Operation) -> None:
         """Return when the operation can go on or has timed out. Once the run is over, that may raise `Abort`."""
-        scheduler, (strand, frame) = self._scheduler, caller
+        scheduler, (thread, frame) = self._scheduler, caller
         if not scheduler.is_over:
-            scheduler.pause(strand, operation)
+            scheduler.pause(thread, operation)
         wait = operation.wait
         if not scheduler.is_over or wait is None or wait.is_over():
             return
-        if 0 < strand.aborts < _MOST_POLITE_ABORTS:
+        if 0 < thread.aborts < _MOST_POLITE_ABORTS:
             # It is cleaning up, and another's clean-up may let it go on.
-            strand.operation = operation
+            thread.operation = operation
             scheduler.pass_turn()
-            strand.gate.wait()
+            thread.gate.wait()
             if wait.is_over():
                 return
-        self._watcher.abort(strand, frame)
+        self._watcher.abort(thread, frame)
 
     def _operation(
         self, caller: Caller, touch: Callable[[Footprint], None], is_acquiring: bool = False
@@ -132,7 +129,7 @@ class Primitives:
     ) -> Wait | None:
         if seconds is None:
             return Wait(is_over, describe)
-        return Wait(is_over, describe, self._scheduler.deadline_after(seconds)) if seconds > 0 else None
+        return Wait(is_over, describe, self._scheduler.clock.deadline_after(seconds)) if seconds > 0 else None
 
     # Locks
 
@@ -146,30 +143,30 @@ class Primitives:
                 holding.count += 1
             return bool(take(lock))
         code = caller.frame.f_code
-        if code is _CONDITION_IS_OWNED and holding is not None and holding.strand is caller.strand:
+        if code is _CONDITION_IS_OWNED and holding is not None and holding.thread is caller.thread:
             return False
         # A waiter's lock is new and private. Logging takes some locks only until its caches are full, and
         # all its calls conflict anyway.
         if ((code is _CONDITION_WAIT and holding is None) or _is_in_logging(caller)) and take(lock, False):
-            return self._hold(caller.strand, lock, self._watcher.location(caller.frame))
+            return self._hold(caller.thread, lock, self._watcher.location(caller.frame))
         is_free = partial(_is_unlocked, lock)
         seconds = 0 if not blocking else None if timeout == -1 else timeout
         while True:
             wait = self._wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds)
             location = self._use(caller, lock, Use.TAKE, is_free, wait)
             if take(lock, False):
-                return self._hold(caller.strand, lock, location)
+                return self._hold(caller.thread, lock, location)
             if seconds is not None:  # Otherwise a thread outside control has been quicker.
                 return False
 
-    def _hold(self, strand: Strand, lock: object, location: Location) -> bool:
-        self._held[id(lock)] = _Holding(lock, strand, location)
-        strand.locks_held += 1
+    def _hold(self, thread: ControlledThread, lock: object, location: Location) -> bool:
+        self._held[id(lock)] = _Holding(lock, thread, location)
+        thread.locks_held += 1
         return True
 
     def release(self, caller: Caller, lock: Any, *exception: object) -> None:
         holding, is_reentrant = self._held.get(id(lock)), type(lock) is not _thread.LockType
-        if is_reentrant and (holding is None or holding.strand is not caller.strand or holding.count > 1):
+        if is_reentrant and (holding is None or holding.thread is not caller.thread or holding.count > 1):
             _real(lock, "release")(lock)  # This raises unless the thread has the lock.
             if holding is not None:
                 holding.count -= 1
@@ -180,11 +177,11 @@ class Primitives:
     def _let_go(self, caller: Caller, lock: object) -> None:
         holding = self._held.get(id(lock))
         if not _is_in_logging(caller):
-            is_own = holding is not None and holding.strand is caller.strand
+            is_own = holding is not None and holding.thread is caller.thread
             self._use(caller, lock, Use.GIVE if is_own else Use.CHANGE, partial(_is_unlocked, lock))
         if (holding := self._held.pop(id(lock), None)) is not None:
-            holding.strand.locks_held -= 1
-            holding.strand.has_progressed |= holding.strand is not caller.strand
+            holding.thread.locks_held -= 1
+            holding.thread.has_progressed |= holding.thread is not caller.thread
 
     def locked(self, caller: Caller, lock: object) -> bool:
         self._use(caller, lock, Use.LOOK, partial(_is_unlocked, lock))
@@ -196,7 +193,7 @@ class Primitives:
 
     def acquire_restore(self, caller: Caller, lock: object, state: tuple[int, int]) -> None:
         for _ in range(state[0]):
-            self.acquire(Caller(caller.strand, caller.frame.f_back or caller.frame), lock)
+            self.acquire(Caller(caller.thread, caller.frame.f_back or caller.frame), lock)
 
     def release_all(self) -> None:
         """Release the locks that the threads have left held."""
@@ -219,9 +216,9 @@ class Primitives:
         name = "a Lock" if type(lock) is _thread.LockType else "an RLock"
         if (holding := self._held.get(id(lock))) is None:
             return f"waits for {name} that was taken outside threads.run"
-        ended = ", and has ended" * holding.strand.is_finished
+        ended = ", and has ended" * holding.thread.is_finished
         return (
-            f"waits for {name} that {holding.strand.name} holds, having taken it at {holding.location}{ended}"
+            f"waits for {name} that {holding.thread.name} holds, having taken it at {holding.location}{ended}"
         )
 
     def _is_of_standard_class(self, frame: FrameType) -> bool:
@@ -240,7 +237,7 @@ class Primitives:
 
     def _check_pool(self, caller: Caller) -> None:
         pool = frames.local_values(caller.frame)[0]
-        if any(self._strand_of(worker) is None for worker in pool._threads):
+        if any(self._controlled(worker) is None for worker in pool._threads):
             message = (
                 "this pool has workers from before threads.run, which would run the job outside control. "
                 "Make a new pool in the test"
@@ -270,25 +267,25 @@ class Primitives:
 
     # Threads
 
-    def start(self, caller: Caller, thread: threading.Thread) -> None:
-        self._perform(caller, self._operation(caller, lambda footprint: footprint.write(thread, "started")))
+    def start(self, caller: Caller, native: threading.Thread) -> None:
+        self._perform(caller, self._operation(caller, lambda footprint: footprint.write(native, "started")))
         if self._scheduler.is_over:
             self._watcher.abort(*caller)
-        self._starters[id(thread)] = caller.strand
-        self._adopt(thread, caller.strand)
+        self._starters[id(native)] = caller.thread
+        self._adopt(native, caller.thread)
 
-    def _strand_of(self, thread: threading.Thread) -> Strand | None:
-        return next((strand for strand in self._scheduler.strands if strand.thread is thread), None)
+    def _controlled(self, native: threading.Thread) -> ControlledThread | None:
+        return next((thread for thread in self._scheduler.threads if thread.native is native), None)
 
-    def join(self, caller: Caller, thread: threading.Thread, timeout: float | None = None) -> None:
-        if self._starters.get(id(thread)) is not caller.strand:
+    def join(self, caller: Caller, native: threading.Thread, timeout: float | None = None) -> None:
+        if self._starters.get(id(native)) is not caller.thread:
             self._perform(
-                caller, self._operation(caller, lambda footprint: footprint.read(thread, "started"))
+                caller, self._operation(caller, lambda footprint: footprint.read(native, "started"))
             )
-        if (other := self._strand_of(thread)) is None or other is caller.strand:
-            REAL[threading.Thread]["join"](thread, timeout)
+        if (other := self._controlled(native)) is None or other is caller.thread:
+            REAL[threading.Thread]["join"](native, timeout)
             return
-        operation = self._operation(caller, lambda footprint: footprint.read(thread, "ended"))
+        operation = self._operation(caller, lambda footprint: footprint.read(native, "ended"))
         operation.wait = wait = self._wait(
             lambda: other.is_finished, lambda: f"waits for {other.name} to end", timeout
         )
@@ -296,10 +293,10 @@ class Primitives:
             wait.for_threads = lambda: [other]
         self._perform(caller, operation)
 
-    def is_alive(self, caller: Caller, thread: threading.Thread) -> bool:
-        self._perform(caller, self._operation(caller, lambda footprint: footprint.read(thread)))
-        strand = self._strand_of(thread)
-        return bool(REAL[threading.Thread]["is_alive"](thread)) if strand is None else not strand.is_finished
+    def is_alive(self, caller: Caller, native: threading.Thread) -> bool:
+        self._perform(caller, self._operation(caller, lambda footprint: footprint.read(native)))
+        thread = self._controlled(native)
+        return bool(REAL[threading.Thread]["is_alive"](native)) if thread is None else not thread.is_finished
 
     # Time
 
@@ -309,17 +306,17 @@ class Primitives:
         if seconds:
             operation = self._operation(caller, lambda footprint: None)
             operation.wait = self._wait(bool, lambda: "sleeps for ever", seconds)
-            caller.strand.has_progressed = True
+            caller.thread.has_progressed = True
             self._perform(caller, operation)
 
     def clock(self, caller: Caller, name: str) -> float:
         # A loop that waits for a time must not be taken to wait for a thread.
-        caller.strand.has_progressed = True
-        return self._origins[name] + self._scheduler.now
+        caller.thread.has_progressed = True
+        return self._scheduler.clock.read(name)
 
     def clock_ns(self, caller: Caller, name: str) -> int:
         self.clock(caller, name)
-        return math.ceil(self._origins[name] * 1e9) + math.ceil(self._scheduler.now * 1e9)
+        return self._scheduler.clock.read_ns(name)
 
 
 def _has_items(queue: object) -> bool:

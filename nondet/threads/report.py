@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from nondet.base.locations import Location
-from nondet.threads.controlled import Step, Strand, Use
+from nondet.threads.controlled import ControlledThread, ScheduleStep, Use
 from nondet.threads.footprints import Access, Places
 
 _MOST_MARKS = 3
@@ -31,8 +31,10 @@ class _Made(NamedTuple):
 class Report:
     """The lines of one run. An access is marked if another thread makes one that conflicts with it."""
 
-    def __init__(self, steps: Sequence[Step], strands: Sequence[Strand], places: Places) -> None:
-        self._names, self._places = {strand.number: strand.name for strand in strands}, places
+    def __init__(
+        self, steps: Sequence[ScheduleStep], threads: Sequence[ControlledThread], places: Places
+    ) -> None:
+        self._names, self._places = {thread.number: thread.name for thread in threads}, places
         self._steps = [step for step in steps if step.thread in self._names and not _is_bookkeeping(step)]
         self._by_place: defaultdict[int, dict[_Made, None]] = defaultdict(dict)
         for step in self._steps:
@@ -49,7 +51,7 @@ class Report:
             marks = self._marks(steps)[:_MOST_MARKS]
             yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
 
-    def _marks(self, steps: Iterable[Step]) -> list[str]:
+    def _marks(self, steps: Iterable[ScheduleStep]) -> list[str]:
         verbs: defaultdict[str, set[str]] = defaultdict(set)
         rivals: dict[str, _Made] = {}
         for step in steps:
@@ -73,6 +75,6 @@ def _verb(access: Access) -> str:
     return "writes" if access.is_write else "reads"
 
 
-def _is_bookkeeping(step: Step) -> bool:
+def _is_bookkeeping(step: ScheduleStep) -> bool:
     """Tell a step that touches nothing of the program's: a thread's start, its end, or its waking from a sleep."""
     return all(access.part == "ended" and access.is_write for access in step.footprint.accesses)

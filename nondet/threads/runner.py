@@ -13,7 +13,7 @@ from nondet.base.formatting import show
 from nondet.base.interruptions import is_interruption
 from nondet.base.locations import Location, caller
 from nondet.base.numbers import optional_whole
-from nondet.engine.interface import Skipping
+from nondet.engine.plugins import Skipping
 from nondet.threads import patches
 from nondet.threads.bytecode.scope import Scope, warn_unwatched
 from nondet.threads.bytecode.tracing import Hooks
@@ -22,7 +22,7 @@ from nondet.threads.controlled import running
 from nondet.threads.primitives import Primitives
 from nondet.threads.report import Report
 from nondet.threads.scheduler import Scheduler
-from nondet.threads.supervisor import Crew
+from nondet.threads.supervisor import Supervisor
 from nondet.world.branch import Branch
 
 _one_at_a_time = _thread.allocate_lock()
@@ -53,11 +53,11 @@ def run(
     with Branch("threads.run") as branch, _one_at_a_time:
         branch.leave_compiled_engine("threads.run is called")
         scope.trim()
-        return _Run(branch, scope, caller(), preemptions).run(functions)
+        return _Execution(branch, scope, caller(), preemptions).run(functions)
 
 
 def _check_arguments(functions: Sequence[object], preemptions: object, watch: Any) -> None:
-    if running.strand is not None:
+    if running.thread is not None:
         raise misuse("a thread of threads.run cannot call it again: start a threading.Thread instead")
     for function in functions:
         if not callable(function) or isgeneratorfunction(function) or iscoroutinefunction(function):
@@ -79,7 +79,7 @@ def _check_arguments(functions: Sequence[object], preemptions: object, watch: An
 _scope = lru_cache(maxsize=8)(Scope)
 
 
-class _Run:
+class _Execution:
     """One call of `run`."""
 
     def __init__(self, branch: Branch, scope: Scope, home: Location, preemptions: int | None) -> None:
@@ -87,26 +87,26 @@ class _Run:
         self._scheduler = scheduler = Scheduler(branch, self, home, preemptions)
         self.watcher = Watcher(scheduler, scope, patches.stand_in, home)
         self._hooks = Hooks(self.watcher, scope)
-        self._crew = Crew(branch, scheduler, self, self._hooks, home)
-        self.primitives = Primitives(scheduler, self.watcher, self._crew.adopt)
+        self._supervisor = Supervisor(branch, scheduler, self, self._hooks, home)
+        self.primitives = Primitives(scheduler, self.watcher, self._supervisor.adopt)
 
     def fail(self, error: BaseException) -> None:
         self._scheduler.stop(error)
 
     def run(self, functions: Sequence[Callable[[], Any]]) -> tuple[Any, ...]:
         __tracebackhide__ = True
-        scheduler, crew = self._scheduler, self._crew
+        scheduler, supervisor = self._scheduler, self._supervisor
         with ExitStack() as undo:
             patches.install(undo)
             self._hooks.install(undo)
             undo.callback(self._end)
             try:
-                crew.start(functions)
-                crew.supervise()
+                supervisor.start(functions)
+                supervisor.supervise()
             except BaseException as error:
                 scheduler.is_over, scheduler.stopped_by = True, error
-                crew.get_turn_back()
-            if not crew.lost and not (scheduler.stopped_by and is_interruption(scheduler.stopped_by)):
+                supervisor.get_turn_back()
+            if not supervisor.lost and not (scheduler.stopped_by and is_interruption(scheduler.stopped_by)):
                 scheduler.finish()
         for name in self.watcher.unreadable:
             warn_unwatched(name)
@@ -115,17 +115,15 @@ class _Run:
         errors = [*scheduler.errors, *filter(None, [scheduler.stopped_by])]
         if (chief := self._branch.chief_error(errors)) is not None:
             raise chief
-        return tuple(strand.result for strand in scheduler.strands[: len(functions)])
+        return tuple(thread.result for thread in scheduler.threads[: len(functions)])
 
     def _end(self) -> None:
         branch, scheduler = self._branch, self._scheduler
-        self._crew.end()
-        if scheduler.now:
-            branch.sleep_until(scheduler.now)
+        self._supervisor.end()
         if self.primitives.holds_locks():
             # Until the branch ends, the program may want to see that they are held.
-            branch.call_at_end(self.primitives.release_all)
+            branch.world.undo.callback(self.primitives.release_all)
         if branch.is_observed and branch.skipping is Skipping.NONE:  # In a whole tree this would be noise.
-            for line in Report(scheduler.steps, scheduler.strands, scheduler.places).lines():
+            for line in Report(scheduler.steps, scheduler.threads, scheduler.places).lines():
                 branch.note_after_all(*line)
         scheduler.forget()

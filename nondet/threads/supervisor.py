@@ -15,7 +15,7 @@ from nondet.base.formatting import name_of
 from nondet.base.locations import NOWHERE, Location, defined_at
 from nondet.engine.instructions import current
 from nondet.threads.bytecode.tracing import Monitoring, TraceFunctions
-from nondet.threads.controlled import Abort, Control, Operation, Strand, running
+from nondet.threads.controlled import Abort, Control, ControlledThread, Operation, running
 from nondet.threads.footprints import Footprint
 from nondet.threads.host import ThreadHost
 from nondet.threads.pools import Pools
@@ -30,7 +30,7 @@ _GRACE, _PRODDING = 0.2, 1.0
 """A thread gets so many seconds to end by itself, and is then interrupted again and again for so many more."""
 
 
-class Crew:
+class Supervisor:
     """Every method but `adopt` is for the supervisor, which is the thread that has called `run`."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Crew:
         self._hooks, self._home = hooks, home
         self._namesakes: Counter[str] = Counter()
         self._pools = Pools()
-        self.lost: list[Strand] = []
+        self.lost: list[ControlledThread] = []
         """The threads that would not end."""
 
     # Starting
@@ -60,55 +60,59 @@ class Crew:
         self._namesakes[name] += 1
         return f"{name}#{self._namesakes[name]}" if is_numbered or self._namesakes[name] > 1 else name
 
-    def adopt(self, thread: threading.Thread, starter: Strand) -> None:
+    def adopt(self, native: threading.Thread, starter: ControlledThread) -> None:
         """Start a thread of the program's own."""
-        if thread.ident is not None:
+        if native.ident is not None:
             raise RuntimeError("threads can only be started once")
-        target = vars(thread).get("_target")
-        is_worker = self._pools.enter(thread)
-        name = "worker" if is_worker else _title(target) if target is not None else type(thread).__name__
-        self._spawn(thread, self._unique(name, is_numbered=is_worker), thread.run, starter)
+        target = vars(native).get("_target")
+        is_worker = self._pools.enter(native)
+        name = "worker" if is_worker else _title(target) if target is not None else type(native).__name__
+        self._spawn(native, self._unique(name, is_numbered=is_worker), native.run, starter)
 
-    def _spawn(self, thread: Any, name: str, function: Callable[[], Any], starter: Strand | None) -> None:
+    def _spawn(
+        self, native: Any, name: str, function: Callable[[], Any], starter: ControlledThread | None
+    ) -> None:
         """Start a thread, which waits at its gate."""
         scheduler = self._scheduler
-        location = defined_at(vars(thread).get("_target") or function)
+        location = defined_at(vars(native).get("_target") or function)
         first = Operation(self._home if location is NOWHERE else location, Footprint(scheduler.places))
-        strand = Strand(len(scheduler.strands) + 1, name, self._control, thread.daemon, first, thread)
-        strand.last_step = -1 if starter is None else starter.last_step
-        strand.own_run = vars(thread).get("run")
+        thread = ControlledThread(
+            len(scheduler.threads) + 1, name, self._control, native.daemon, first, native
+        )
+        thread.last_step = -1 if starter is None else starter.last_step
+        thread.own_run = vars(native).get("run")
         # It starts as a daemon, so that Python can exit even if it never ends.
-        vars(thread).update(run=partial(self._live, strand, function, starter is not None), _daemonic=True)
+        vars(native).update(run=partial(self._live, thread, function, starter is not None), _daemonic=True)
         try:
-            REAL[threading.Thread]["start"](thread)
+            REAL[threading.Thread]["start"](native)
         finally:
-            if thread.ident is not None:  # Ctrl-C may have come after it had started.
-                scheduler.strands.append(strand)
-        thread._daemonic = strand.is_daemon
+            if native.ident is not None:  # Ctrl-C may have come after it had started.
+                scheduler.threads.append(thread)
+        native._daemonic = thread.is_daemon
 
-    def _live(self, strand: Strand, function: Callable[[], Any], is_programs: bool) -> None:
+    def _live(self, thread: ControlledThread, function: Callable[[], Any], is_programs: bool) -> None:
         """The life of a thread. It ends only with the run, so that no other thread gets its id."""
         scheduler = self._scheduler
-        running.strand = strand
-        current.host = ThreadHost(self._branch, scheduler, self._control.watcher, strand)
+        running.thread = thread
+        current.host = ThreadHost(self._branch, scheduler, self._control.watcher, thread)
         with suppress(Abort):  # The supervisor's interruption may come late.
-            strand.gate.wait()
+            thread.gate.wait()
             try:
                 if not scheduler.is_over:
-                    strand.result = self._hooks.run(strand, function)
+                    thread.result = self._hooks.run(thread, function)
             except BaseException as error:
                 is_quiet = isinstance(error, Abort | Failure) or (
                     is_programs and isinstance(error, SystemExit)
                 )
                 if not (is_quiet or scheduler.is_over):
                     scheduler.errors.append(error)
-            strand.breaker.close()
+            thread.breaker.close()
             if is_programs and not scheduler.is_over:
-                (footprint := Footprint(scheduler.places)).write(strand.thread, "ended")
-                scheduler.pause(strand, Operation(strand.operation.location, footprint))
-        strand.is_finished = True
+                (footprint := Footprint(scheduler.places)).write(thread.native, "ended")
+                scheduler.pause(thread, Operation(thread.operation.location, footprint))
+        thread.is_finished = True
         scheduler.pass_turn()
-        strand.gate.wait()
+        thread.gate.wait()
 
     # Supervising
 
@@ -117,20 +121,20 @@ class Crew:
         scheduler = self._scheduler
         scheduler.pass_turn()
         steps, since = -1, monotonic()
-        while (strand := scheduler.current) is not None:
-            if scheduler.supervisor.wait(_POLL):
+        while (thread := scheduler.current) is not None:
+            if scheduler.supervisor_gate.wait(_POLL):
                 continue
             self._branch.check_time()
             if steps != len(scheduler.steps):
                 steps, since = len(scheduler.steps), monotonic()
             elif monotonic() - since > _STALL:
-                raise self._stalled(strand)
+                raise self._stalled(thread)
 
-    def _stalled(self, strand: Strand) -> Endless:
-        assert strand.thread is not None and strand.thread.ident is not None
-        frame = next(frames_of(strand.thread.ident), None)
+    def _stalled(self, thread: ControlledThread) -> Endless:
+        assert thread.native is not None and thread.native.ident is not None
+        frame = next(frames_of(thread.native.ident), None)
         return Endless(
-            f"{strand.name} has gone {_STALL:g} s here without a switch point: it spins, or is blocked on "
+            f"{thread.name} has gone {_STALL:g} s here without a switch point: it spins, or is blocked on "
             "something outside control, such as a socket or a thread from before threads.run",
             self._control.watcher.location(frame),
         )
@@ -138,50 +142,53 @@ class Crew:
     def get_turn_back(self) -> None:
         """Wait for the running thread to end or to block, now that the run is over."""
         scheduler, started = self._scheduler, monotonic()
-        while (strand := scheduler.current) is not None:
+        while (thread := scheduler.current) is not None:
             waited = monotonic() - started
             if waited > _GRACE + _PRODDING:
-                self.lost.append(strand)
+                self.lost.append(thread)
                 scheduler.current = None
-            elif not scheduler.supervisor.wait(_GRACE if waited < _GRACE else 0.001) and not strand.is_inside:
-                assert strand.thread is not None and strand.thread.ident is not None
-                strand.aborts += 1
-                raise_in_thread(strand.thread.ident, Abort)
+            elif (
+                not scheduler.supervisor_gate.wait(_GRACE if waited < _GRACE else 0.001)
+                and not thread.in_library_code
+            ):
+                assert thread.native is not None and thread.native.ident is not None
+                thread.aborts += 1
+                raise_in_thread(thread.native.ident, Abort)
 
     def end(self) -> None:
         """Unwind the threads that have not finished, one at a time, and then let all of them exit."""
         scheduler = self._scheduler
         scheduler.is_over = True
-        started = scheduler.strands
+        started = scheduler.threads
         logger, was_disabled = futures.LOGGER, futures.LOGGER.disabled
         logger.disabled = True  # A pool's worker logs any exception that ends it.
         try:
             while left := [
-                strand for strand in started if not strand.is_finished and strand not in self.lost
+                thread for thread in started if not thread.is_finished and thread not in self.lost
             ]:
-                scheduler.current = strand = min(left, key=_is_blocked_in_cleanup)
-                strand.gate.open()
+                scheduler.current = thread = min(left, key=_is_blocked_in_cleanup)
+                thread.gate.open()
                 self.get_turn_back()
         finally:
             logger.disabled = was_disabled
-        for strand in started:
-            strand.gate.open()
-        for strand in started:
-            self._bury(strand)
+        for thread in started:
+            thread.gate.open()
+        for thread in started:
+            self._bury(thread)
         self._pools.forget_workers()
 
-    def _bury(self, strand: Strand) -> None:
-        thread = strand.thread
-        if strand not in self.lost:
-            REAL[threading.Thread]["join"](thread)
-        del vars(thread)["run"]
-        if strand.own_run is not None:
-            vars(thread)["run"] = strand.own_run
+    def _bury(self, thread: ControlledThread) -> None:
+        native = thread.native
+        if thread not in self.lost:
+            REAL[threading.Thread]["join"](native)
+        del vars(native)["run"]
+        if thread.own_run is not None:
+            vars(native)["run"] = thread.own_run
 
 
-def _is_blocked_in_cleanup(strand: Strand) -> bool:
-    wait = strand.operation.wait
-    return strand.aborts > 0 and wait is not None and not wait.is_over()
+def _is_blocked_in_cleanup(thread: ControlledThread) -> bool:
+    wait = thread.operation.wait
+    return thread.aborts > 0 and wait is not None and not wait.is_over()
 
 
 def _title(function: Any) -> str:

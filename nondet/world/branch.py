@@ -8,7 +8,7 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, Self, TypeVar, cast
 
 from more_itertools import unique_everseen
@@ -19,9 +19,10 @@ from nondet.base.locations import Location, running_frames
 from nondet.engine.cleanup import is_swallowed, unwind
 from nondet.engine.context import Context
 from nondet.engine.instructions import current
-from nondet.engine.interface import Schedule, Skipping
+from nondet.engine.plugins import Plugin, Schedule, Skipping
 from nondet.engine.points import ChoicePoint
 from nondet.world.loops import LoopBreaker
+from nondet.world.world import World, world_of
 
 T = TypeVar("T")
 
@@ -50,15 +51,21 @@ class Agenda:
             self._point.stop += 1
 
 
-class _Laziness:
-    """A hook that leaves a lazy choice only its first option, unless a path has narrowed it already."""
+class _ThreadChoices(Plugin):
+    """Attached once an iteration has made a choice among real threads."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    hidden_state = "which orders of threads are left"
 
-    def __call__(self, point: ChoicePoint) -> None:
-        if (first := self._context.first_option) is not None and point.stop - point.next > 1:
-            point.order, point.stop = [first], 1
+
+class _Laziness(Plugin):
+    """Leaves a lazy choice only its first option, unless a path has narrowed it already."""
+
+    first_option: int | None = None
+    """It is set only while such a choice is being made."""
+
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        if self.first_option is not None and point.stop - point.next > 1:
+            point.order, point.stop = [self.first_option], 1
 
 
 class Branch:
@@ -115,20 +122,22 @@ class Branch:
 
     @property
     def is_repeating(self) -> bool:
-        return self._context.is_repeating()
+        return self._context.engine.is_repeating()
 
     @property
     def skipping(self) -> Skipping:
-        return Skipping.NONE if self._is_cleanup else self._context.skipping
+        context = self._context
+        allowed = [context.strategy.skipping, *(plugin.skipping for plugin in context.plugins.all)]
+        return Skipping.NONE if self._is_cleanup else min(allowed)
 
     @property
     def has_threads(self) -> bool:
-        return self._context.has_threads
+        return self._context.plugins.find(_ThreadChoices) is not None
 
     @property
     def is_observed(self) -> bool:
         """Whether anyone reads notes."""
-        return bool(self._context.observers)
+        return bool(self._context.plugins.observers)
 
     @property
     def has_limit(self) -> bool:
@@ -142,8 +151,9 @@ class Branch:
         """Make a scheduler's choice. Once the branch has ended, that is the first option."""
         if len(options) == 1 or self._context.halted is not None:
             return options[0]
-        self._context.has_threads |= label.is_of_threads
-        chosen: T = self._context.chooser(options, label)
+        if label.is_of_threads and not self.has_threads:
+            self._context.attach(_ThreadChoices())
+        chosen: T = self._context.engine.choose(options, label)
         return chosen
 
     def choose_lazily(self, options: list[str], label: Schedule, first: int) -> tuple[int, Agenda | None]:
@@ -151,31 +161,21 @@ class Branch:
         context = self._context
         if context.halted is not None:
             return 0, None
-        if not context.hooks or type(context.hooks[-1]) is not _Laziness:
-            context.hooks.append(_Laziness(context))
-        context.first_option = first
+        laziness = context.plugins.find(_Laziness) or context.attach(_Laziness())
+        laziness.first_option = first
         try:
             index = options.index(self.choose(options, label))
         finally:
-            context.first_option = None
-        point = context.latest_choice()
+            laziness.first_option = None
+        point = context.engine.latest_choice()
         return index, Agenda(point, point.order) if isinstance(point.order, list) else None
 
     def choose_for_program(self, options: Any, label: object) -> Any:
-        return self._context.chooser(options, label)
-
-    def call_at_end(self, callback: Callable[[], None]) -> None:
-        """Have this called when the whole branch has ended."""
-        self._context.streams.call_at_end_of_run(callback)
+        return self._context.engine.choose(options, label)
 
     @property
-    def slept(self) -> float:
-        return self._context.slept
-
-    def sleep_until(self, seconds: float) -> None:
-        """Keep the virtual time for the rest of the branch."""
-        self._context.slept = seconds
-        self.call_at_end(lambda: setattr(self._context, "slept", 0.0))
+    def world(self) -> World:
+        return world_of(self._context)
 
     def note_after_all(self, text: str, location: Location) -> None:
         """Leave a note, even if the branch has ended."""
@@ -183,7 +183,7 @@ class Branch:
 
     def note(self, text: str, location: Location) -> None:
         context = self._context
-        if context.halted is None and not context.is_repeating():
+        if context.halted is None and not context.engine.is_repeating():
             context.note(text, lambda: location)
 
     def chief_error(self, errors: Iterable[BaseException]) -> BaseException | None:
@@ -199,9 +199,8 @@ class Branch:
         return chief
 
     def leave_compiled_engine(self, reason: str) -> None:
-        """Have replay take over, since only its runs have an end at which `call_at_end` can act."""
-        if self._context.fall_back is not None:
-            self._context.fall_back(reason)
+        """Have replay take over, since only its runs have an end at which the world can be put back."""
+        self._context.engine.fall_back(reason)
 
     def check_time(self) -> None:
         """Give up the branch if the time limit is overdue."""

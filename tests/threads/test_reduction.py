@@ -2,11 +2,15 @@
 
 import pytest
 
-from nondet import Deadlock, exhaustive, nondet, strategies, threads
-from nondet.engine.interface import Skipping
-from nondet.search.search import steered
+from nondet import Deadlock, exhaustive, nondet, threads
+from nondet.engine.plugins import Plugin, Skipping
+from nondet.search.search import with_plugin
 from tests.threads import cases
 from tests.threads.oracle import compare
+
+
+class NoSkipping(Plugin):
+    skipping = Skipping.NONE
 
 
 @pytest.mark.parametrize(("bound", "programs"), [(None, 150), (0, 100), (1, 40), (2, 20)])
@@ -25,7 +29,7 @@ def test_programs_that_need_the_races_of_blocked_threads(seed, bound):
     [
         lambda search: search.bfs(),
         lambda search: search.shuffled(1),
-        lambda search: steered(search, strategies.dfs, Skipping.NONE),
+        lambda search: with_plugin(search, lambda context: NoSkipping()),
     ],
     ids=["bfs", "shuffled", "unreduced"],
 )

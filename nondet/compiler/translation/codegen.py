@@ -394,7 +394,7 @@ if $level >= $stack.room:
 descending
 """
 _UNLESS_CUT_OFF = """
-if $context.cutoff is not None and $context.ledger.floor >= $context.cutoff:
+if $context.engine.cutoff is not None and $context.ledger.floor >= $context.engine.cutoff:
     leaving
 """
 _CALL = """

@@ -12,7 +12,7 @@ from nondet.domains.propagation.building import Built
 from nondet.domains.propagation.network import Cells, Contradiction, Propagation
 from nondet.domains.propagation.steps import Beaten, Step
 from nondet.domains.propagation.stores import Interval
-from nondet.engine.costs import can_afford, has_rivals
+from nondet.engine.costs import cost_affects_search, within_bound
 from nondet.engine.instructions import fail
 
 _LEVELS_BETWEEN_CHECKS = 8
@@ -45,7 +45,7 @@ class Prices:
         self._scale, self._notation = goal.scale, objective.expression.notation
         # A cost cannot be negative, so such a loss is counted from the least that it could be.
         self._origin = 0 if self.loss.bounds(cells)[0] >= 0 else goal.atom.low
-        if self._origin and has_rivals():
+        if self._origin and cost_affects_search():
             raise UsageError(
                 "this objective is maximized or can be negative, so its cost is counted from the model's own "
                 "limit, and cannot be compared with that of another branch or model. Minimize something "
@@ -59,15 +59,15 @@ class Prices:
 
     def limit(self, cells: Cells, last: int | None) -> int | None:
         """Return the greatest loss that the search still wants, or None if it wants all that can be."""
-        if last is not None and can_afford(self.cost(last)) and not can_afford(self.cost(last + 1)):
+        if last is not None and within_bound(self.cost(last)) and not within_bound(self.cost(last + 1)):
             return last
         low, high = self.loss.bounds(cells)
-        if can_afford(self.cost(high)):
+        if within_bound(self.cost(high)):
             return None
         low -= 1
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (middle, high) if can_afford(self.cost(middle)) else (low, middle)
+            low, high = (middle, high) if within_bound(self.cost(middle)) else (low, middle)
         return low
 
 

@@ -25,51 +25,53 @@ from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, is_body
 from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, Choice, Instruction, Pick, fail, returned_instruction
-from nondet.engine.interface import Origin, Schedule
+from nondet.engine.interface import Engine
 from nondet.engine.ledger import EMPTY, Ledger
 from nondet.engine.options import INDEXED, indexed, iterate, open_choice, remove
+from nondet.engine.plugins import Origin, Schedule
 from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay.repetition import Repetition
 from nondet.engine.semantics import NO_OPTIONS, Accounts, End, perform
 from nondet.engine.streams import END
 
-_Step: TypeAlias = tuple[type | None, Sequence[Any], int, Any, Any]
+_Repeat: TypeAlias = tuple[type | None, Sequence[Any], int, Any, Any]
 """A choice to repeat: its kind, its options, the index and value taken, and its `ChoicePoint`.
 
 The kind is None for an iterator, which no shortcut may match. This is a bare tuple because the inner loop
 unpacks one for each repeated choice, and it does not leave this file.
 """
 
-_NO_STEP: _Step = (None, (), 0, None, None)
+_NO_REPEAT: _Repeat = (None, (), 0, None, None)
 _STOP: Any = object()
 """In place of an option or a result, this says that the run goes no further."""
 _MAX_LATE_CHOICES = 10_000
 
 
-def _step_to(point: ChoicePoint) -> _Step:
+def _repeat_of(point: ChoicePoint) -> _Repeat:
     parent = point.parent
     return parent.kind if parent.stream is None else None, parent.options, point.index, point.value, parent
 
 
-class Replay:
+class Replay(Engine):
     """An engine that runs the program once for each leaf of the tree.
 
-    A run repeats the `trail` of choices above `point`, takes the next option of `point`, and descends by
+    A run repeats the `prefix` of choices above `point`, takes the next option of `point`, and descends by
     first options from there, moving `point` down with it.
     """
 
     def __init__(self, call: Call, context: Context, head_start: Ledger | None = None) -> None:
         """`head_start` is the ledger with which another engine gave up the first node that this one does."""
         self._call, self._context, self._head_start = call, context, head_start
+        self._observers, self._steering = context.plugins.observers, context.plugins.of_choices
         self._start_program = partial(call.function, *call.args, **call.kwargs)
         self._is_generator = isgeneratorfunction(call.function)
         self._code_without_cleanup: object = None
         self._max_depth = 0
         self._point: ChoicePoint
-        self._trail: list[_Step] = []
+        self._prefix: list[_Repeat] = []
 
         # These describe the run that is live.
-        self._steps: Iterator[_Step]
+        self._repeats: Iterator[_Repeat]
         self._stack = CallStack()
         self._repetition = Repetition(context, self._differs)
         self._index: int | None = None
@@ -88,16 +90,15 @@ class Replay:
     def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
         context, point, budget = self._context, start, self._context.budget
         self._max_depth = max_depth
-        self._trail = trail = [_step_to(step) for step in start.lineage()[1:]]
-        context.chooser, context.is_repeating = self._choose, self._is_repeating
-        context.latest_choice, context.fall_back = self._latest_choice, None
+        self._prefix = prefix = [_repeat_of(each) for each in start.lineage()[1:]]
+        context.engine = self
         while True:
             while point.next >= point.stop:
                 if point is start:
                     return
                 point = point.parent
-                if trail:
-                    trail.pop()
+                if prefix:
+                    prefix.pop()
             if context.nodes >= context.next_audit:
                 context.audit()
             self._point = point
@@ -110,16 +111,16 @@ class Replay:
                 return
 
     def live_generators(self) -> Sequence[Any]:
-        """Return the call stack of the live run, for a hook that looks at the program's locals."""
+        """Return the call stack of the live run, for a plug-in that looks at the program's locals."""
         return self._stack
 
-    def _is_repeating(self) -> bool:
+    def is_repeating(self) -> bool:
         return self._index is None
 
-    def _latest_choice(self) -> ChoicePoint:
+    def latest_choice(self) -> ChoicePoint:
         if self._index is not None:
             return self._point
-        point: ChoicePoint = self._trail[-1 - length_hint(self._steps)][-1]
+        point: ChoicePoint = self._prefix[-1 - length_hint(self._repeats)][-1]
         return point
 
     # One run
@@ -128,7 +129,7 @@ class Replay:
         """Run the program once, and leave nothing of the run live."""
         context, stack = self._context, self._stack
         ledger = context.ledger = self._head_start or point.ledger
-        self._steps = iter(self._trail)
+        self._repeats = iter(self._prefix)
         self._index = self._cut = self._head_start = context.halted = None
         if ledger is not EMPTY or self._repetition.steps_left:
             self._repetition.begin(ledger, point.is_root)
@@ -160,7 +161,7 @@ class Replay:
 
     def _drive(self, send: Any) -> Any:  # noqa: C901 (the inner loop of replay, over choices)
         """Run the stack of generators to the program's result, or to _STOP."""
-        context, stack, steps = self._context, self._stack, self._steps
+        context, stack, repeats = self._context, self._stack, self._repeats
         value: Any = None
         resumption: Resumption | None = None
         while True:
@@ -174,8 +175,8 @@ class Replay:
                 if kind is Choice or kind is Pick:
                     # Nearly all of a search's time goes into this loop, which repeats choices that are
                     # plainly as they were. It ends at another instruction, at a choice that needs a closer
-                    # look, or at the end of the trail, which leaves `point` None.
-                    for expected, seen, index, old, point in steps:  # noqa: B007
+                    # look, or at the end of the prefix, which leaves `point` None.
+                    for expected, seen, index, old, point in repeats:  # noqa: B007
                         options = instruction.options
                         if options is seen and kind is expected:
                             instruction = send(old)
@@ -202,7 +203,7 @@ class Replay:
                 send, value, resumption = stack[-1].send, returned.value, None
                 continue
             except Failure as failure:
-                if context.observers or self._index is None or self._choose_failure is not None:
+                if self._observers or self._index is None or self._choose_failure is not None:
                     stack.leave(failure)
                     raise
                 stack.pop()
@@ -227,7 +228,7 @@ class Replay:
                     del options[index]
                 elif kind is Pick:
                     remove(options, index, value)
-            elif instruction is fail and not context.observers and self._index is not None:
+            elif instruction is fail and not self._observers and self._index is not None:
                 context.failures += 1
                 return _STOP
             elif (resumption := self._perform(instruction)) is GO_ON:
@@ -292,21 +293,21 @@ class Replay:
         if point is None:
             self._fail(NO_OPTIONS.reason)
             return False
-        if context.observers:
+        if self._observers:
             context.report_choice(point, self._origin(self._label_of(request)))
         if point.depth >= self._max_depth:
             self._cut = point
             return False
         if point.depth:
             known = parent.kind if parent.stream is None else None
-            self._trail.append((known, parent.options, index, self._value, parent))
+            self._prefix.append((known, parent.options, index, self._value, parent))
         self._point, self._index = point, None
-        if not context.hooks:
+        if not self._steering:
             return True
-        stream, context.label = point.stream, self._label_of(request)
-        for hook in context.hooks:
-            hook(point)
-        # A hook that has read the stream to its end may have spoilt the earlier options of this run.
+        stream, label = point.stream, self._label_of(request)
+        for plugin in self._steering:
+            plugin.on_choice(point, label)
+        # A plug-in that has read the stream to its end may have spoilt the earlier options of this run.
         return point.stream is stream and point.next < point.stop
 
     def _next_streamed(self, kind: type, given: Any, index: int) -> Any:
@@ -329,12 +330,12 @@ class Replay:
 
     # `choose`
 
-    def _choose(self, given: Any, label: object = None) -> Any:
+    def choose(self, given: Any, label: object = None) -> Any:
         """Make a choice from within a call. What goes wrong travels as a `Failure`, past user handlers."""
         context = self._context
         if context.halted is not None:
             return self._choose_late(given, context.halted)
-        expected, seen, index, old, point = next(self._steps, _NO_STEP)
+        expected, seen, index, old, point = next(self._repeats, _NO_REPEAT)
         if expected is Choice and type(given) in INDEXED and len(given) == len(seen) and given[index] is old:
             return old
         self._is_choosing = True
@@ -380,7 +381,7 @@ class Replay:
             raise self._differs(f"an early end, returning {show(result)}")
         if isinstance(result, Instruction):
             raise returned_instruction(result)
-        if context.observers:
+        if self._observers:
             context.report_solution(result)
         return Leaf(result, self._point, self._index, context.ledger)
 
@@ -389,7 +390,7 @@ class Replay:
         if self._index is None:
             raise self._differs("a failure")
         context.failures += 1
-        if context.observers:
+        if self._observers:
             context.report_failure(reason, self._location() if location is NOWHERE else location)
 
     def _unwound(self, signal: BaseException) -> Any:
@@ -401,7 +402,7 @@ class Replay:
             raise_after(None, self._choose_error)
         failure = context.halted or signal
         if failure is not self._choose_failure:
-            wants_location = context.observers and self._index is not None
+            wants_location = self._observers and self._index is not None
             self._fail(failure.args[0], raised_at(failure.__traceback__) if wants_location else NOWHERE)
         failure.__traceback__ = None  # The traceback holds frames that hold the failure.
         return _STOP
@@ -435,7 +436,7 @@ class Replay:
 
     def _differs(self, now: str) -> ReplayError:
         """Return the error for a run that gave `now` where an earlier one made a choice."""
-        *_, point = next(self._steps, _NO_STEP)
+        *_, point = next(self._repeats, _NO_REPEAT)
         error = not_repeated(reread.describe(point or self._point), now)
         if (halted := self._context.halted) is not None:
             locate(error, raised_at(halted.__traceback__))

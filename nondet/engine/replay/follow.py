@@ -1,14 +1,12 @@
 """Run the one branch that a path names."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from nondet.base.errors import ReplayError, misuse
 from nondet.base.formatting import show
-from nondet.engine.budget import Budget
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, hosted_by
-from nondet.engine.interface import Observer
+from nondet.engine.plugins import Plugin, Priority
 from nondet.engine.points import ChoicePoint, Leaf
 from nondet.engine.replay.engine import Replay
 
@@ -30,41 +28,36 @@ def _misfit(path: tuple[int, ...], problem: str) -> Misfit:
     )
 
 
-def narrow(point: ChoicePoint, path: tuple[int, ...]) -> None:
-    """A hook that leaves a choice only the option that the path takes, if the path goes that far."""
-    if point.depth < len(path):
-        if (index := path[point.depth]) >= point.stop:
-            raise _misfit(path, f"choice {point.depth + 1} has {point.stop} options, so no index {index}")
-        point.next, point.stop = index, index + 1
+class Prefix(Plugin):
+    """Leaves each choice only the option that a path takes, as far as the path goes."""
+
+    priority = Priority.LEADS
+
+    def __init__(self, path: tuple[int, ...]) -> None:
+        self.path = path
+        self.depth = -1
+        """That of the last choice that it has seen."""
+
+    def on_choice(self, point: ChoicePoint, label: object) -> None:
+        self.depth, path = point.depth, self.path
+        if point.depth < len(path):
+            if (index := path[point.depth]) >= point.stop:
+                raise _misfit(path, f"choice {point.depth + 1} has {point.stop} options, so no index {index}")
+            point.next, point.stop = index, index + 1
 
 
-def follow(
-    call: Call,
-    path: Iterable[int],
-    max_calls: int,
-    observer: Observer | None = None,
-    tables: dict[Hashable, Any] | None = None,
-) -> Leaf | ChoicePoint | None:
+def follow(call: Call, path: Iterable[int], context: Context) -> Leaf | ChoicePoint | None:
     """Return the branch's solution, the choice at which the path runs out, or None if it fails.
 
-    `max_calls` is the guard on recursion of the search that the path comes from, and `tables` are its own.
+    The context has to be new.
     """
     indices = checked_path(path)
-    context = Context(Budget(calls=max_calls), script=list(getattr(path, "outcomes", ())))
-    context.tables = context.tables if tables is None else tables
-    last = start = context.new_pass()
-
-    def narrow_and_remember(point: ChoicePoint) -> None:
-        nonlocal last
-        narrow(last := point, indices)
-
-    context.hooks.append(narrow_and_remember)
-    if observer is not None:
-        context.observers.append(observer)
+    context.journal.script = list(getattr(path, "outcomes", ()))
+    start, prefix = context.new_pass(), context.attach(Prefix(indices))
     with hosted_by(context):
         found = next(Replay(call, context).explore(start, len(indices)), None)
-    if context.depth <= last.depth:
-        raise _misfit(indices, f"choice {last.depth + 1} has no index {indices[last.depth]}")
+    if context.depth <= prefix.depth:
+        raise _misfit(indices, f"choice {prefix.depth + 1} has no index {indices[prefix.depth]}")
     if context.depth < len(indices):
         raise _misfit(indices, f"the branch ends after {context.depth} of its {len(indices)} choices")
     return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nondet.engine.ledger import Cost
 from nondet.search.parallel.pieces import Piece
-from nondet.search.parallel.tasks import Rank
+from nondet.search.parallel.tasks import Merit
 
 MAX_BUFFERED = 50_000
 """Solutions that may wait before a piece. Beyond that the piece waits too."""
@@ -25,7 +25,7 @@ class Attempt(NamedTuple):
     """The piece that a task was given, and the best solution that was known at the time."""
 
     piece: Piece
-    best: Rank | None
+    best: Merit | None
 
 
 @dataclass(eq=False)
@@ -91,13 +91,13 @@ class Agenda:
                 pending += back, stretch
                 count += 1
 
-    def prune(self, best: Rank) -> None:
+    def prune(self, best: Merit) -> None:
         """Drop the work that can hold nothing better than the best solution so far."""
         for stretch in self.stretches:
             if (piece := stretch.piece) is not None and not stretch.is_running:
-                positions = piece.positions
+                ranks = piece.ranks
                 for depth, level in enumerate(piece.levels):
-                    if Rank(level.floor, positions) > best:
+                    if Merit(level.floor, ranks) > best:
                         stretch.piece = piece.above(depth)
                         break
 

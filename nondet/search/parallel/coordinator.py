@@ -11,6 +11,7 @@ from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call
+from nondet.engine.shares import Estimate
 from nondet.search.parallel.agenda import Agenda, Attempt, Batch, Stretch
 from nondet.search.parallel.dask import DaskPool
 from nondet.search.parallel.digests import Digests, conflict
@@ -18,7 +19,7 @@ from nondet.search.parallel.job import pack_job
 from nondet.search.parallel.pieces import Level, Piece
 from nondet.search.parallel.pools import Pool, PrivatePool
 from nondet.search.parallel.shipping import unpack
-from nondet.search.parallel.tasks import Rank, Result, Task
+from nondet.search.parallel.tasks import Merit, Result, Task
 from nondet.search.parallel.worker import flush_output
 from nondet.search.settings import Settings
 from nondet.strategies.positions import Bookmark
@@ -33,12 +34,10 @@ _NODES_AFTER_DEATHS = (UNLIMITED, UNLIMITED, 4096, 256, 16, 1, 1)
 _PROBATION = 64
 
 
-def distributed(
-    call: Call, settings: Settings, context: Context, bookmark: Bookmark | None
-) -> Generator[Any, None, None]:
+def distributed(call: Call, settings: Settings, context: Context) -> Generator[Any, None, None]:
     """Give the solutions found by workers, and keep the context's counts as a serial search would."""
     try:
-        coordinator = _Coordinator(call, settings, context, bookmark)
+        coordinator = _Coordinator(call, settings, context)
         try:
             yield from coordinator.solutions()
         finally:
@@ -62,22 +61,23 @@ def _open_pool(job: bytes, workers: int | None, executor: Any) -> Pool:
 class _Coordinator:
     """One parallel iteration."""
 
-    def __init__(self, call: Call, settings: Settings, context: Context, bookmark: Bookmark | None) -> None:
+    def __init__(self, call: Call, settings: Settings, context: Context) -> None:
         assert settings.parallel is not None
         workers, executor, self._ordered = settings.parallel
-        self._call, self._context, self._bookmark = call, context, bookmark
+        self._call, self._context = call, context
+        self._bookmark = context.plugins.find(Bookmark) or settings.bookmark(context)
         self._start = None if settings.start is None else settings.start.place
         self._is_improving = settings.improving
         """If not, `best` gets a solution that costs the same as the last one, if it comes earlier in the search."""
         # The solutions to skip are the first in the order of a serial search.
-        self._ordered |= context.to_skip > 0
+        self._ordered |= self._bookmark.to_skip > 0
         self._job = pack_job(call, settings)
         self._agenda = Agenda()
         self._in_flight: dict[Future[bytes], Stretch] = {}
-        self._best: Rank | None = None
+        self._best: Merit | None = None
         self._tasks_sent = self._batches_given = 0
         self._has_warned = False
-        context.measure_progress_by(self._agenda.share_done)
+        context.attach(Estimate(self._agenda.share_done))
         self._pool = _open_pool(self._job.data, workers, executor)
 
     def solutions(self) -> Iterator[Any]:
@@ -121,7 +121,7 @@ class _Coordinator:
         """Short tasks at first spread the work, and small batches give the first solutions at once."""
         context, bound = self._context, self._context.bound
         share_of_nodes = max((context.budget.max_nodes - context.nodes) // capacity, 1)
-        comes_before_best = self._best is not None and piece.positions < self._best.positions
+        comes_before_best = self._best is not None and piece.ranks < self._best.ranks
         return Task(
             self._pool.job,
             piece,
@@ -168,18 +168,18 @@ class _Coordinator:
         if not context.bound.optimizing:
             if result.solutions or not context.wants_values:
                 stretch.add(Batch(result.stats.solutions, result.solutions, piece))
-        elif result.rank and result.solutions and (self._best is None or result.rank < self._best):
-            yield from self._improve(result.rank, result.solutions)
+        elif result.merit and result.solutions and (self._best is None or result.merit < self._best):
+            yield from self._improve(result.merit, result.solutions)
         self._tidy()
 
-    def _improve(self, rank: Rank, packed: bytes) -> Iterator[Any]:
+    def _improve(self, merit: Merit, packed: bytes) -> Iterator[Any]:
         context = self._context
-        is_tie = self._best is not None and rank.cost == self._best.cost
-        self._best = rank
-        context.bound.lower_to(rank.cost)
+        is_tie = self._best is not None and merit.cost == self._best.cost
+        self._best = merit
+        context.bound.lower_to(merit.cost)
         if not (is_tie and self._is_improving):
             [solution] = unpack(packed, "a solution", self._job.definitions)
-            context.best, context.solutions = rank.cost, context.solutions + 1
+            context.bound.best, context.solutions = merit.cost, context.solutions + 1
             yield solution
 
     def _account_for(self, result: Result) -> None:
@@ -188,8 +188,7 @@ class _Coordinator:
         context.failures += stats.failures
         context.replayed += stats.replayed
         context.depth = max(context.depth, stats.depth)
-        context.has_recorded |= result.has_recorded
-        context.has_threads |= result.has_threads
+        self._bookmark.hidden_state = self._bookmark.hidden_state or result.hidden_state
         if result.is_abandoned:
             context.budget.exhaust()
             context.budget.leave_out(0)
@@ -259,14 +258,14 @@ class _Coordinator:
 
     def _move_bookmark(self, piece: Piece | None) -> None:
         """Say that all before this piece has been given. One with no levels starts where the bookmark has."""
-        if self._bookmark is not None and piece is not None and piece.levels:
+        if piece is not None and piece.levels:
             self._bookmark.move(piece.place)
 
     def _solutions_of(self, batch: Batch) -> Iterator[Any]:
         context = self._context
         self._move_bookmark(batch.piece)
-        skipped = min(context.to_skip, batch.size)
-        context.to_skip -= skipped
+        skipped = min(self._bookmark.to_skip, batch.size)
+        self._bookmark.to_skip -= skipped
         if batch.packed is None:
             context.solutions += batch.size - skipped
             return

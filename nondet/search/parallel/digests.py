@@ -1,6 +1,6 @@
 """Short forms of options that are the same in every process, so that workers can be seen to agree.
 
-A position means nothing unless all workers put the same option there, and `list(some_set)` may not.
+A rank means nothing unless all workers put the same option there, and `list(some_set)` may not.
 """
 
 import hashlib

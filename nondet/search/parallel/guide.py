@@ -3,7 +3,9 @@
 import hashlib
 
 from nondet.base.errors import OutOfTime, not_repeated
+from nondet.engine.context import Context
 from nondet.engine.instructions import hosted_by
+from nondet.engine.plugins import AtChoices, Skipping
 from nondet.engine.points import ENDLESS, ChoicePoint
 from nondet.engine.records import Outcome
 from nondet.engine.replay import Replay
@@ -15,13 +17,16 @@ from nondet.strategies.descent import Descent
 
 
 class Guide(Descent):
-    """A hook that narrows the choices of the first descent to the positions that a piece covers."""
+    """Narrows the choices of the first descent to the ranks that a piece covers."""
 
-    def __init__(self, piece: Piece, outcomes: list[Outcome]) -> None:
-        super().__init__(piece.positions)
+    skipping = Skipping.BY_PATH
+    refuses_visit = "visit needs one table for the whole search, so it cannot be used with parallel()"
+
+    def __init__(self, piece: Piece, outcomes: list[Outcome], context: Context) -> None:
+        """The context gets the outcomes of the records on the way down."""
+        super().__init__(piece.ranks)
         self._levels = piece.levels
-        self.script = outcomes[len(outcomes) - piece.levels[-1].records :] if piece.levels else []
-        """The outcomes of the records on the way down."""
+        context.journal.script = outcomes[len(outcomes) - piece.levels[-1].records :] if piece.levels else []
 
     def meet(self, point: ChoicePoint) -> None:
         level = self._levels[point.depth]
@@ -42,8 +47,7 @@ def digests_along(job: Job, piece: Piece, outcomes: list[Outcome]) -> list[Diges
     """Replay a piece's path, and digest the options of each level before the program can change them."""
     if not piece.levels:
         return []
-    guide, found = Guide(piece, outcomes), []
-    context = job.context(script=guide.script)
+    context, found = job.context(), []
     engine = Replay(job.call(), context)
 
     def digest_choice(point: ChoicePoint) -> None:
@@ -52,7 +56,8 @@ def digests_along(job: Job, piece: Piece, outcomes: list[Outcome]) -> list[Diges
         if is_last:
             raise _Arrived
 
-    context.hooks.extend([guide, digest_choice])
+    context.attach(Guide(piece, outcomes, context))
+    context.attach(AtChoices(digest_choice))
     try:
         context.budget.start_clock(context.request_check)
         with hosted_by(context):

@@ -7,22 +7,22 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from nondet.base.errors import UsageError
 from nondet.base.formatting import name_of
-from nondet.base.locations import Location, caller, defined_at
+from nondet.base.locations import caller, defined_at
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, call_of
-from nondet.engine.interface import Skipping
 from nondet.engine.records import Outcome
 from nondet.search.parallel.shipping import Definitions, Pickler, Sources, Unpickler, pack
 from nondet.search.settings import Settings
+from nondet.tabling.tables import Tables
 
 LARGE = 100_000
 """Bytes from which on it pays to send something once, and not with each task."""
@@ -97,14 +97,10 @@ class Job:
     last_node: int = UNLIMITED
     """What is left of the user's limit on nodes. Only a tabled call can outlast a task's own."""
 
-    def context(
-        self,
-        bound: Bound | None = None,
-        script: list[Outcome] | None = None,
-        warn: Callable[[str, Location], None] | None = None,
-    ) -> Context:
-        context = self.settings.context(bound, script, warn)
-        context.tables, context.budget.last_node = self.tables, self.last_node
+    def context(self, bound: Bound | None = None) -> Context:
+        context = self.settings.context(bound)
+        context.attach(Tables(self.tables))
+        context.budget.last_node = self.last_node
         return context
 
     def call(self) -> Call:
@@ -178,15 +174,7 @@ class PackedJob(NamedTuple):
 
 def pack_job(call: Call, settings: Settings) -> PackedJob:
     """Pickle a search for its workers, or raise an error that names the part which cannot be pickled."""
-    settings = settings._replace(
-        skipping=Skipping.BY_PATH,
-        parallel=None,
-        progress=None,
-        nodes=None,
-        seconds=None,
-        start=None,
-        visit_refusal="visit needs one table for the whole search, so it cannot be used with parallel()",
-    )
+    settings = settings._replace(parallel=None, progress=None, nodes=None, seconds=None, start=None)
     job = Job(call.function, call.args, call.kwargs, settings, Environment.current())
     try:
         return job.pack("the program")

@@ -11,7 +11,7 @@ from nondet.strategies.positions import Place
 
 @dataclass(frozen=True, slots=True)
 class Level:
-    """One choice on a piece's path, with the positions from `next` up to `stop` that the piece covers."""
+    """One choice on a piece's path, with the ranks from `next` up to `stop` that the piece covers."""
 
     next: int
     stop: int
@@ -40,12 +40,12 @@ class Piece:
     """If records were made on the way, the job again, pickled along with their outcomes."""
 
     @property
-    def positions(self) -> tuple[int, ...]:
-        """Where the piece starts. Pieces and solutions come in the order of their positions."""
+    def ranks(self) -> tuple[int, ...]:
+        """Where the piece starts. Pieces and solutions come in the order of their ranks."""
         return tuple(level.next for level in self.levels)
 
     def place(self) -> Place:
-        return Place.of(self.positions, (level.size for level in self.levels))
+        return Place.of(self.ranks, (level.size for level in self.levels))
 
     @property
     def path(self) -> tuple[int, ...]:
@@ -85,6 +85,6 @@ class Piece:
         return total + weight
 
 
-def _moved(level: Level, position: int) -> Level:
-    """Under a shuffle, only a worker can tell the index at another position."""
-    return replace(level, next=position, index=position if level.index == level.next else -1, seen=False)
+def _moved(level: Level, rank: int) -> Level:
+    """Under a shuffle, only a worker can tell the index at another rank."""
+    return replace(level, next=rank, index=rank if level.index == level.next else -1, seen=False)

@@ -35,11 +35,11 @@ class Task(NamedTuple):
     """Where the whole search starts, for a piece with no levels."""
 
 
-class Rank(NamedTuple):
+class Merit(NamedTuple):
     """What makes one solution better than another: its cost, and then its coming earlier in the search."""
 
     cost: Cost
-    positions: tuple[int, ...]
+    ranks: tuple[int, ...]
 
 
 class FallbackWarning(NamedTuple):
@@ -56,7 +56,7 @@ class Result:
     stats: Stats = field(default_factory=lambda: Stats(0, 0, 0, 0, 0, 0.0))
     solutions: bytes | None = None
     """A pickled list. When optimizing, it has only the best."""
-    rank: Rank | None = None
+    merit: Merit | None = None
     """When optimizing, that of the best solution."""
     digests: list[Digests] = field(default_factory=list)
     """What the worker saw at each level of the piece that it was given."""
@@ -66,7 +66,7 @@ class Result:
     left_out: Cost | None = None
     is_abandoned: bool = False
     """Whether a limit of the user's has made the worker give up the rest of its piece."""
-    has_recorded: bool = False
-    has_threads: bool = False
+    hidden_state: str | None = None
+    """What keeps the search from having a position, if anything does."""
     warning: FallbackWarning | None = None
     error: ShippedError | None = None

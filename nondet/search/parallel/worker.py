@@ -14,16 +14,17 @@ from nondet.base.locations import Location
 from nondet.engine import records
 from nondet.engine.context import Context
 from nondet.engine.interface import Engine
+from nondet.engine.plugins import Priority
 from nondet.engine.points import ChoicePoint, Leaf
 from nondet.search.parallel.exceptions import ShippedError
 from nondet.search.parallel.guide import Guide, digests_along
 from nondet.search.parallel.job import Job
 from nondet.search.parallel.pieces import Level, Piece
 from nondet.search.parallel.shipping import Definitions, pack
-from nondet.search.parallel.tasks import FallbackWarning, Rank, Result, Task
-from nondet.search.run import Stats, serial
-from nondet.strategies.positions import Position
-from nondet.strategies.queues import leave_out
+from nondet.search.parallel.tasks import FallbackWarning, Merit, Result, Task
+from nondet.search.run import serial, stats_of
+from nondet.strategies.depth_first import DepthFirst, leave_out
+from nondet.strategies.positions import Position, hidden_state
 
 _WORK_PER_SETUP = 4
 """A task explores for at least this many times as long as it took to get to its piece."""
@@ -59,7 +60,7 @@ def run_task(task: Task) -> bytes:
         definitions = job.definitions
         start = None if task.start is None else Position(task.start)
         settings = job.settings._replace(seconds=task.seconds_left, start=start)
-        job = replace(job, settings=settings, last_node=task.nodes_left + len(task.piece.levels))
+        job = replace(job, settings=settings, last_node=task.nodes_left)
         with job.environment.applied():
             _Exploration(task, job, result, started).run()
     except OutOfTime:
@@ -78,79 +79,75 @@ def flush_output() -> None:
             stream.flush()
 
 
-class _Exploration:
-    """One task, as it fills in its result."""
+class _Slice(Guide):
+    """Starts a task's budget at its first new node. If the way down counted, a deep piece would never move."""
+
+    priority = Priority.NARROWS
+
+    def __init__(self, task: Task, job: Job, context: Context, result: Result, started: float) -> None:
+        super().__init__(task.piece, job.outcomes, context)
+        self._task, self._context, self._result, self._started = task, context, result, started
+
+    def on_check(self, point: ChoicePoint) -> bool:
+        if self.leads_down(point, point.next):
+            return True
+        context = self._context
+        context.plugins.silence(self)
+        context.journal.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
+        seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
+        context.start_slice(self._task.nodes, seconds)
+        return False
+
+    def on_fallback(self, message: str, location: Location) -> bool:
+        self._result.warning = FallbackWarning(message, location)
+        return True
+
+
+class _Exploration(DepthFirst):
+    """One task, as it fills in its result. As a strategy, it keeps what the budget leaves over for the next task."""
 
     def __init__(self, task: Task, job: Job, result: Result, started: float) -> None:
         self._task, self._job, self._result, self._started = task, job, result, started
-        self._guide = Guide(task.piece, job.outcomes)
-        self._context = job.context(copy.copy(task.bound), self._guide.script, self._keep_warning)
-        self._context.hooks.append(self._guide)
-        self._context.monitors.append(self._start_slice_at_new_node)
+        self._context = context = job.context(copy.copy(task.bound))
+        self._guide = context.attach(_Slice(task, job, context, result, started))
+        context.strategy = self
         if not task.wants_values:
             self._context.discard_values()
         self._solutions: list[Any] = []
-        self._repeated = 0
-        """The nodes on the way down to the piece, which earlier tasks have counted."""
-        self._has_arrived = False
         self._stopped_at: ChoicePoint | None = None
 
     def run(self) -> None:
         task, job, context = self._task, self._job, self._context
         self._result.digests = digests_along(job, task.piece, job.outcomes)
         try:
-            for solution in serial(job.call(), job.settings._replace(strategy=self._descend), context):
+            for solution in serial(job.call(), job.settings, context):
                 if task.wants_values:
                     self._solutions.append(solution)
                     if len(self._solutions) >= task.solutions:
                         context.budget.exhaust()
                         context.request_check()
         finally:
-            self._result.stats, self._result.left_out = self._stats(), context.budget.left_out
-            self._result.has_recorded, self._result.has_threads = context.has_recorded, context.has_threads
+            self._result.stats, self._result.left_out = (
+                stats_of(context, monotonic() - self._started),
+                context.budget.left_out,
+            )
+            self._result.hidden_state = hidden_state(context)
             self._pack_solutions(self._solutions[-1:] if context.bound.optimizing else self._solutions)
         self._result.is_abandoned = context.budget.abandoned is not None
         if self._stopped_at is not None:
             self._describe_rest(self._stopped_at.lineage())
 
-    def _descend(self, engine: Engine, context: Context) -> Iterator[Leaf]:
-        """A strategy like `dfs`, for which what the budget leaves over is not lost, but the next task."""
+    def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         for found in engine.explore(context.new_pass(), context.budget.max_depth):
             if isinstance(found, Leaf):
                 if context.bound.optimizing:
-                    positions = tuple(point.next - 1 for point in found.point.lineage())
-                    self._result.rank = Rank(found.cost, positions)
+                    ranks = tuple(point.next - 1 for point in found.point.lineage())
+                    self._result.merit = Merit(found.cost, ranks)
                 yield found
             elif not context.budget.spent:
                 leave_out(found, context.budget)
             elif self._stopped_at is None:
                 self._stopped_at = found  # All the other choices that remain are above this one.
-
-    def _start_slice_at_new_node(self, point: ChoicePoint) -> None:
-        """A monitor. The way down does not count against the task's budget, or a deep piece would never move."""
-        context = self._context
-        if self._has_arrived or context.is_node_discounted:
-            return
-        if self._guide.leads_down(point, point.next):
-            self._repeated = point.depth + 1
-            context.request_check()
-            return
-        self._has_arrived = True
-        context.hooks.remove(self._guide)  # An engine is faster with no hooks.
-        self._guide.script.clear()  # If the bound has cut the way short, the outcomes left are no one's.
-        seconds = max(self._task.seconds, _WORK_PER_SETUP * (monotonic() - self._started))
-        context.start_slice(self._task.nodes, seconds)
-
-    def _keep_warning(self, message: str, location: Location) -> None:
-        self._result.warning = FallbackWarning(message, location)
-
-    def _stats(self) -> Stats:
-        context = self._context
-        repeated = min(self._repeated, context.nodes)
-        nodes, replayed = context.nodes - repeated, context.replayed + repeated
-        return Stats(
-            nodes, context.failures, context.solutions, context.depth, replayed, monotonic() - self._started
-        )
 
     def _pack_solutions(self, solutions: list[Any]) -> None:
         """Put the solutions into the result, or those before the first that cannot be pickled."""
@@ -178,13 +175,13 @@ class _Exploration:
 
 
 def _level(point: ChoicePoint, is_last: bool) -> Level:
-    position = point.next if is_last else point.next - 1  # Above the last level, an option is under way.
+    rank = point.next if is_last else point.next - 1  # Above the last level, an option is under way.
     ledger = point.ledger
     return Level(
-        position,
+        rank,
         point.stop,
         point.size,
-        point.index_at(position),
+        point.index_at(rank),
         ledger.floor,
         records.count(ledger.records),
     )

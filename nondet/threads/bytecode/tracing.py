@@ -10,22 +10,22 @@ from nondet.base.errors import misuse
 from nondet.threads.bytecode.opcodes import Action
 from nondet.threads.bytecode.scope import Role, Scope
 from nondet.threads.bytecode.watcher import Watcher
-from nondet.threads.controlled import Abort, Strand, call, running
+from nondet.threads.controlled import Abort, ControlledThread, call, running
 
 _TOOLS = (4, 3, 5, 2, 1, 0)
 """The ids of `sys.monitoring`, those first that are meant for no debugger, coverage tool or profiler."""
 
 
-def _deliver(strand: Strand, event: Callable[..., None], *details: object) -> None:
+def _deliver(thread: ControlledThread, event: Callable[..., None], *details: object) -> None:
     """Call the watcher. An error of its own must not reach the program, which might go on without it."""
-    strand.is_inside = True
+    thread.in_library_code = True
     try:
-        event(strand, *details)
+        event(thread, *details)
     except Exception as error:
-        strand.control.fail(error)
+        thread.control.fail(error)
         raise Abort from None
     finally:
-        strand.is_inside = False
+        thread.in_library_code = False
 
 
 class TraceFunctions:
@@ -38,7 +38,7 @@ class TraceFunctions:
     def install(self, undo: ExitStack) -> None:
         pass
 
-    def run(self, strand: Strand, function: Callable[[], Any]) -> Any:
+    def run(self, thread: ControlledThread, function: Callable[[], Any]) -> Any:
         outer: Any = sys.gettrace()
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
@@ -46,38 +46,38 @@ class TraceFunctions:
             if outer is not None:
                 theirs = outer(frame, event, argument)
                 sys.settrace(on_call)  # The C tracer of coverage.py puts itself back.
-            return theirs if strand.is_inside else self._enter(strand, frame, theirs)
+            return theirs if thread.in_library_code else self._enter(thread, frame, theirs)
 
-        strand.tracer = on_call if outer is None else None
+        thread.tracer = on_call if outer is None else None
         sys.settrace(on_call)
-        strand.is_inside = False
+        thread.in_library_code = False
         try:
             return call(function)
         finally:
-            strand.is_inside = True
-            self.was_displaced |= sys.gettrace() is not on_call and not strand.aborts
+            thread.in_library_code = True
+            self.was_displaced |= sys.gettrace() is not on_call and not thread.aborts
             sys.settrace(outer)
-            strand.tracer = None
+            thread.tracer = None
 
-    def _enter(self, strand: Strand, frame: FrameType, theirs: Any) -> Any:
+    def _enter(self, thread: ControlledThread, frame: FrameType, theirs: Any) -> Any:
         watcher, script = self._watcher, self._scope.script(frame)
         if not script.is_traced:
             if script.role is not Role.OURS:
-                _deliver(strand, watcher.entry, frame, script)
+                _deliver(thread, watcher.entry, frame, script)
             return theirs
         sites = script.sites
 
         def on_event(frame: FrameType, event: str, argument: object) -> Any:
             if event == "opcode":
                 if frame.f_lasti in sites:
-                    _deliver(strand, watcher.instruction, frame, sites[frame.f_lasti])
+                    _deliver(thread, watcher.instruction, frame, sites[frame.f_lasti])
                 return on_event
             if theirs is not None:
                 theirs(frame, event, argument)
             if event == "return":
                 frame.f_trace_opcodes, frame.f_trace_lines = False, True  # A generator may outlive the run.
                 if (site := sites.get(frame.f_lasti)) is None or site.action is not Action.YIELD:
-                    _deliver(strand, watcher.exit, frame)
+                    _deliver(thread, watcher.exit, frame)
                 frame.f_trace = None
                 return None
             return on_event
@@ -126,23 +126,23 @@ class Monitoring:
         for code in self._instrumented.values():
             self._monitoring.set_local_events(self._tool, code, 0)
 
-    def run(self, strand: Strand, function: Callable[[], Any]) -> Any:
-        strand.is_inside = False
+    def run(self, thread: ControlledThread, function: Callable[[], Any]) -> Any:
+        thread.in_library_code = False
         try:
             return call(function)
         finally:
-            strand.is_inside = True
+            thread.in_library_code = True
 
     def _on_start(self, code: CodeType, offset: int, error: object = None) -> Any:
-        if (strand := running.strand) is None:
+        if (thread := running.thread) is None:
             return None
         script = self._scope.script(frame := sys._getframe(1))
         if script.role is Role.OURS:
             return self._monitoring.DISABLE if error is None else None
-        if strand.is_inside:
+        if thread.in_library_code:
             return None
         if not script.is_traced:
-            _deliver(strand, self._watcher.entry, frame, script)
+            _deliver(thread, self._watcher.entry, frame, script)
         elif id(code) not in self._instrumented:
             self._instrumented[id(code)] = code
             self._monitoring.set_local_events(self._tool, code, self._local_events)
@@ -151,13 +151,17 @@ class Monitoring:
     def _on_instruction(self, code: CodeType, offset: int) -> Any:
         if (site := self._scope[id(code)].sites.get(offset)) is None:
             return self._monitoring.DISABLE
-        if (strand := running.strand) is not None and not strand.is_inside:
-            _deliver(strand, self._watcher.instruction, sys._getframe(1), site)
+        if (thread := running.thread) is not None and not thread.in_library_code:
+            _deliver(thread, self._watcher.instruction, sys._getframe(1), site)
         return None
 
     def _on_exit(self, code: CodeType, offset: int, value: object) -> None:
-        if (strand := running.strand) is not None and not strand.is_inside and id(code) in self._instrumented:
-            _deliver(strand, self._watcher.exit, sys._getframe(1))
+        if (
+            (thread := running.thread) is not None
+            and not thread.in_library_code
+            and id(code) in self._instrumented
+        ):
+            _deliver(thread, self._watcher.exit, sys._getframe(1))
 
 
 Hooks = Monitoring if hasattr(sys, "monitoring") else TraceFunctions

@@ -14,7 +14,7 @@ from nondet.threads.bytecode import calls, frames
 from nondet.threads.bytecode.effects import effect_of
 from nondet.threads.bytecode.opcodes import Action, Site
 from nondet.threads.bytecode.scope import Role, Scope, Script
-from nondet.threads.controlled import Abort, Operation, Step, Strand, Use, Wait
+from nondet.threads.controlled import Abort, ControlledThread, Operation, ScheduleStep, Use, Wait
 from nondet.threads.footprints import Access, Footprint
 from nondet.threads.scheduler import Scheduler
 
@@ -40,7 +40,7 @@ class _Lap:
 
 
 class Watcher:
-    """Gets Python's events for the threads of one run. Each comes in a thread that is not `is_inside`."""
+    """Gets Python's events for the threads of one run. Each comes in a thread that is not `in_library_code`."""
 
     def __init__(
         self, scheduler: Scheduler, scope: Scope, stand_in: Callable[[Any], Any], home: Location
@@ -55,21 +55,21 @@ class Watcher:
 
     # Events
 
-    def instruction(self, strand: Strand, frame: FrameType, site: Site) -> None:
+    def instruction(self, thread: ControlledThread, frame: FrameType, site: Site) -> None:
         self._in_progress.pop(id(frame), None)
         if site.is_loop_head:
-            self._go_round(strand, frame, site)
+            self._go_round(thread, frame, site)
         if (action := site.action) is None:
             return
         if action is _YIELD:
             # By the time that Python reports a yield, the generator looks suspended. Another thread could
             # then resume it while this one is still in it, which crashes Python.
-            self.exit(strand, frame)
+            self.exit(thread, frame)
             return
         operands = frames.read(frame, site.slot, site.count) if site.count else []
         if action in _CALLS and self._redirect(frame, site, operands):
             return
-        if action in _OF_LOOPS and self._is_private(strand, frame, site, operands[0]):
+        if action in _OF_LOOPS and self._is_private(thread, frame, site, operands[0]):
             return
         if (effect := effect_of(frame, site, operands)) is None:
             return
@@ -79,11 +79,11 @@ class Watcher:
             operation = Operation(
                 site.location or self.location(frame), footprint, None if is_named else effect
             )
-            self.switch(strand, frame, operation)
+            self.switch(thread, frame, operation)
             if not is_named:
                 self._in_progress[id(frame)] = operation.footprint or footprint
 
-    def entry(self, strand: Strand, frame: FrameType, script: Script) -> None:
+    def entry(self, thread: ControlledThread, frame: FrameType, script: Script) -> None:
         """A function that is not traced starts, or is resumed."""
         if script.role is Role.UNREADABLE:
             self.unreadable[f"{script.code.co_qualname} in {script.code.co_filename}"] = None
@@ -96,24 +96,26 @@ class Watcher:
             if footprint and rest is not None:  # Its return is no step, so this one covers what follows.
                 footprint.include(rest)
 
-        self.run_unseen(strand, frame, effect)
+        self.run_unseen(thread, frame, effect)
 
-    def exit(self, strand: Strand, frame: FrameType) -> None:
+    def exit(self, thread: ControlledThread, frame: FrameType) -> None:
         """A traced function returns, raises, or is about to yield. Whatever has called it may touch more."""
         self._in_progress.pop(id(frame), None)
-        if (lap := self._laps.get(strand.number)) is not None and lap.loop[0] == id(frame):
-            del self._laps[strand.number]
+        if (lap := self._laps.get(thread.number)) is not None and lap.loop[0] == id(frame):
+            del self._laps[thread.number]
         if (caller := frame.f_back) is None:
             return
         if (footprint := self._in_progress.get(id(caller))) is not None:
-            self.switch(strand, frame, Operation(self.location(caller), footprint))
+            self.switch(thread, frame, Operation(self.location(caller), footprint))
         elif self.scope.script(caller).role in (Role.UNWATCHED, Role.UNREADABLE):
-            self.run_unseen(strand, frame, partial(self.resume_unwatched, frame=caller))
+            self.run_unseen(thread, frame, partial(self.resume_unwatched, frame=caller))
 
-    def run_unseen(self, strand: Strand, frame: FrameType, effect: Callable[[Footprint], None]) -> None:
+    def run_unseen(
+        self, thread: ControlledThread, frame: FrameType, effect: Callable[[Footprint], None]
+    ) -> None:
         effect(footprint := Footprint(self._scheduler.places))
         if footprint:
-            self.switch(strand, frame, Operation(self.location(frame), footprint, effect))
+            self.switch(thread, frame, Operation(self.location(frame), footprint, effect))
 
     def resume_unwatched(self, footprint: Footprint, frame: FrameType, is_acquiring: bool = False) -> None:
         """Add what the unwatched functions from this frame outwards may do before watched code runs again."""
@@ -130,19 +132,19 @@ class Watcher:
 
     # Switch points
 
-    def switch(self, strand: Strand, frame: FrameType, operation: Operation) -> None:
+    def switch(self, thread: ControlledThread, frame: FrameType, operation: Operation) -> None:
         """Let other threads run before an operation that does not wait. Raise `Abort` if the run is over."""
         if not self._scheduler.is_over:
-            self._scheduler.pause(strand, operation)
+            self._scheduler.pause(thread, operation)
         if self._scheduler.is_over and not self._is_cleaning_up(frame):
-            self.abort(strand, frame)
+            self.abort(thread, frame)
 
-    def abort(self, strand: Strand, frame: FrameType) -> NoReturn:
+    def abort(self, thread: ControlledThread, frame: FrameType) -> NoReturn:
         """End a thread. If it has caught that before and gone on, break its loops too."""
-        if strand.aborts and sys.exception() is None:
+        if thread.aborts and sys.exception() is None:
             program = [each for each in _outwards(frame) if self.scope.script(each).role is Role.WATCHED]
-            strand.breaker.trap(program, Abort())
-        strand.aborts += 1
+            thread.breaker.trap(program, Abort())
+        thread.aborts += 1
         raise Abort
 
     def _is_cleaning_up(self, frame: FrameType) -> bool:
@@ -169,10 +171,10 @@ class Watcher:
 
     # Loops
 
-    def _is_private(self, strand: Strand, frame: FrameType, site: Site, operand: object) -> bool:
+    def _is_private(self, thread: ControlledThread, frame: FrameType, site: Site, operand: object) -> bool:
         """Tell the start or a step of a loop over something that cannot change, with an iterator of its own."""
         if site.action is Action.NEXT:
-            strand.has_progressed = True
+            thread.has_progressed = True
             return (id(frame), site.offset) in self._private_loops and type(operand).__name__.endswith(
                 "_iterator"
             )
@@ -182,37 +184,37 @@ class Watcher:
         self._private_loops.discard((id(frame), site.next_offset))
         return False
 
-    def _go_round(self, strand: Strand, frame: FrameType, site: Site) -> None:
+    def _go_round(self, thread: ControlledThread, frame: FrameType, site: Site) -> None:
         """If a pass through a loop has changed nothing, have the thread wait until what it has read changes."""
-        lap = self._laps.pop(strand.number, None)
-        if strand.has_progressed or site.action is Action.NEXT:
-            strand.has_progressed = False
+        lap = self._laps.pop(thread.number, None)
+        if thread.has_progressed or site.action is Action.NEXT:
+            thread.has_progressed = False
             return
         steps, loop = self._scheduler.steps, (id(frame), site.offset)
-        values = [strand.locks_held, *frames.local_values(frame)]
-        self._laps[strand.number] = _Lap(loop, values, len(steps))
+        values = [thread.locks_held, *frames.local_values(frame)]
+        self._laps[thread.number] = _Lap(loop, values, len(steps))
         if lap is None or lap.loop != loop or not all(map(_is_same, values, lap.values)):
             return
-        del self._laps[strand.number]
-        wait = Wait(partial(self._has_news, strand, lap.first_step), lambda: "spins for ever")
+        del self._laps[thread.number]
+        wait = Wait(partial(self._has_news, thread, lap.first_step), lambda: "spins for ever")
         seen = Footprint(self._scheduler.places)
         for step in steps[lap.first_step :]:
-            if step.thread == strand.number:
+            if step.thread == thread.number:
                 seen.accesses += [access._replace(is_write=False) for access in _learnt_from(step)]
-        self.switch(strand, frame, Operation(self.location(frame), seen, wait=wait))
+        self.switch(thread, frame, Operation(self.location(frame), seen, wait=wait))
 
-    def _has_news(self, strand: Strand, first_step: int) -> bool:
+    def _has_news(self, thread: ControlledThread, first_step: int) -> bool:
         """Tell whether another thread has changed something since this one read it."""
         seen = Footprint(self._scheduler.places)
         for step in self._scheduler.steps[first_step:]:
-            if step.thread == strand.number:
+            if step.thread == thread.number:
                 seen.accesses += _learnt_from(step)
             elif step.use is not Use.LOOK and step.footprint.conflicts_with(seen):
                 return True
         return False
 
 
-def _learnt_from(step: Step) -> list[Access]:
+def _learnt_from(step: ScheduleStep) -> list[Access]:
     """Return a step's accesses, but for that of a lock that the thread takes and gives back."""
     is_balanced = step.use in (Use.TAKE, Use.GIVE)
     return [access for access in step.footprint.accesses if not is_balanced or access.place != step.primitive]

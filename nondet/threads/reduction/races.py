@@ -9,21 +9,21 @@ from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from nondet.threads.controlled import Step
+from nondet.threads.controlled import ScheduleStep
 from nondet.threads.footprints import WHOLE, Footprint
 
 
 class _History:
     """For each part of each place, the latest read and the latest write by each thread."""
 
-    def __init__(self, steps: Iterable[Step]) -> None:
+    def __init__(self, steps: Iterable[ScheduleStep]) -> None:
         """It ignores the places that none of these steps writes, which is most of them."""
         self._places: dict[int, dict[Hashable, tuple[dict[int, int], dict[int, int]]]] = {}
         self._latest: dict[int, int] = {}
         self._of_everything: dict[int, int] = {}
         self._contested = {each.place for step in steps for each in step.footprint.accesses if each.is_write}
 
-    def add(self, number: int, step: Step) -> None:
+    def add(self, number: int, step: ScheduleStep) -> None:
         self._latest[step.thread] = number
         if step.footprint.is_everything:
             self._of_everything[step.thread] = number
@@ -50,7 +50,7 @@ class _History:
         return found
 
 
-def _try(step: Step, threads: Iterable[int]) -> None:
+def _try(step: ScheduleStep, threads: Iterable[int]) -> None:
     """Have the search try these threads in place of a step, as far as they could run there."""
     if step.agenda is not None:
         for thread in threads:
@@ -58,14 +58,16 @@ def _try(step: Step, threads: Iterable[int]) -> None:
                 step.agenda.add(step.runnable.index(thread))
 
 
-def try_all(step: Step) -> None:
+def try_all(step: ScheduleStep) -> None:
     _try(step, step.runnable)
 
 
 class SourceSets:
     """The analysis of some steps, between which the clock does not move."""
 
-    def __init__(self, steps: Sequence[Step], start: int, pending: Sequence[Step], threads: int) -> None:
+    def __init__(
+        self, steps: Sequence[ScheduleStep], start: int, pending: Sequence[ScheduleStep], threads: int
+    ) -> None:
         """It takes the steps from `start` on. All before come before all of these in any order."""
         self._steps, self._start, self._threads = steps, start, threads
         self._pending = pending
@@ -88,7 +90,7 @@ class SourceSets:
         for step in self._pending:
             self._place(step, len(self._steps), seeks_races=True)
 
-    def _place(self, step: Step, number: int, seeks_races: bool) -> list[int]:
+    def _place(self, step: ScheduleStep, number: int, seeks_races: bool) -> list[int]:
         """Return the clock of a step, and reverse each race that it has with an earlier one."""
         clocks = self._clocks
         clock = clocks[self._latest[step.thread]][:] if step.thread in self._latest else [-1] * self._threads
@@ -114,19 +116,19 @@ class SourceSets:
             clock = list(map(max, clock, clocks[rival]))
         return clock
 
-    def _uses_since_free(self, step: Step) -> Iterator[int]:
+    def _uses_since_free(self, step: ScheduleStep) -> Iterator[int]:
         """Give the uses of a step's primitive, back to the latest that it could have taken the place of."""
         for number in reversed(self._uses.get(step.primitive, ())):  # type: ignore[arg-type]
             yield number
             if self._steps[number].was_free:
                 return
 
-    def _was_free_before(self, step: Step, rival: int) -> bool:
+    def _was_free_before(self, step: ScheduleStep, rival: int) -> bool:
         uses = self._uses.get(step.primitive, ())  # type: ignore[arg-type]
         following = bisect_right(uses, rival - 1)
         return self._steps[uses[following]].was_free if following < len(uses) else step.was_free
 
-    def _reverse(self, rival: int, step: Step, number: int, needs: int) -> None:
+    def _reverse(self, rival: int, step: ScheduleStep, number: int, needs: int) -> None:
         """See that the search tries a thread that can start the way to `step` with `rival` left out.
 
         `needs` is the latest step that it comes after for another reason than a conflict.
@@ -153,13 +155,13 @@ class SourceSets:
             _try(state, starters[:1])
 
 
-def analyse_within_bound(steps: Sequence[Step], pending: Sequence[Step]) -> None:
+def analyse_within_bound(steps: Sequence[ScheduleStep], pending: Sequence[ScheduleStep]) -> None:
     """For each conflict, try the later thread at the earlier step, and also where that costs no preemption."""
-    by_thread: defaultdict[int, deque[Step]] = defaultdict(deque)
+    by_thread: defaultdict[int, deque[ScheduleStep]] = defaultdict(deque)
     for step in (*steps, *pending):
         by_thread[step.thread].append(step)
     history = _History([*steps, *pending])
-    turn_starts: list[Step] = []  # For each step, the first of its thread's unbroken turn.
+    turn_starts: list[ScheduleStep] = []  # For each step, the first of its thread's unbroken turn.
 
     def reverse(rival: int, thread: int) -> None:
         if steps[rival].thread != thread:

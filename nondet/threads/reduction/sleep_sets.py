@@ -9,8 +9,8 @@ from typing import Protocol
 
 from nondet.base.errors import Failure
 from nondet.base.locations import Location
-from nondet.engine.interface import Schedule, Skipping
-from nondet.threads.controlled import Step, Strand
+from nondet.engine.plugins import Schedule, Skipping
+from nondet.threads.controlled import ControlledThread, ScheduleStep
 from nondet.threads.footprints import Footprint
 from nondet.threads.reduction import races
 from nondet.world.branch import Agenda, Branch
@@ -19,12 +19,12 @@ from nondet.world.branch import Agenda, Branch
 class Execution(Protocol):
     """The scheduler, as the reduction sees it."""
 
-    steps: list[Step]
-    strands: list[Strand]
+    steps: list[ScheduleStep]
+    threads: list[ControlledThread]
 
-    def footprint_of(self, strand: Strand) -> Footprint: ...
+    def footprint_of(self, thread: ControlledThread) -> Footprint: ...
 
-    def step_of(self, strand: Strand) -> Step:
+    def step_of(self, thread: ControlledThread) -> ScheduleStep:
         """Return the step that a thread would take now."""
 
 
@@ -42,14 +42,14 @@ class Reduction:
         """The first step that no earlier run has taken."""
         self._analysed = 0
 
-    def choose(self, runnable: Sequence[Strand]) -> tuple[Strand, Step]:
+    def choose(self, runnable: Sequence[ControlledThread]) -> tuple[ControlledThread, ScheduleStep]:
         """Choose who takes the next step."""
         execution = self._execution
         index, agenda = self._choose_index(runnable)
-        strand, asleep = runnable[index], self._asleep
-        if self._is_by_path and strand.number in asleep:
+        thread, asleep = runnable[index], self._asleep
+        if self._is_by_path and thread.number in asleep:
             self._branch.end(Failure("the same as another schedule, but for the order of independent steps"))
-        step = execution.step_of(strand)
+        step = execution.step_of(thread)
         tried_before: Sequence[int] = range(index) if self._is_by_path else ()
         if self._is_analysing:
             if len(execution.steps) < self._first_new and not self._branch.is_repeating:
@@ -65,20 +65,20 @@ class Reduction:
             self._asleep = {
                 n: other for n, other in asleep.items() if not step.footprint.conflicts_with(other)
             }
-        return strand, step
+        return thread, step
 
-    def _choose_index(self, runnable: Sequence[Strand]) -> tuple[int, Agenda | None]:
+    def _choose_index(self, runnable: Sequence[ControlledThread]) -> tuple[int, Agenda | None]:
         first = self._first_awake(runnable) if self._asleep and self._is_analysing else 0
         if len(runnable) == 1:
             return 0, None
-        options = [strand.option for strand in runnable]
+        options = [thread.option for thread in runnable]
         if self._is_lazy:
             return self._branch.choose_lazily(options, self._label, first)
         return options.index(self._branch.choose(options, self._label)), None
 
-    def _first_awake(self, runnable: Sequence[Strand]) -> int:
-        for index, strand in enumerate(runnable):
-            if strand.number not in self._asleep:
+    def _first_awake(self, runnable: Sequence[ControlledThread]) -> int:
+        for index, thread in enumerate(runnable):
+            if thread.number not in self._asleep:
                 return index
         # The rest of the run shows nothing new. It goes on only so that no thread has to be aborted.
         # The races of blocked threads have to be found now, before the sleepers' steps come in between.
@@ -86,16 +86,16 @@ class Reduction:
         self._asleep = {}
         return 0
 
-    def _pending(self) -> list[Step]:
+    def _pending(self) -> list[ScheduleStep]:
         return [
-            self._execution.step_of(strand) for strand in self._execution.strands if not strand.is_finished
+            self._execution.step_of(thread) for thread in self._execution.threads if not thread.is_finished
         ]
 
     def clock_moves(self) -> None:
         """No thread can run, so no later step can come before these."""
         if not self._is_analysing or self._is_bounded:
             return
-        steps, threads = self._execution.steps, len(self._execution.strands) + 1
+        steps, threads = self._execution.steps, len(self._execution.threads) + 1
         if self._first_new <= len(steps):
             races.SourceSets(steps, self._analysed, self._pending(), threads).analyse(self._first_new)
         self._analysed = len(steps)
