@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-ATOMS = frozenset({int, bool, float, complex, str, bytes, type(None), range})
-_IMMUTABLE_MODULES = frozenset({"datetime", "decimal", "fractions", "pathlib", "pathlib._local", "uuid"})
+from nondet.base.classes import ATOMS, is_standard_value
 
 Parts = Callable[[Any], Iterable[Any]]
 
@@ -20,7 +19,7 @@ def no_parts(value: object) -> tuple[()]:
 @lru_cache(maxsize=1024)
 def parts_of(cls: Any) -> Parts | None:
     """Return how to list what a value of an immutable class holds; None for any other class."""
-    if cls in ATOMS or issubclass(cls, enum.Enum) or cls.__module__ in _IMMUTABLE_MODULES:
+    if cls in ATOMS or issubclass(cls, enum.Enum) or is_standard_value(cls):
         return no_parts
     if issubclass(cls, tuple | frozenset):
         return iter

@@ -9,10 +9,11 @@ from time import perf_counter
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from nondet.base.classes import ATOMS
 from nondet.base.errors import ReplayError
 from nondet.base.formatting import name_of, show, show_path
 from nondet.base.locations import in_library
-from nondet.base.plain import ATOMS, in_order
+from nondet.base.plain import in_order
 from nondet.compiler.restoring.mutability import SET, Immutable, Restorable, mutability
 from nondet.compiler.restoring.snapshot import Refusal
 from nondet.compiler.restoring.state import State

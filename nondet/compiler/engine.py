@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, NoReturn
 
+from nondet.base.classes import ATOMS
 from nondet.base.errors import ReplayError, locate, warn_of_replay
 from nondet.base.formatting import name_of
 from nondet.base.locations import NOWHERE, Location, caller, defined_at, raised_at
-from nondet.base.plain import ATOMS
 from nondet.compiler.crosscheck import ReplayCheck
 from nondet.compiler.interpreter import Interpreter, swallowed
 from nondet.compiler.restoring.hazards import check_iterator, check_read_at_once

@@ -4,19 +4,17 @@ import inspect
 import io
 import itertools
 import operator
-from collections import deque
 from collections.abc import Iterator
 from types import GeneratorType
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.classes import ATOMS, CONTAINERS
 from nondet.base.cpython import held_by
 from nondet.base.errors import ReplayError
 from nondet.base.formatting import name_of
 from nondet.base.locations import defined_at
-from nondet.base.plain import ATOMS, agree, parts_of
+from nondet.base.plain import agree, parts_of
 from nondet.engine.instructions import Call
-
-_CONTAINERS = (list, dict, set, deque, bytearray)
 
 Slot: TypeAlias = int | str
 """The position or the keyword of an argument."""
@@ -55,7 +53,7 @@ class Arguments:
             seen.add(id(value))
             if (parts := parts_of(cls)) is not None:
                 pending += parts(value)
-            elif isinstance(value, _CONTAINERS):
+            elif isinstance(value, CONTAINERS):
                 contents = _contents(value)
                 self._copies.append(_Watched(slot, value, contents))
                 self._containers.add(id(value))
@@ -156,7 +154,7 @@ def _position(value: Any, depth: int = 6) -> object:
     if isinstance(value, tuple) and len(value) <= 16 and depth:
         return [_position(part, depth - 1) for part in value]
     if not isinstance(value, Iterator) or not depth:
-        return len(value) if isinstance(value, _CONTAINERS) else None
+        return len(value) if isinstance(value, CONTAINERS) else None
     frame = value.gi_frame if isinstance(value, GeneratorType) else None
     parts = vars(value).values() if hasattr(value, "__dict__") else held_by(value)
     inner = [_position(part, depth - 1) for part in parts]

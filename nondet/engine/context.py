@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
-from nondet.base.errors import Failure, misuse
+from nondet.base.errors import Failure, UsageError, misuse
 from nondet.base.formatting import show
 from nondet.base.locations import Location, Placed
 from nondet.base.plain import is_plain
@@ -184,8 +184,13 @@ class Context:
         ledger = self.ledger
         if ledger.actions:  # Branches with the same future still differ if they belong to different actions.
             key = Ledger, key, frozenset(ledger.actions)
-        if not self.visits.admits(key, ledger.cost, self.level):
-            return False
+        try:
+            if not self.visits.admits(key, ledger.cost, self.level):
+                return False
+        except TypeError as error:
+            raise UsageError(
+                f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
+            ) from error
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, ledger.actions)
         return True
 

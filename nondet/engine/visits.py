@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from nondet.base.errors import UsageError
-from nondet.base.formatting import show
 from nondet.engine.ledger import Cost
 
 
@@ -16,10 +15,7 @@ class VisitTable:
 
     def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
         """Tell whether this is a better way to the key than all before it, and remember it if so."""
-        try:
-            before = self._reached.get(key)
-        except TypeError as error:
-            raise _unhashable(key) from error
+        before = self._reached.get(key)
         if before is not None and before <= cost:
             return False
         self._reached[key] = cost
@@ -44,10 +40,7 @@ class DepthAwareVisitTable(VisitTable):
     """The table under a depth limit, where a short and expensive route may reach what a cheap one cannot."""
 
     def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
-        try:
-            routes: list[_Route] = self._reached.get(key, [])
-        except TypeError as error:
-            raise _unhashable(key) from error
+        routes: list[_Route] = self._reached.get(key, [])
         if any(route.cost <= cost and route.depth <= depth for route in routes):
             return False
         unbeaten = [route for route in routes if route.cost < cost or route.depth < depth]
@@ -69,11 +62,8 @@ class RememberingVisitTable(VisitTable):
 
     def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
         length: Cost = depth if self._by_depth else cost
-        try:
-            if self._earlier.get(key, length) < length:
-                return False
-        except TypeError as error:
-            raise _unhashable(key) from error
+        if self._earlier.get(key, length) < length:
+            return False
         return super().admits(key, length, depth)
 
     def clear(self) -> None:
@@ -90,9 +80,3 @@ class NoVisitTable(VisitTable):
 
     def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
         raise UsageError(self._reason)
-
-
-def _unhashable(key: object) -> UsageError:
-    return UsageError(
-        f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
-    )

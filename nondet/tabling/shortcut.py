@@ -10,9 +10,10 @@ from functools import lru_cache, partial
 from inspect import isgeneratorfunction
 from typing import Any, NoReturn, TypeAlias
 
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import guarded_offsets
 from nondet.base.errors import Failure
-from nondet.base.plain import ATOMS, is_plain
+from nondet.base.plain import is_plain
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.context import Context
 from nondet.engine.instructions import NO_WARNING, Choice, Effect, cost, fail

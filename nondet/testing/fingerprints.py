@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from types import FunctionType, ModuleType
 
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import is_python_class
 from nondet.base.formatting import show
-from nondet.base.plain import ATOMS
 
 _MOST_OBJECTS = 2_000
 _OPAQUE = (type, ModuleType, FunctionType, logging.Logger)

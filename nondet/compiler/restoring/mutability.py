@@ -3,15 +3,11 @@
 A class is immutable or restorable only if this file shows it to be. Every other class is refused.
 """
 
-import datetime
-import decimal
 import enum
-import fractions
 import functools
 import io
 import numbers
 import operator
-import re
 import sys
 import types
 from collections import OrderedDict, defaultdict, deque, namedtuple
@@ -19,8 +15,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias
 
+from nondet.base.classes import KINDS, Kind, is_standard_value
 from nondet.base.cpython import CachedFunction, held_by, is_python_class
-from nondet.base.plain import ATOMS
 from nondet.compiler.sites import Site, Unbound, contents_of
 
 
@@ -122,7 +118,7 @@ def _is_constant(cls: Any) -> bool:
     if declares_constant(cls) or issubclass(cls, enum.Enum | types.ModuleType):
         return True
     module = cls.__module__
-    if (module, cls.__name__) in _UNIMPORTED_CONSTANTS or module in ("pathlib", "pathlib._local", "typing"):
+    if (module, cls.__name__) in _UNIMPORTED_CONSTANTS or module == "typing" or is_standard_value(cls):
         return not is_iterator(cls)
     # A number that C code defines, such as NumPy's, is a value like Python's own.
     return issubclass(cls, numbers.Number | str | bytes) and not is_python_class(cls)
@@ -290,38 +286,18 @@ _BASE_LAYERS: dict[Any, tuple[Layer, ...]] = {
 _BASE_LAYERS[Generic] = ()
 
 _HOLDERS = (
-    *(slice, property, staticmethod, classmethod, types.MappingProxyType, functools.partial),
-    *(operator.itemgetter, operator.attrgetter, operator.methodcaller),
-    *(
-        type(view())
-        for mapping in (dict[Any, Any](), OrderedDict[Any, Any]())
-        for view in (mapping.keys, mapping.values, mapping.items)
-    ),
+    *(cls for cls, kind in KINDS.items() if kind in (Kind.WRAPPER, Kind.VIEW)),
+    *(functools.partial, operator.itemgetter, operator.attrgetter, operator.methodcaller),
 )
 _CONSTANTS = (
-    *(
-        object,
-        types.CodeType,
-        types.EllipsisType,
-        types.NotImplementedType,
-        types.GenericAlias,
-        types.UnionType,
-    ),
-    *(types.MethodDescriptorType, types.WrapperDescriptorType, types.MemberDescriptorType),
-    *(types.GetSetDescriptorType, type(vars(namedtuple("Pair", "a")).get("a")), re.Pattern, re.Match),
-    *(datetime.date, datetime.time, datetime.datetime, datetime.timedelta, datetime.timezone),
-    *(decimal.Decimal, fractions.Fraction),
+    *(cls for cls, kind in KINDS.items() if kind is Kind.INERT),
+    *(object, types.MethodDescriptorType, types.WrapperDescriptorType, types.MemberDescriptorType),
+    *(types.GetSetDescriptorType, type(vars(namedtuple("Pair", "a")).get("a"))),
 )
-_UNIMPORTED_CONSTANTS = {
-    ("uuid", "UUID"),
-    ("zoneinfo", "ZoneInfo"),
-    ("logging", "Logger"),
-    ("logging", "RootLogger"),
-}
+_UNIMPORTED_CONSTANTS = {("zoneinfo", "ZoneInfo"), ("logging", "Logger"), ("logging", "RootLogger")}
 """A logger is, like a file, a way out of the program."""
-
 _BUILT_IN: dict[Any, Mutability] = {
-    **dict.fromkeys((*ATOMS, *_CONSTANTS), CONSTANT),
+    **dict.fromkeys(_CONSTANTS, CONSTANT),
     **dict.fromkeys(_HOLDERS, Immutable(held_by)),
     **dict.fromkeys((tuple, frozenset), Immutable(iter)),
     **{cls: Restorable(_BASE_LAYERS[cls]) for cls in (list, set, deque, dict, bytearray, defaultdict)},

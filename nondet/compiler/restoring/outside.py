@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import CachedFunction
-from nondet.base.plain import ATOMS
 from nondet.compiler.restoring.mutability import (
     Immutable,
     Restorable,

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable
 from operator import call, is_
 from typing import Any, NamedTuple
 
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import held_by
-from nondet.base.plain import ATOMS
 from nondet.compiler.restoring.mutability import (
     KEYED,
     Immutable,

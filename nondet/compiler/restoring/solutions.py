@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from nondet.base.plain import ATOMS
+from nondet.base.classes import ATOMS
 from nondet.compiler.restoring.mutability import Immutable, attributes_of, mutability, slots_of
 from nondet.compiler.restoring.snapshot import Snapshots, are_atoms
 from nondet.compiler.restoring.survey import World

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import CellType
 from typing import Any, NamedTuple
 
-from nondet.base.plain import ATOMS
+from nondet.base.classes import ATOMS
 from nondet.compiler.restoring.hazards import CacheWatch
 from nondet.compiler.restoring.snapshot import Refusal, Snapshot, Snapshots
 from nondet.compiler.restoring.survey import World

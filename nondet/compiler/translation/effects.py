@@ -6,16 +6,15 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from types import FunctionType
 
+from nondet.base.classes import READING_METHODS
 from nondet.compiler.translation import source, syntax
 from nondet.compiler.translation.freshness import INITIALISERS, Freshness, Made, made_by
 from nondet.compiler.translation.names import CONSUMERS, ITERATOR_MAKERS, ByFacts, Facts, Route, Scope
 from nondet.compiler.translation.syntax import COMPREHENSIONS, FUNCTIONS, Unresumable
 
-_READERS = """copy count difference fromkeys get index intersection isdisjoint issubset issuperset items keys maxlen
-most_common symmetric_difference total union values elements""".split()
 MUTATORS = frozenset(
     {name for cls in (list, set, dict, deque, Counter, BaseException) for name in dir(cls) if name[0] != "_"}
-    - {*_READERS, "args"}
+    - {*READING_METHODS, "args"}
 )
 """The methods of built-in containers and exceptions that are not known to leave them as they are."""
 FEEDERS = frozenset("difference extend intersection isdisjoint issubset issuperset join union update".split())

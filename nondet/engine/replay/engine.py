@@ -7,6 +7,7 @@ from operator import length_hint
 from typing import Any, TypeAlias
 
 import nondet.engine.replay.reread as reread
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import guarded_offsets
 from nondet.base.errors import Failure, OutOfTime, ReplayError, locate, not_repeated
 from nondet.base.formatting import show
@@ -20,7 +21,6 @@ from nondet.base.locations import (
     suspended_at,
     suspended_lines,
 )
-from nondet.base.plain import ATOMS
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, is_body
 from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
 from nondet.engine.context import Context

@@ -17,7 +17,8 @@ from nondet.search.parallel.dask import DaskPool
 from nondet.search.parallel.digests import Digests, conflict
 from nondet.search.parallel.job import pack_job
 from nondet.search.parallel.pieces import Level, Piece
-from nondet.search.parallel.pools import Pool, PrivatePool
+from nondet.search.parallel.pools import Pool
+from nondet.search.parallel.processes import PrivatePool
 from nondet.search.parallel.shipping import unpack
 from nondet.search.parallel.tasks import Merit, Result, Task
 from nondet.search.parallel.worker import flush_output

@@ -9,8 +9,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from nondet.base.classes import ATOMS
 from nondet.base.formatting import show
-from nondet.base.plain import ATOMS, no_parts, parts_of, sort_key
+from nondet.base.plain import no_parts, parts_of, sort_key
 
 Digests: TypeAlias = dict[int, bytes]
 """A choice's digests: at ALL that of its options, at n that of an iterator's first n, and at WORDS `of_words`."""

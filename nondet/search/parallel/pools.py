@@ -1,12 +1,10 @@
-"""Where tasks run: on the caller's executor, or in a private pool."""
+"""Run tasks on the caller's executor. The other pools derive from this."""
 
 import os
-import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from nondet.search.parallel.processes import WorkerProcesses
 from nondet.search.parallel.tasks import JobSource, Task
 from nondet.search.parallel.worker import run_task
 
@@ -45,56 +43,3 @@ class Pool:
     def close(self, in_flight: Sequence[Future[bytes]]) -> None:
         for future in in_flight:
             future.cancel()
-
-
-class PrivatePool(Pool):
-    """Processes that belong to one iteration. Each is sent the job once, as it starts."""
-
-    def __init__(self, job: bytes, workers: int | None) -> None:
-        self._packed_job = job
-        # With one hash seed, all workers go through a set in the same order.
-        seed = os.environ.get("PYTHONHASHSEED", "")
-        self._env = {"PYTHONHASHSEED": seed if seed.isdigit() else str(int.from_bytes(os.urandom(3)))}
-        self._count = workers or _usable_cores()
-        super().__init__(_held_job, self._count, self._start())
-
-    def _start(self) -> Executor:
-        if os.name == "posix":
-            return WorkerProcesses(self._count, _hold_job, (self._packed_job,), self._env)
-        import loky
-
-        executor: Executor = loky.ProcessPoolExecutor(
-            self._count, initializer=_hold_job, initargs=(self._packed_job,), env=self._env
-        )
-        return executor
-
-    def recover(self) -> bool:
-        self.close([])
-        self._executor = self._start()
-        return True
-
-    def close(self, in_flight: Sequence[Future[bytes]]) -> None:
-        if isinstance(self._executor, WorkerProcesses):
-            self._executor.kill()
-        else:
-            self._executor.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
-
-
-def _usable_cores() -> int:
-    import loky  # Unlike `os`, it knows a container's quota.
-
-    return int(loky.cpu_count())
-
-
-_job_of_this_worker = b""
-
-
-def _hold_job(job: bytes) -> None:
-    """Set up a worker of a private pool. Ctrl-C is for the coordinator alone."""
-    global _job_of_this_worker
-    _job_of_this_worker = job
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _held_job() -> bytes:
-    return _job_of_this_worker

@@ -9,10 +9,11 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
+from nondet.base.classes import READING_METHODS, Kind
 from nondet.base.cpython import CachedFunction
 from nondet.threads.bytecode import objects
 from nondet.threads.bytecode.frames import local_values
-from nondet.threads.bytecode.objects import Kind, nature_of, nature_of_class
+from nondet.threads.bytecode.objects import nature_of, nature_of_class
 from nondet.threads.footprints import WHOLE, WORLD, Footprint
 
 _LOOK_AT_NOTHING = frozenset(
@@ -26,12 +27,6 @@ _QUIET_C_MODULES = frozenset("_thread _abc _contextvars _typing time _warnings".
 _CHANGE_ARGUMENTS = frozenset("_heapq _bisect _operator _functools _collections".split())
 _SHALLOW_BUILTINS = frozenset("len iter next".split())
 _SHALLOW_CLASSES = (list, tuple, set, frozenset, bool, enumerate, zip, reversed, range, slice)
-_READING_METHODS = frozenset(
-    """
-    copy count difference fromkeys get index intersection isdisjoint issubset issuperset items keys
-    symmetric_difference union values __contains__ __eq__ __getitem__ __iter__ __len__ __ne__ __repr__ __reversed__
-    """.split()
-)
 _STORING_METHODS = frozenset(
     "add append appendleft clear discard insert move_to_end pop popitem popleft reverse rotate setdefault".split()
 )
@@ -130,7 +125,7 @@ def _container_method(footprint: Footprint, name: str, owner: Any, arguments: li
         objects.contains(footprint, arguments[0], owner)
     elif name in _STORING_METHODS:
         footprint.write(owner)
-    elif name in _READING_METHODS:
+    elif name in READING_METHODS:
         if name not in _VIEW_METHODS:
             objects.use(footprint, [owner, *arguments], deep=name not in ("copy", "__len__"))
     else:

@@ -5,7 +5,7 @@ from functools import partial
 from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
-from nondet.base.plain import ATOMS
+from nondet.base.classes import ATOMS, Kind
 from nondet.threads.bytecode import calls, objects
 from nondet.threads.bytecode.frames import EMPTY
 from nondet.threads.bytecode.opcodes import Action, Site
@@ -54,7 +54,7 @@ def _call_unpacked(name: str, *operands: Any) -> None:
 
 
 def _enter(name: str, manager: object, footprint: Footprint) -> None:
-    if objects.nature_of(manager).kind is objects.Kind.FOREIGN:
+    if objects.nature_of(manager).kind is Kind.FOREIGN:
         objects.change(footprint, [manager])
 
 

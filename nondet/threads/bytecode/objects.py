@@ -3,20 +3,16 @@
 None of this runs the program's code, so it asks classes and the collector, and never the objects themselves.
 """
 
-import _queue
 import _thread
-import enum
-import re
 import types
 import weakref
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
+from nondet.base.classes import ATOMS, KINDS, Kind
 from nondet.base.cpython import class_dict, held_by, is_python_class
-from nondet.base.plain import ATOMS
 from nondet.threads.bytecode.frames import EMPTY
 from nondet.threads.footprints import ORDER, WHOLE, WORLD, Footprint
 
@@ -26,53 +22,11 @@ _MOST_CLASSES = 2_000
 _IMMUTABLE_TYPE = 1 << 8
 
 
-class Kind(enum.IntEnum):
-    """What C code can do with the instances of a class."""
-
-    INERT = enum.auto()
-    """Nothing that another thread could see, or nothing that `primitives` does not control."""
-    FROZEN = enum.auto()
-    CONTAINER = enum.auto()
-    VIEW = enum.auto()
-    ITERATOR = enum.auto()
-    GENERATOR = enum.auto()
-    INSTANCE = enum.auto()
-    """Its state is its attributes."""
-    CODE = enum.auto()
-    """A class, module or function. It has attributes, but other code is not taken to change them."""
-    CALLABLE = enum.auto()
-    """A C function, or one that has arguments bound."""
-    FOREIGN = enum.auto()
-
-
-_KINDS: dict[Kind, Iterable[Any]] = {
-    Kind.INERT: (
-        *ATOMS,
-        *(slice, re.Pattern, re.Match, types.CodeType, types.EllipsisType, types.NotImplementedType),
-        *(types.GenericAlias, types.UnionType, types.TracebackType, types.FrameType, super, property),
-        *(_thread.LockType, _thread.RLock, _thread._local, _queue.SimpleQueue),
-        *(classmethod, staticmethod),
-    ),
-    Kind.FROZEN: (tuple, frozenset),
-    Kind.CONTAINER: (list, dict, set, deque, OrderedDict, defaultdict, types.CellType),
-    Kind.VIEW: (
-        *(
-            type(view)
-            for mapping in (dict[int, int](), OrderedDict[int, int]())
-            for view in (mapping.keys(), mapping.values(), mapping.items())
-        ),
-        types.MappingProxyType,
-    ),
-    Kind.GENERATOR: (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
-    Kind.INSTANCE: (object, types.SimpleNamespace, BaseException),
-    Kind.CODE: (type, types.ModuleType, types.FunctionType),
-    Kind.CALLABLE: (
-        *(types.BuiltinFunctionType, types.MethodType, types.MethodWrapperType, partial),
-        *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
-        type(re.compile("").match),
-    ),
+# Of wrappers and machinery, another thread can see nothing that `primitives` does not control.
+_KIND_OF_NATIVE = {
+    **{cls: Kind.INERT if kind in (Kind.WRAPPER, Kind.MACHINERY) else kind for cls, kind in KINDS.items()},
+    bytearray: Kind.FOREIGN,  # Other objects may share its memory.
 }
-_KIND_OF_NATIVE = {cls: kind for kind, classes in _KINDS.items() for cls in classes}
 _INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing".split())
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)

@@ -7,9 +7,9 @@ from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
 
+from nondet.base.classes import ATOMS
 from nondet.base.cpython import handler_lines
 from nondet.base.locations import Location
-from nondet.base.plain import ATOMS
 from nondet.threads.bytecode import calls, frames
 from nondet.threads.bytecode.effects import effect_of
 from nondet.threads.bytecode.opcodes import Action, Site
