@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -33,6 +34,36 @@ def strategy(request):
 def program(request):
     """The decorator, for each engine."""
     return nondet(compiled=request.param == "compiled")
+
+
+class Stopwatch:
+    """The time that limits go by. It stands still until the test has got far enough, however slow the machine is."""
+
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.started = None
+
+    def start(self):
+        self.started = self.started or time.monotonic()
+
+    def read(self):
+        return 0.0 if self.started is None else time.monotonic() - self.started
+
+
+@pytest.fixture
+def stopwatch(monkeypatch):
+    stopwatch = Stopwatch()
+    for module in ("budget", "watchdog"):
+        monkeypatch.setattr(f"nondet.engine.{module}.monotonic", stopwatch.read)
+    return stopwatch
+
+
+@pytest.fixture(autouse=True)
+def unhurried_shrinking(monkeypatch):
+    """Only its budget of runs ends the search for a simpler failure, so a report is the same on a busy machine."""
+    monkeypatch.setattr("nondet.testing.shrinking._SECONDS", 600)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from nondet.base.plain import is_plain
 from nondet.compiler.link import Linker
 from nondet.compiler.restoring.mutators import Mutators
 from nondet.compiler.restoring.state import State
-from nondet.compiler.restoring.survey import World
+from nondet.compiler.restoring.survey import Reach
 from nondet.compiler.sites import FAILED, Frame, Jump, Site, callers, depth_of, return_to, users_line
 from nondet.compiler.stack import Stack
 from nondet.compiler.translation.syntax import Unresumable
@@ -51,7 +51,7 @@ def _picking(items: Any) -> Nondet[Any]:
 class Interpreter:
     """Starts the generated functions of one search, and gives them all that they name."""
 
-    def __init__(self, call: Call, context: Context, world: World, state: State, stack: Stack) -> None:
+    def __init__(self, call: Call, context: Context, world: Reach, state: State, stack: Stack) -> None:
         self._call, self._context, self._state, self._stack = call, context, state, stack
         self.linker = Linker(world.plan, bool(context.plugins.observers), self._provide)
         self._mutators = Mutators(world, state, self.linker.twin_of) if world.plan else None

@@ -1,7 +1,10 @@
-"""Engines run a program's branches.
+"""What a program means, and the seams by which everything else attaches to it.
 
-- `interface` is what the layers above know of an engine, and `points` the tree that passes through it.
-- `context` is the state of one iteration. `budget`, `bound`, `visits`, `streams` and `arguments` each own a part.
-- `semantics` says what each instruction means, and `calls` and `cleanup` how generators are driven and stopped.
-- `replay` is the engine that defines all answers. `reread` and `repetition` check that a run repeats the last.
+- `instructions` is what a program yields, and `semantics` what each instruction does. `calls` and `cleanup` say how
+  generators are driven and stopped.
+- `interface` has the seams for engines and strategies, and `plugins` that for features. `points` is the tree that
+  passes through them.
+- `context` is the state of one iteration. `budget`, `bound`, `visits`, `records`, `streams` and `arguments` each
+  own a part of it.
+- `replay` is the engine that defines all answers.
 """

@@ -1,4 +1,10 @@
-"""The state of one iteration, which its engine and its strategy share."""
+"""The state of one iteration, which its engine, its strategy and its plug-ins share.
+
+Limits, progress, positions and observers all need to act before some nodes, and an engine cannot afford to ask each
+of them at every node. So it makes one comparison, `nodes >= next_check`, and calls `admit` only if that holds.
+`admit` then sets `next_check` to the least count at which anyone wants it again. Whoever needs a check sooner, such
+as the watchdog's thread at a deadline, sets it to 0. A check too many is always harmless.
+"""
 
 from collections.abc import Hashable
 from typing import Any, TypeVar

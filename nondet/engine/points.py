@@ -25,8 +25,17 @@ class Order(Protocol):
 class ChoicePoint:
     """A choice that a branch has reached, with the ranks from `next` up to `stop` still to try.
 
-    docs/architecture.md lists its invariants. It has no `__init__`, because engines make one for each
-    choice and that call would show in their speed.
+    An option's *index* is its place among the options as they were given, and paths hold indices. Its *rank* is its
+    place in the order of trying, which a shuffle makes differ. `index_at` leads from the one to the other.
+
+    - `parent`, `index`, `value`, `depth`, `ledger` and `kind` never change. Following `parent` spells the path.
+    - Only an engine advances `next`, by one as each node starts.
+    - A plug-in may set `next`, `stop` and `order` before any option is tried. After that, anyone may lower `stop` to
+      give options up, and a strategy may raise it again, up to the number of options.
+    - `value` and `options` are as the first run saw them. A later run gives the program its own objects.
+    - Replay needs no `saved`, so it can take over any choice point.
+
+    It has no `__init__`, because engines make one for each choice and that call would show in their speed.
     """
 
     __slots__ = (

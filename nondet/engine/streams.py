@@ -1,4 +1,9 @@
-"""Options that come from an iterator, and are read only as far as the search needs them."""
+"""Options that come from an iterator, and are read only as far as the search needs them.
+
+An iterator is true only in the run that made it, since it may read that run's locals. Reading it afresh in each run
+makes n options cost n squared. So that is done for the first few, and after that one run is stopped at the choice,
+if it has no clean-up, and its iterator is *parked*: it outlives the run, whose locals can then never change.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import islice

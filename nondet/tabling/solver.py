@@ -1,8 +1,17 @@
 """Search a tabled call, and all that it calls, to the fixed point.
 
-Within a tabled program, a call that is unfinished is a choice among its answers so far: a *consumer*.
-When there are more, the replay engine explores that choice point further. Calls that wait for each other form a
-strongly connected *group*, found as in Gabow's algorithm, and are finished together once no consumer has more to try.
+A call that depends on itself cannot wait for its callee to finish. So, as in SLG resolution, the method of tabled
+Prolog systems, a call of an unfinished table is a choice among its answers so far: a *consumer*. When there are more,
+the consumer is explored further. Prolog has to save the caller's stack for that, and here replay makes it again.
+
+The hard part is *completion*: knowing when a table can grow no more. A table is finished when none of its consumers
+has an answer left to try, and the same holds of every table that they wait for. Calls that wait for each other form
+a strongly connected *group*, and can only be finished together. Groups are found as in Gabow's algorithm: each new
+call starts a group, and a consumer of an older unfinished call merges all the groups from that call on.
+
+The invariant is that the started tables, the agenda and the derivations are stacks, of which the newest group owns
+the top. So that group is complete exactly when its part of the agenda is empty. Until then its costs and counts are
+provisional, and each derivation that rests on them is kept for `totals`.
 """
 
 from collections.abc import Hashable, Iterator

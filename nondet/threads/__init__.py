@@ -1,13 +1,15 @@
 """Run ordinary threaded code, one thread at a time, in every order that matters.
 
+A thread *announces* an operation, with its *footprint* of reads and writes, and waits for its turn. A *step* is that
+operation and the private work up to the next. Correctness rests on two things. No access is missed: `bytecode` sees
+each instruction of watched code, and counts what it does not know as writing all that it can reach. And every lock
+is controlled: `patches` replaces the methods in the C classes themselves, so it does not matter when a lock was made.
+
 | File | Job |
 | --- | --- |
 | `runner`, `supervisor` | `run`; starting, supervising and ending the real threads |
-| `scheduler`, `threads` | who has the turn, and the clock; a thread, and what it is about to do |
-| `reduction`, `races` | which turns are worth trying; which steps of a run could have gone the other way |
-| `watcher`, `tracing`, `scope` | turns instructions into switch points; Python's hooks; which code is watched |
-| `opcodes`, `frames`, `effects` | the instructions that touch shared state; their operands; what they do to those |
-| `footprints`, `objects`, `calls` | what a step touches; what C code does to an object; what a call does |
+| `scheduler`, `controlled` | who has the turn; a thread, and what it is about to do |
+| `footprints`, `reduction` | what a step touches; which turns are worth trying |
 | `primitives`, `patches` | locks, queues, threads and time under control; putting those in place |
 | `pools`, `host` | what a `ThreadPoolExecutor` needs; `choose` and `require` within a thread |
 | `report` | the turns of a run, for a reader |

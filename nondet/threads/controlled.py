@@ -163,7 +163,7 @@ def _option(name: str, location: Location) -> str:
 
 
 class _Running(threading.local):
-    """The thread of each thread that has one."""
+    """What controls the running thread, if anything does."""
 
     thread: ControlledThread | None = None
 

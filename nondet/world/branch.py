@@ -1,7 +1,9 @@
 """The running branch, for the parts of the library that run other people's code: tests and schedulers.
 
-Such code catches `BaseException`, so the end of a branch is a fact that the `Context` keeps. The `Failure`
-is only the quickest way out.
+A branch ends by an exception, and such code catches `BaseException`. So the end of a branch is a fact that the
+`Context` keeps, as `halted`, and the `Failure` is only the quickest way out. A scheduler looks at that fact after each
+step, and the block raises the failure again on the way out. Code that calls the library again after swallowing it
+may be a retry loop, which `loops` then breaks.
 """
 
 import re

@@ -117,7 +117,7 @@ def main():
     [gent] = next(boards.read(split_lines("", boards.EXAMPLE))).args
     alone("Gent's Battleships board, proved unique", battleships(gent).one)
     if not DATA.is_dir():
-        return print("\nThe other tasks need the real puzzle files, in ../shared/data.")
+        return print("\nThe other rows need the public data files.")
     csplib = [board for (board,) in load(boards, "battleships/csplib-first200.txt")]
     beside(
         "200 CSPLib boards, proved unique",

@@ -96,19 +96,20 @@ def timed(action):
 
 
 def main():
+    header("By `solve`", "Cost", "Time")
+    solutions, times = timed(solve(models.golomb, 8).detailed().best)
+    row("Golomb ruler of 8 marks, proved", str(solutions[0].cost), spread(times, " s"))
     if not DATA.is_dir():
-        return print("These tasks need the real files, in ../shared/data.")
+        return print("\nThe other rows need the public data files.")
     shops = {
         name: models.read_jobs(DATA / f"jobshop/{name}.txt") for name in ("ft06", "la01", "la16", "ft10")
     }
     wards = {f"Instance{n}": models.read_ward(DATA / f"rota/Instance{n}.txt") for n in (1, 3)}
     wards["Instance1"] = models.as_published(wards["Instance1"])
 
-    header("By `solve`", "Cost", "Time")
     searches = {
         "ft06, proved": solve(models.job_shop, shops["ft06"]).detailed().best,
         "la01, proved": solve(models.job_shop, shops["la01"]).detailed().best,
-        "Golomb ruler of 8 marks, proved": solve(models.golomb, 8).detailed().best,
         **{
             f"{name}, a first rota": solve(models.rota, ward).detailed().first for name, ward in wards.items()
         },

@@ -1,21 +1,49 @@
-"""Replay beside a bare replaying `amb`, by the script that holds the speed targets, if it is here."""
+"""Replay beside a bare amb, which runs a plain function again for each list of indices, and checks nothing."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
+from statistics import geometric_mean
 
-from tests.bench import header, row, spread
-
-SCRIPT = Path(__file__).parents[3] / "shared" / "speed.py"
+from nondet import nondet
+from tests.bench import header, race, row, spread
+from tests.bench.problems import PROBLEMS, Rejected, without_yields
 
 
-def ratio():
-    done = subprocess.run([sys.executable, SCRIPT, "replay"], capture_output=True, text=True)
-    return float(re.search(r"replay/prefix ([\d.]+)", done.stdout)[1])
+def with_bare_amb(program):
+    path, sizes, depth = [], [], 0
+
+    def choose(options):
+        nonlocal depth
+        if depth == len(path):
+            path.append(0)
+            sizes.append(len(options))
+        depth += 1
+        return options[path[depth - 1]]
+
+    function = without_yields(program)
+    function.__globals__.update(choice=choose, pick=lambda items: items.pop(choose(range(len(items)))))
+
+    def solutions():
+        nonlocal depth
+        found = set()
+        while True:
+            depth = 0
+            try:
+                found.add(function())
+            except Rejected:
+                pass
+            while path and path[-1] + 1 == sizes[-1]:
+                del path[-1], sizes[-1]
+            if not path:
+                return found
+            path[-1] += 1
+
+    return solutions
 
 
 def main():
-    if SCRIPT.exists():
-        header("All solutions of", "replay / bare amb")
-        row("five small searches, geometric mean", spread([ratio() for _ in range(5)]))
+    header("All solutions of", "replay / bare amb")
+    ratios = []
+    for title, program in PROBLEMS.items():
+        times = race({"bare": with_bare_amb(program), "replay": lambda p=program: set(nondet(p)())}, rounds=5)
+        ratios.append(times.ratios("replay", "bare"))
+        row(title, times.ratio("replay", "bare", digits=2))
+    row("geometric mean", spread([*map(geometric_mean, zip(*ratios, strict=True))]))

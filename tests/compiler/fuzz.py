@@ -525,7 +525,7 @@ def searches(function, seed, order, is_detailed):
         yield search.detailed() if is_detailed else search
 
 
-def compare(seed, with_net=False):
+def compare(seed, with_check=False):
     """Check one program under every strategy. Return how its state was restored."""
     text = Writer(seed).source()
     function = load(text, name := f"<program {seed}>", dict(SHARED))["program"]
@@ -533,7 +533,7 @@ def compare(seed, with_net=False):
     cases = [*((strategy, True) for strategy in STRATEGIES), ("dfs", False)]
     with (
         warnings.catch_warnings(record=True, action="always") as caught,
-        mock.patch.object(crosscheck, "IS_ON", with_net),
+        mock.patch.object(crosscheck, "IS_ON", with_check),
     ):
         for strategy, is_detailed in cases:
             replayed, resumed = map(behaviour, searches(function, seed, STRATEGIES[strategy], is_detailed))

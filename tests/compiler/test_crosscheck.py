@@ -1,4 +1,4 @@
-"""The net catches a wrong restore, and nothing else."""
+"""The check against replay catches a wrong restore, and nothing else."""
 
 import time
 from itertools import count
@@ -104,7 +104,7 @@ def test_samples_grow_rarer():
 
 @pytest.mark.parametrize("first", range(1000, 1100, 50))
 def test_no_false_alarm_on_random_programs(first):
-    assert {fuzz.compare(seed, with_net=True) for seed in range(first, first + 50)} >= {
+    assert {fuzz.compare(seed, with_check=True) for seed in range(first, first + 50)} >= {
         "barriers",
         "snapshots",
     }

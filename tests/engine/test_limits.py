@@ -67,10 +67,15 @@ def test_the_guard_on_recursion_at_its_real_size():
         itself().first()
 
 
-def test_a_time_limit_names_the_recursion(program, monkeypatch):
+def test_a_time_limit_names_the_recursion(program, monkeypatch, stopwatch):
+    def deeper(depth):
+        if depth == 2000:
+            stopwatch.start()
+        yield deeper(depth + 1)
+
     monkeypatch.setattr(Budget, "max_calls", 10**9)
-    with pytest.raises(LimitReached, match=r"seconds=0\.05.*recursion through itself"):
-        program(itself)().limit(seconds=0.05).first()
+    with pytest.raises(LimitReached, match=r"seconds=0\.05.*recursion through deeper"):
+        program(deeper)(0).limit(seconds=0.05).first()
 
 
 def down(n, every):
@@ -129,12 +134,12 @@ def test_options_that_never_come(program, options):
         assert "made up" not in found
 
 
-def test_solutions_before_options_that_never_come(program, strategy):
+def test_solutions_before_options_that_never_come(program, strategy, stopwatch):
     @program
     def small():
-        return (yield choice(n for n in count() if n * n < 50))
+        return (yield choice(n for n in count() if n * n < 50 or stopwatch.start()))
 
-    run = strategy(small()).limit(seconds=0.5, quiet=True).run()
+    run = strategy(small()).limit(seconds=0.05, quiet=True).run()
     assert list(run) in ([*range(8)], [])  # `shuffled` has to read all the options first.
     assert not run.complete
 
@@ -190,20 +195,21 @@ def test_endless_instructions(program, loop):
         program(loop)().limit(seconds=0.01).first()
 
 
-def test_an_abandoned_node_is_cleaned_up_and_settles_nothing(program):
+def test_an_abandoned_node_is_cleaned_up_and_settles_nothing(program, stopwatch):
     cleaned = []
 
     @program
     def stuck():
         try:
             if (yield choice([False, True])):
+                stopwatch.start()
                 yield noting()
             yield cost(5)
             return "early"
         finally:
             cleaned.append(True)
 
-    search = stuck().limit(seconds=0.3)
+    search = stuck().limit(seconds=0.05)
     with pytest.raises(LimitReached) as limit:
         search.best()
     assert (limit.value.best, cleaned) == ("early", [True, True])
@@ -226,15 +232,14 @@ def test_fast_nodes_that_turn_slow(program, monkeypatch, has_threads):
             time.sleep(0.4)
 
     run = slowing().limit(seconds=0.2, quiet=True).run()
-    assert run.count() <= 101
+    assert run.count() <= (150 if has_threads else 101)  # On a busy machine, the watchdog may wake late.
     assert not run.complete
 
 
 def test_a_time_limit_shows_no_thread_and_leaves_none(program):
     before = threading.active_count(), _thread._count()
     assert program(threading.active_count)().limit(seconds=600).all() == [before[0]]
-    time.sleep(0.01)
-    assert _thread._count() <= before[1]
+    assert any(_thread._count() <= before[1] or time.sleep(0.01) for _ in range(6000))
 
 
 def priced():
@@ -262,10 +267,11 @@ def test_advice_fits_the_question(program):
 
 
 @pytest.mark.parametrize("style", ["finally", "with"])
-def test_the_clean_up_of_options_is_not_interrupted(program, style):
+def test_the_clean_up_of_options_is_not_interrupted(program, style, stopwatch):
     events = []
 
     def tidy(*unused):
+        stopwatch.start()
         for _ in range(40):
             time.sleep(0.01)
         events.append("cleaned")

@@ -125,14 +125,15 @@ def test_progress_with_parallel_and_check(capsys):
 
 
 def test_the_command_shows_progress_only_on_a_terminal():
-    command = [sys.executable, "-m", "puzzles", "queens", "--size", "30", "--count", "--timeout", "1.6"]
+    command = [sys.executable, "-m", "puzzles", "queens", "--size", "30", "--count", "--timeout"]
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm"}
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment):
-        piped = subprocess.run(command, capture_output=True, env=environment)
+    with subprocess.Popen([*command, "60"], stdout=theirs, stderr=theirs, env=environment) as shown:
+        piped = subprocess.run([*command, "1.6"], capture_output=True, env=environment)
         screen = b""
-        while b"at least" not in screen:
+        while b"nodes" not in screen and b"at least" not in screen:
             screen += os.read(ours, 4096)
+        shown.kill()
     os.close(ours)
     os.close(theirs)
     assert (b"nodes" in screen, b"nodes" in piped.stdout + piped.stderr) == (True, False)

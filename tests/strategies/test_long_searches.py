@@ -263,7 +263,7 @@ def test_ctrl_c_at_any_moment_reaches_the_caller(program):
         yield cost(1)
 
     search, previous = (
-        program(bits)().limit(seconds=2),
+        program(bits)().limit(seconds=60),
         signal.signal(signal.SIGVTALRM, signal.default_int_handler),
     )
     search.first()

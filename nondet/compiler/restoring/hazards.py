@@ -94,7 +94,7 @@ def check_iterator(iterator: Any, is_state: Callable[[object], bool]) -> None:
 
 
 def check_read_at_once(stream: Stream, options: Sequence[Any]) -> None:
-    """Refuse options that a hook has read to the end, if reading a later one may have changed an earlier one."""
+    """Refuse options that a plug-in has read to the end, if reading a later one may have changed an earlier one."""
     mutable = [option for option in options if not is_plain(option)]
     is_reused = is_body(stream.iterator) and len(set(map(id, mutable))) < len(mutable)
     has_closures = any(

@@ -13,7 +13,7 @@ from typing import Any
 
 from nondet.compiler.restoring.mutability import DEQUE, DICT, LIST, SET, Layer
 from nondet.compiler.restoring.state import State
-from nondet.compiler.restoring.survey import LIST_CHANGERS, World
+from nondet.compiler.restoring.survey import LIST_CHANGERS, Reach
 from nondet.compiler.restoring.trail import overwriting
 from nondet.compiler.translation import views
 
@@ -59,7 +59,7 @@ class _Probe:
 class Mutators:
     """The barriers of one search."""
 
-    def __init__(self, world: World, state: State, make_twin: Callable[[FunctionType], Any]) -> None:
+    def __init__(self, world: Reach, state: State, make_twin: Callable[[FunctionType], Any]) -> None:
         self._world, self._state, self._make_twin = world, state, make_twin
         self.foreign = world.outside.foreign()
         self.twins = Table(self._twin)

@@ -6,7 +6,7 @@ from typing import Any
 from nondet.base.classes import ATOMS
 from nondet.compiler.restoring.mutability import Immutable, attributes_of, mutability, slots_of
 from nondet.compiler.restoring.snapshot import Snapshots, are_atoms
-from nondet.compiler.restoring.survey import World
+from nondet.compiler.restoring.survey import Reach
 
 
 class CannotCopy(Exception):
@@ -16,7 +16,7 @@ class CannotCopy(Exception):
 class Copier:
     """Copies what the program has built. What was there before the search stays itself, as under replay."""
 
-    def __init__(self, world: World, snapshots: Snapshots) -> None:
+    def __init__(self, world: Reach, snapshots: Snapshots) -> None:
         self._outside, self._snapshots = world.outside.ids(), snapshots
         self._knows_outside = world.outside.of_globals.is_complete
         # Only in a closed world is it certain that an instance is not some module's own.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from nondet.base.classes import ATOMS
 from nondet.compiler.restoring.hazards import CacheWatch
 from nondet.compiler.restoring.snapshot import Refusal, Snapshot, Snapshots
-from nondet.compiler.restoring.survey import World
+from nondet.compiler.restoring.survey import Reach
 from nondet.compiler.restoring.trail import Trail, Undo, Version, notify
 from nondet.compiler.sites import Paused, users_line
 from nondet.compiler.translation.syntax import Unresumable
@@ -47,7 +47,7 @@ class _Taken(NamedTuple):
 class State:
     """The objects of the branch that is running."""
 
-    def __init__(self, world: World, context: Context) -> None:
+    def __init__(self, world: Reach, context: Context) -> None:
         self._world, self._context = world, context
         self.trail = Trail()
         self.snapshots = Snapshots(set(world.outside.fixed), world.outside.guarded, world.thaws)

@@ -90,7 +90,7 @@ _MEDDLING = frozenset(
 
 
 @dataclass
-class World:
+class Reach:
     """All that a search can reach."""
 
     outside: Outside
@@ -106,7 +106,7 @@ class World:
     """Whether any code may change a frozen dataclass."""
 
 
-def survey(call: Call, guarded: Container[int]) -> World:
+def survey(call: Call, guarded: Container[int]) -> Reach:
     return _Survey(call, guarded).world()
 
 
@@ -337,7 +337,7 @@ class _Survey:
 
     # The verdict
 
-    def world(self) -> World:
+    def world(self) -> Reach:
         if self._makes_any_class:
             self._pending += [(cls, Use.VALUE) for cls in self._classes - _UNDERSTOOD]
             self._follow_all()
@@ -357,7 +357,7 @@ class _Survey:
             any(each.has_changing_closure or (each.changes and each.has_inner_generator) for each in effects),
             self._has_ledger,
         )
-        return World(
+        return Reach(
             outside,
             plan if self._obstacle is None else None,
             self._obstacle,

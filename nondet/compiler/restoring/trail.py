@@ -1,8 +1,18 @@
 """The log of how to undo each change, which is the one way in which state is put back.
 
+Branches share their objects, since copying them at each choice would cost more than replay does. So before a choice
+can try its next option, every change since that choice has to be taken back. Prolog's answer is the trail: log the
+undo of each change, note the log's length at a choice, and pop back to that length.
+
+That serves only a depth-first search, where the state to go back to is always an ancestor of the present one. A
+strategy with a queue jumps between branches. So applying an undo can also give the undo of that, and a stretch of
+the log that a waiting choice needs is kept as the way forward again. The trail can then move between any two
+states that it has seen, through their common ancestor, in memory that grows only with what changed.
+
+The invariant is that applying the undos from the end down to a version's length gives exactly the objects of that
+version. It breaks if any change is made without its undo, which `survey` and `state` are there to rule out.
+
 An *undo* is a function and its arguments, in a bare tuple that generated code applies with `operator.call`.
-Applying one can also give the undo of that, so the trail can move between any two states that it has seen,
-in memory that grows only with what changed.
 """
 
 from collections import deque

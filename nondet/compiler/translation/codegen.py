@@ -80,7 +80,7 @@ class _Writer:
     def start(self) -> Blueprint:
         names = self.scope.parameters
         head: Block = [ast.Assign([_targets(names)], load("$value"))] if names else []
-        body = head + _Step(self).rewrite(reachable(self.body))
+        body = head + _PlainFunction(self).rewrite(reachable(self.body))
         return Blueprint(0, self._define(0, _STEP_PARAMETERS, body, self.scope.tree), (), None)
 
     def resumption(self, point: Suspend) -> Blueprint:
@@ -100,7 +100,7 @@ class _Writer:
         else:
             parameters = _STEP_PARAMETERS
             body = [ast.Assign([_targets(["$_", "$frame", "$_", *names])], load("$frame")), *unbinding]
-            body += [assign(point.target.id, load("$value")), *_Step(self).rewrite(rest)]
+            body += [assign(point.target.id, load("$value")), *_PlainFunction(self).rewrite(rest)]
         return Blueprint(
             number, self._define(number, parameters, body, point), tuple(names), _KINDS.get(point.how)
         )
@@ -132,7 +132,7 @@ class _Writer:
         return ast.copy_location(define(f"$run{number}", parameters, head + body), origin)
 
 
-class _Step:
+class _PlainFunction:
     """Turns the code after a start or a call into a plain function, whose every path ends by returning a jump."""
 
     def __init__(self, writer: _Writer) -> None:
@@ -246,7 +246,7 @@ class _Step:
         return template(_CALL.format(how=point.how), **parts) + self.jumping()
 
 
-class _Node(_Step):
+class _Node(_PlainFunction):
     """Turns the code after a choice into the body of its loop, whose every path ends by going on to the next option."""
 
     def __init__(self, writer: _Writer) -> None:

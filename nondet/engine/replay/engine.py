@@ -1,4 +1,22 @@
-"""The replay engine: reach a node by running the program afresh with the choices that lead to it."""
+"""Reach a node by running the program afresh with the choices that lead to it.
+
+Python cannot copy a running generator, so a branch cannot be saved at a choice and resumed twice. Replay keeps
+only the indices that were taken, and makes the state again from them. That works for any code, whatever objects
+it holds, and it takes time in proportion to the depth of each leaf.
+
+The result is right only if the program does the same thing whenever it gets the same choices. Nothing can prove
+that, so each run is checked against the earlier ones at every point where it shows itself:
+
+- `reread` compares each repeated choice with what was first seen there.
+- `repetition` counts the steps that change the ledger, and compares the cost on arrival.
+- `arguments` looks for what a run has left behind for the next.
+
+A full comparison at each choice would cost more than most programs do. So the inner loop accepts what is plainly
+the same, such as the very tuple of options, and hands everything else to those modules.
+
+The invariant is that nothing of a run is live while `explore` is suspended: its clean-up has run and its
+iterators are closed or parked. So a strategy may keep any choice point for as long as it likes.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,6 +1,7 @@
 """A Dask cluster on this machine."""
 
 import threading
+import warnings
 from contextlib import contextmanager
 from itertools import count
 
@@ -83,10 +84,16 @@ def test_a_cluster_with_no_workers_says_so_and_waits(monkeypatch):
     monkeypatch.setattr(dask, "PATIENCE", 0)
     monkeypatch.setattr(dask, "_RECOUNT", 0.1)
     with connected(0) as client:
-        (growing := threading.Timer(1.5, client.cluster.scale, [1])).start()
-        with pytest.warns(RuntimeWarning, match="no workers"):
+        said = []
+
+        def add_a_worker(message, *details):
+            said.append(str(message))
+            client.cluster.scale(1)
+
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = add_a_worker
             assert queens(5).parallel(executor=client).count() == 10
-        growing.join()
+        assert "no workers" in said[0]
 
 
 @pytest.mark.parametrize("what", ["client", "scheduler"])
