@@ -17,15 +17,21 @@ else:
     _INSTRUCTIONS = "Nondet choice choose cost fail note pick record require visit".split()
     _HOMES = {"nondet": "nondet.search.program", **dict.fromkeys(_INSTRUCTIONS, "nondet.engine.instructions")}
 
+    def _import(module):
+        try:
+            return import_module(module)
+        except AttributeError as error:  # Python would take this to mean that nondet lacks the name.
+            raise ImportError(f"a module that {module} needs has failed to load: {error}") from error
+
     def _load():
-        api = import_module("nondet.api")
+        api = _import("nondet.api")
         globals().update({name: getattr(api, name) for name in api.__all__}, __all__=api.__all__)
 
     def __getattr__(name):
         if name in _HOMES:
-            return globals().setdefault(name, getattr(import_module(_HOMES[name]), name))
+            return globals().setdefault(name, getattr(_import(_HOMES[name]), name))
         if name.isidentifier() and not name.startswith("_") and find_spec(f"nondet.{name}"):
-            return import_module(f"nondet.{name}")
+            return _import(f"nondet.{name}")
         if name == "__all__" or not name.startswith("_"):
             _load()
         if name not in globals():

@@ -123,3 +123,10 @@ def test_a_program_keeps_its_signature(tmp_path):
         [sys.executable, "-m", "mypy", tmp_path / "typed.py"], cwd=ROOT, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_a_dependency_that_fails_to_load_is_named(tmp_path):
+    (tmp_path / "more_itertools.py").write_text("raise AttributeError('half installed')")
+    code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); from nondet import nondet"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert "more_itertools.py" in done.stderr and done.stderr.endswith("failed to load: half installed\n")

@@ -90,6 +90,13 @@ def handler_lines(code: CodeType) -> frozenset[int]:
     )
 
 
+@lru_cache(maxsize=1024)
+def position_in(code: CodeType, offset: int) -> tuple[int | None, int | None]:
+    """Return the line and column at which the expression of an instruction starts."""
+    line, _, column, _ = list(code.co_positions())[offset // 2]
+    return line, column
+
+
 def frames_of(thread_id: int) -> Iterator[FrameType]:
     """Give the frames that a thread is running, the innermost first."""
     frame = sys._current_frames().get(thread_id)

@@ -1,7 +1,6 @@
 """`interleave`: run generators as threads, in every order."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from functools import partial
 from types import GeneratorType
@@ -11,9 +10,10 @@ from nondet.base.errors import UsageError, misuse
 from nondet.base.formatting import name_of, show
 from nondet.base.locations import Location, defined_at, suspended_at
 from nondet.base.numbers import optional_whole
+from nondet.base.truth import truth
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call
 from nondet.engine.cleanup import close_each, unwind
-from nondet.engine.instructions import NO_WARNING, Nondet, choice, note, visit
+from nondet.engine.instructions import Instruction, Nondet, choice, note, visit
 from nondet.engine.plugins import Schedule
 from nondet.engine.semantics import NestedCall
 from nondet.search.search import Search
@@ -22,7 +22,7 @@ from nondet.world.deadlock import deadlock
 _SCHEDULE = Schedule()
 
 
-class wait:
+class wait(Instruction[None]):
     """In a thread, `yield wait(predicate)` is a switch point that blocks until `predicate()` is true.
 
     No other thread runs between a true predicate and this thread's next switch point.
@@ -37,28 +37,14 @@ class wait:
     {(None, 'mail')}
     """
 
+    __slots__ = ("predicate",)
+
     def __init__(self, predicate: Callable[[], object]) -> None:
         if not callable(predicate) or inspect.isgeneratorfunction(predicate):
             raise misuse(
                 f"wait needs a function to ask again, not {show(predicate)}: write wait(lambda: ...)"
             )
-        self._predicate, self._yielded = predicate, False
-
-    def _accept(self) -> Callable[[], object]:
-        """Return the predicate, for a scheduler that this has been yielded to."""
-        self._yielded = True
-        return self._predicate
-
-    def __iter__(self) -> Nondet[None]:
-        yield self
-
-    def __repr__(self) -> str:
-        self._yielded = True  # An error is about to name it, so a warning would only add noise.
-        return "wait(...)"
-
-    def __del__(self) -> None:
-        if not getattr(self, "_yielded", True):
-            warnings.warn("wait(...) was never yielded, so nothing waited", RuntimeWarning, stacklevel=2)
+        self.predicate = predicate
 
 
 class _Turn(NamedTuple):
@@ -81,16 +67,6 @@ class _Roster(tuple[str, ...]):
         return f"threads: {', '.join(self)}"
 
 
-class _Threads(dict[str, "_Thread"]):
-    """The threads by name. It warns if it is dropped before they have started."""
-
-    started = False
-
-    def __del__(self) -> None:
-        if not self.started:
-            warnings.warn("interleave(...) was never yielded, so no thread ran", RuntimeWarning, stacklevel=2)
-
-
 class _Thread:
     """A stack of generators that runs a turn at a time."""
 
@@ -104,7 +80,9 @@ class _Thread:
         self.result: Any = None
 
     def is_runnable(self) -> bool:
-        return bool(self.stack) and (self.predicate is None or bool(self.predicate()))
+        return bool(self.stack) and (
+            self.predicate is None or truth(self.predicate(), "the predicate of wait gave")
+        )
 
     def take_turn(self) -> Nondet[None]:
         """Run to the next switch point, and pass every other instruction on to the engine."""
@@ -119,7 +97,7 @@ class _Thread:
                 resumption = returned
                 continue
             if instruction is None or isinstance(instruction, wait):
-                self.predicate = None if instruction is None else instruction._accept()
+                self.predicate = None if instruction is None else instruction.predicate
                 break
             resumption = yield from self.perform(instruction)
         else:
@@ -143,7 +121,6 @@ class _Thread:
 
     def refuse(self, instruction: object) -> None:
         if isinstance(instruction, visit):
-            instruction.when_dropped = NO_WARNING
             raise UsageError(
                 "a thread cannot use visit, since its future depends on the others", self.location()
             )
@@ -190,16 +167,13 @@ def interleave(*threads: Any, preemptions: int | None = None) -> Nondet[tuple[An
             )
     names = [name_of(thread.function if isinstance(thread, Search) else thread) for thread in threads]
     names = [f"{n}#{names[: i + 1].count(n)}" if names.count(n) > 1 else n for i, n in enumerate(names)]
-    return _begin(_Threads(zip(names, map(_Thread, names, threads), strict=True)), preemptions)
+    return _schedule(dict(zip(names, map(_Thread, names, threads), strict=True)), preemptions)
 
 
-def _begin(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, ...]]:
-    """This is apart from `_schedule`, which the compiled engine drops unstarted when it falls back."""
-    threads.started = True
-    return (yield from _schedule(threads, preemptions))
+vars(interleave)["__nondet_yielded__"] = True
 
 
-def _schedule(threads: _Threads, preemptions: int | None) -> Nondet[tuple[Any, ...]]:
+def _schedule(threads: dict[str, _Thread], preemptions: int | None) -> Nondet[tuple[Any, ...]]:
     yield note(_Roster(threads))
     last, spent = None, 0
     try:

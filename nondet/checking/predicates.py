@@ -1,12 +1,12 @@
 """The functions that users give a check, and the slips that would make one always true."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from types import BuiltinMethodType, MethodType
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from nondet.base.errors import misuse
 from nondet.base.formatting import name_of, show
+from nondet.base.truth import truth
 
 Predicate: TypeAlias = Callable[..., object]
 
@@ -44,10 +44,4 @@ def check_takes_two(predicate: Predicate, name: str) -> None:
 
 
 def is_true(verdict: object, name: str) -> bool:
-    if isinstance(verdict, Iterator):
-        raise misuse(
-            f"the predicate {name!r} gave an iterator, which is always true. Is all() or any() missing?"
-        )
-    if isinstance(verdict, MethodType | BuiltinMethodType):
-        raise misuse(f"the predicate {name!r} gave a method, which is always true. Is a call missing?")
-    return bool(verdict)
+    return verdict if type(verdict) is bool else truth(verdict, f"the predicate {name!r} gave")

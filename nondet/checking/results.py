@@ -25,9 +25,11 @@ class CheckResult(Generic[S]):
     _story: str = field(default="", compare=False)
     kind: Kind | None = field(default=None, compare=False)
     loop: int | None = None
+    reached: dict[str, list[S]] = field(default_factory=dict, compare=False)
+    unused_actions: list[Any] = field(default_factory=list, compare=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"reached": {}, "unused_actions": []} | state)
         if "kind" not in state and self.violated is not None:  # A stored result may have none.
             ended_by = "deadlock" if self.violated == "deadlock" else "invariant"
             vars(self)["kind"] = ended_by if self.trace else "unreachable"

@@ -6,11 +6,13 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from nondet.base.errors import UsageError, misuse
 from nondet.base.formatting import name_of, show
 from nondet.base.numbers import optional_whole
+from nondet.base.plain import is_plain
 from nondet.checking.liveness import Watch
 from nondet.checking.predicates import Predicate, check_takes_two, is_true, named, named_predicates
 from nondet.checking.properties import Property
@@ -43,8 +45,8 @@ def check(
 ) -> CheckResult[S]:
     """Visit each state that the program `step(state)` can reach from those in `init`, once.
 
-    Every state must meet the `invariants`, and some state each of `reachable`. If `final` is given, a
-    state with no step must be final. States with an equal `key` count as one. `progress` is
+    Every state must meet the `invariants`, and some state each of `reachable`. A state with no step is a
+    deadlock, unless it is `final`. States with an equal `key` count as one. `progress` is
     True for a live display, or the delay that `Search.progress` takes.
 
     Every step that changes the state must meet the `transitions`, which take the states before and after.
@@ -127,11 +129,12 @@ class _Check:
         self.rules, self.key, self.max_states = rules, key, max_states
         self.numbered = NumberedStore() if rules.watches else None
         self.store = self.numbered or StateStore(key)
-        # A step to a known state matters if it can rule out a deadlock, break a rule or close a cycle.
-        wants_all = bool(rules.final is not None or key is not None or rules.transitions)
+        # A step to a known state matters if it can break a rule or close a cycle.
+        wants_all = bool(key is not None or rules.transitions)
         known = () if wants_all or rules.watches else self.store.known
         self.successors = Successors(step, Needs(known, self.numbered, bool(rules.watches) and not wants_all))
         self.unmet = rules.reachable
+        self.reached: dict[str, list[Any]] = {}
         self.at = NO_PARENT
         """The state that the model's code is working on."""
         self.level_starts = [0]
@@ -167,23 +170,21 @@ class _Check:
             raise misuse("init has no states, so there is nothing to check")
         while level:
             following: list[Any] = []
-            has_step = bytearray(len(level))
-            result = self.expand(level, following, has_step)
+            result = self.expand(level, following)
             # A deadlock on this level has a shorter trace than anything on the next.
-            if (deadlock := self.deadlock(level, has_step)) is not None or result is not None:
+            if (deadlock := self.deadlock(level)) is not None or result is not None:
                 return result if deadlock is None else deadlock
             self.level_starts.append(self.level_starts[-1] + len(level))
             level = following
         return None
 
-    def expand(self, level: list[Any], following: list[Any], has_step: bytearray) -> CheckResult[Any] | None:
+    def expand(self, level: list[Any], following: list[Any]) -> CheckResult[Any] | None:
         """Take every step from one level. Return a result if that ends the check."""
-        # Only a search of its own notices a step that changes its state, as one with a list in it could be.
-        self.successors.can_batch &= self.key is None or _are_hashable(level)
+        # Only a search of its own notices a step that changes its state.
+        self.successors.can_batch &= all(map(is_plain, islice(level, 0, None, len(level) // 16 + 1)))
         transitions, numbered, first = self.rules.transitions, self.numbered, self.level_starts[-1]
         with closing(self.successors.expand(level, self.work_on)) as steps:
             for position, after, actions in steps:
-                has_step[position] = True
                 if (result := self.admit(after, level[position], following)) is not None:
                     return result
                 if transitions and (result := self.judge_step(level[position], after)) is not None:
@@ -199,7 +200,7 @@ class _Check:
         """Add and judge a state if it is new. Return a result if that ends the check."""
         self.at = parent
         if self.store.has(identity := state if self.key is None else self.key(state)):
-            return None
+            return None if self.key is None else self.judge(state, parent)
         if state is None and parent is not NO_PARENT:
             raise misuse("step returned None. Return a state, or `yield fail` where there is no step")
         if len(self.store.known) >= self.max_states:
@@ -210,23 +211,24 @@ class _Check:
             self.depth += 1
         self.store.add(identity, parent)
         level.append(state)
-        self.at = state
-        if (violated := self.judge(state)) is not None:
-            return self.result("invariant", violated, self.store.trace(state))
-        self.at = parent
-        return None
+        if (result := self.judge(state, parent)) is None:
+            self.at = state
+            for watch in self.rules.watches:
+                watch.see(state)
+            self.at = parent
+        return result
 
-    def judge(self, state: Any) -> str | None:
-        """Return the name of an invariant that a new state violates, and tick off the goals that it meets."""
+    def judge(self, state: Any, parent: Any) -> CheckResult[Any] | None:
+        """Return a result if a state violates an invariant, and tick off the goals that it meets."""
+        self.at = state
         for name, holds in self.rules.invariants.items():
             if (verdict := holds(state)) is not True and not is_true(verdict, name):
-                return name
-        if self.unmet:
-            self.unmet = {
-                name: meets for name, meets in self.unmet.items() if not is_true(meets(state), name)
-            }
-        for watch in self.rules.watches:
-            watch.see(state)
+                return self.result("invariant", name, [*self.store.trace(parent), state])
+        for name, meets in self.unmet.items():
+            if is_true(meets(state), name):
+                self.reached[name] = [*self.store.trace(parent), state]
+                self.unmet = {other: each for other, each in self.unmet.items() if other != name}
+        self.at = parent
         return None
 
     def judge_step(self, before: Any, after: Any) -> CheckResult[Any] | None:
@@ -235,11 +237,11 @@ class _Check:
                 return self.result("transition", name, [*self.store.trace(before), after])
         return None
 
-    def deadlock(self, level: list[Any], has_step: bytearray) -> CheckResult[Any] | None:
-        if (final := self.rules.final) is None:
-            return None
+    def deadlock(self, level: list[Any]) -> CheckResult[Any] | None:
+        final, has_step = self.rules.final or _is_never_final, self.successors.has_step
         for self.at in (state for state, moves in zip(level, has_step, strict=True) if not moves):
-            if not self.successors.of(self.at).exists() and not is_true(final(self.at), "final"):
+            # The check may have ended before it came to this state.
+            if not is_true(final(self.at), "final") and not self.successors.of(self.at).exists():
                 return self.result("deadlock", "deadlock", self.store.trace(self.at))
         return None
 
@@ -249,36 +251,40 @@ class _Check:
         """Return the result of a check that ends early."""
         states = list(trace)
         story = narrate(states, self.successors.of)
-        return CheckResult(False, len(self.store.known), self.depth, violated, states, story, kind)
+        if kind == "deadlock" and self.rules.final is None:
+            story += "\nIf the system may stop in such a state, say so with final=predicate."
+        known = len(self.store.known)
+        return CheckResult(False, known, self.depth, violated, states, story, kind, reached=self.reached)
 
     def conclusion(self) -> CheckResult[Any]:
         """Judge what only all the states together can show."""
-        complete = partial(CheckResult, True, len(self.store.known), self.depth)
+        unused = self.successors.unused_actions
+        complete = partial(
+            CheckResult, True, len(self.store.known), self.depth, reached=self.reached, unused_actions=unused
+        )
         for name in self.unmet:
             return complete(name, [], "", "unreachable")
-        if self.numbered is None:
-            return complete(None, [])
-        self.numbered.graph.extend_to(len(self.store.known))
-        for watch in self.rules.watches:
-            if lasso := watch.counterexample(self.numbered, self.level_starts):
-                story = "\n".join([narrate(lasso.trace, self.successors.of, lasso.loop), *lasso.advice])
-                return complete(watch.name, lasso.trace, story, "liveness", lasso.loop)
-        vacuous = [watch.name for watch in self.rules.watches if watch.is_vacuous]
-        return complete(
-            None,
-            [],
-            "".join(
-                f"\n{name!r} holds, but only because its first predicate is never true" for name in vacuous
-            ),
-        )
+        remarks = []
+        if self.numbered is not None:
+            self.numbered.graph.extend_to(len(self.store.known))
+            for watch in self.rules.watches:
+                if lasso := watch.counterexample(self.numbered, self.level_starts):
+                    story = "\n".join([narrate(lasso.trace, self.successors.of, lasso.loop), *lasso.advice])
+                    return complete(watch.name, lasso.trace, story, "liveness", lasso.loop)
+                if watch.is_vacuous:
+                    remarks.append(
+                        f"{watch.name!r} holds, but only because its first predicate is never true"
+                    )
+        remarks += [f"the action {name!r} is never possible" for name in unused]
+        remarks += [
+            f"{name!r} is reached by:\n{narrate(way, self.successors.of)}"
+            for name, way in self.reached.items()
+        ]
+        return complete(None, [], "".join(f"\n{remark}" for remark in remarks))
 
 
-def _are_hashable(states: list[Any]) -> bool:
-    try:
-        hash(tuple(states))
-    except TypeError:
-        return False
-    return True
+def _is_never_final(state: object) -> bool:
+    return False
 
 
 def _check_comparable(state: object) -> None:

@@ -1,16 +1,21 @@
 """The steps that a model can take from the states of one level."""
 
-from collections.abc import Callable, Container, Generator, Mapping
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Container, Generator, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.base.errors import misuse
+from nondet.base.errors import ReplayError, misuse
 from nondet.base.formatting import show
+from nondet.base.locations import defined_at
+from nondet.base.plain import sort_key
 from nondet.checking.store import NumberedStore
 from nondet.engine.context import Context
-from nondet.engine.instructions import Nondet, choice, require
+from nondet.engine.copies import Copy, copies_of
+from nondet.engine.instructions import Nondet, call_of, choice, require
 from nondet.engine.ledger import Actions
 from nondet.engine.plugins import Plugin
+from nondet.engine.reach import Reach
 from nondet.search.run import Run, actions_taken, attach_to, gives_all
 from nondet.search.search import Search, on_engine_of, with_plugin
 
@@ -42,6 +47,22 @@ class _Level:
     states: list[Any]
     known: Container[Any]
     numbers: Mapping[Any, int]
+    moved: int = -1
+    """The position of the last state that is known to have a step. Its first one is never left out."""
+    unseen: set[Hashable] = field(default_factory=set)
+    """The actions that are known, and that no step has taken. While there is one, no step is left out."""
+
+
+class _ActionNames(Plugin):
+    """Learns of each action when it is first yielded, even by a branch that goes on to fail."""
+
+    def __init__(self, unseen: set[Hashable]) -> None:
+        self.unseen, self.known = unseen, set(unseen)
+
+    def on_action(self, name: Hashable) -> None:
+        if name not in self.known:
+            self.known.add(name)
+            self.unseen.add(name)
 
 
 class _Batch(Plugin):
@@ -63,7 +84,7 @@ class _LostActions(_ActionTracker):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def on_action(self) -> None:
+    def on_action(self, name: Hashable) -> None:
         if self._context.wants_values:
             raise misuse(
                 "this action would be lost, since its program is a search of its own within the step. "
@@ -77,10 +98,26 @@ class Successors:
     def __init__(self, step: Callable[[Any], Any], needs: Needs) -> None:
         self._step, self._needs = step, needs
         self._level = _Level([], needs.known, needs.store.known if needs.store and needs.may_link else {})
+        self._level.unseen.update(name for name in Reach(call_of(step, (), {})).actions if name is not None)
+        self._names = _ActionNames(self._level.unseen)
+        self.has_step = bytearray()
+        """For each state of the level that is being expanded, whether it has been seen to have a step."""
         self.can_batch = True
         """Whether a whole level can be expanded by one search."""
         self.is_complete = True
         """Whether each step's search has given all its solutions."""
+
+    @property
+    def unused_actions(self) -> list[Hashable]:
+        return sorted(self._level.unseen, key=sort_key)
+
+    def _note_step(self, position: int, run: Run[Any]) -> Actions:
+        """Take note of the step that a run has just given, and return its actions."""
+        level, self.has_step[position] = self._level, True
+        level.moved, actions = position, actions_taken(run) if self._names.known or self._needs.store else ()
+        if level.unseen:
+            level.unseen.difference_update(name for name, _ in actions)
+        return actions
 
     def of(self, state: Any) -> Search[Any]:
         search = self._step(state)
@@ -89,7 +126,7 @@ class Successors:
         return search
 
     def _run(self, search: Search[Any]) -> Run[Any]:
-        run = search.run()
+        attach_to(run := search.run(), self._names)
         if self._needs.store is not None:
             attach_to(run, _ActionTracker())
         return run
@@ -98,15 +135,18 @@ class Successors:
         self, level: list[Any], working_on: Callable[[Any], None]
     ) -> Generator[Transition, None, None]:
         """Give the steps in the order of their states. One may come twice. A limit may end them early."""
-        start = 0
+        start, self.has_step, self._level.moved = 0, bytearray(len(level)), -1
         if self.can_batch:
             working_on(level[0])
             start = yield from self._in_one_search(level)
         for position in range(start, len(level)):
             working_on(level[position])
-            with self._run(self.of(level[position])) as run:
+            copies = copies_of([("", state := level[position])])
+            with self._run(self.of(state)) as run:
                 for after in run:
-                    yield position, after, actions_taken(run) if self._needs.store else ()
+                    _check_unchanged(copies, self._step)
+                    yield position, after, self._note_step(position, run)
+            _check_unchanged(copies, self._step)
             if not gives_all(run):
                 self.is_complete = False
                 return
@@ -122,7 +162,7 @@ class Successors:
         def steps() -> Nondet[tuple[int, int | None, Any]]:
             position = yield choice(range(len(level.states)))
             after = yield step(level.states[position])
-            require(after not in level.known)
+            require(after not in level.known or position != level.moved or len(level.unseen) > 0)
             # A number is quicker to give than a state, which the compiled engine has to look through.
             target = level.numbers.get(after) if may_link else None
             return position, target, (after if target is None else None)
@@ -132,13 +172,21 @@ class Successors:
         position, run = 0, self._run(batch)
         try:
             for position, target, after in run:
-                if store is None:
-                    yield position, after, ()
-                elif target is None:
-                    yield position, after, actions_taken(run)
+                actions = self._note_step(position, run)
+                if store is None or target is None:
+                    yield position, after, actions
                 else:
-                    store.graph.add_step(first + position, target, actions_taken(run))
+                    store.graph.add_step(first + position, target, actions)
         except Exception:
             self.can_batch = False
             return position
         return len(states)
+
+
+def _check_unchanged(copies: list[Copy], step: object) -> None:
+    if any(copy.has_changed() for copy in copies):
+        raise ReplayError(
+            "the step has changed its state in place, and so spoilt the state for its other branches. Return a new "
+            "one, as dataclasses.replace(state, ...) or copy.deepcopy(state) makes",
+            defined_at(inspect.unwrap(step)),  # type: ignore[arg-type]
+        )

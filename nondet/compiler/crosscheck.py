@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 from nondet.base.classes import ATOMS
 from nondet.base.errors import ReplayError
 from nondet.base.formatting import name_of, show, show_path
+from nondet.base.layers import SET, Unbound
 from nondet.base.locations import in_library
 from nondet.base.plain import in_order
-from nondet.compiler.restoring.mutability import SET, Immutable, Restorable, mutability
+from nondet.compiler.restoring.mutability import Immutable, Restorable, mutability
 from nondet.compiler.restoring.snapshot import Refusal
 from nondet.compiler.restoring.state import State
-from nondet.compiler.sites import Paused, Unbound, users_line
+from nondet.compiler.sites import Paused, users_line
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, hosted_by
 from nondet.engine.plugins import AtChoices, Plugin

@@ -18,6 +18,7 @@ from nondet.compiler.restoring.survey import survey
 from nondet.compiler.sites import CHECK, OUTERMOST, Paused, Request, users_line
 from nondet.compiler.stack import LazyLeaf, Stack, running_index, running_option
 from nondet.compiler.translation.syntax import Unresumable
+from nondet.engine.arguments import Arguments
 from nondet.engine.cleanup import is_failure
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, Instruction, returned_instruction
@@ -29,6 +30,7 @@ from nondet.engine.replay import Replay
 from nondet.engine.replay.follow import follow
 from nondet.engine.semantics import NO_OPTIONS
 from nondet.engine.streams import END, Stream
+from nondet.engine.visits import Scope
 
 
 class Compiled(Engine):
@@ -37,7 +39,7 @@ class Compiled(Engine):
     def __init__(self, call: Call, context: Context) -> None:
         self._call, self._context = call, context
         self._observers, self._steering = context.plugins.observers, context.plugins.of_choices
-        world = survey(call, context.arguments or ())
+        world = survey(call, context.plugins.find(Arguments) or ())
         self._state = state = State(world, context)
         self._stack = stack = Stack(context, state)
         state.running_roots, state.on_escape = stack.running_roots, stack.demand_attention
@@ -324,6 +326,10 @@ class Compiled(Engine):
 
     def choose(self, options: Any, label: object = None) -> NoReturn:
         self.fall_back("choose() is called", "Write yield choice(...)")
+
+    def scope(self) -> Scope:
+        frame = self._interpreter.frame
+        return self._interpreter.scope(frame[1], frame[0])
 
     def fall_back(self, reason: str, fix: str = "") -> NoReturn:
         context, refusal = self._context, Unresumable(reason, caller(), fix)

@@ -14,7 +14,7 @@ from nondet.compiler.link import Linker
 from nondet.compiler.restoring.mutators import Mutators
 from nondet.compiler.restoring.state import State
 from nondet.compiler.restoring.survey import Reach
-from nondet.compiler.sites import FAILED, Frame, Jump, Site, callers, depth_of, return_to, users_line
+from nondet.compiler.sites import FAILED, Frame, Jump, Site, callers, depth_of, frames, return_to, users_line
 from nondet.compiler.stack import Stack
 from nondet.compiler.translation.syntax import Unresumable
 from nondet.engine.calls import Enter, SearchedApart, Send, is_body
@@ -34,6 +34,7 @@ from nondet.engine.instructions import (
     yield_from_search,
 )
 from nondet.engine.semantics import End, Reply, perform
+from nondet.engine.visits import Scope, Scopes
 
 _MOST_FUNCTIONS = 256
 """Closures come and go, so no more functions than this are remembered."""
@@ -62,6 +63,9 @@ class Interpreter:
         self._callees: list[Any] = []
         """The functions in `_shortcuts`, which must stay alive so that their ids do."""
         self.begin = Site(self._begin)
+        self._scopes = Scopes()
+        self.frame: Frame
+        """That of the instruction that is being carried out."""
         self.label: object = None
         """The label of the choice that is being made, until the engine takes it."""
 
@@ -79,6 +83,7 @@ class Interpreter:
         shared = {
             "$context": self._context,
             "$budget": self._context.budget,
+            "$scope": self.scope,
             "$stack": self._stack,
             "$trail": self._state.trail.undos,
             "$escape": self._state.escape,
@@ -146,7 +151,7 @@ class Interpreter:
         if type(given) is Choice or type(given) is Pick:
             self.label = getattr(given, "label", None)
             return self._start_of(_choosing if type(given) is Choice else _picking), (given.options,), frame  # type: ignore[arg-type]
-        context.level = level
+        context.level, self.frame = level, frame
         reply = self._reply(given, is_delegated, location := self._location(frame))
         if type(reply) is Send:
             return return_to(frame, reply.value)
@@ -157,6 +162,12 @@ class Interpreter:
             context.report_failure(reply.reason, location)
             return FAILED
         raise reply.error  # type: ignore[union-attr]  # No compiled yield lies within a `try`, so no caller can catch it.
+
+    def scope(self, frame: Frame, here: Site) -> Scope:
+        """Return the scope of a `visit` in the function of this site, which returns to this frame."""
+        return self._scopes.within(
+            here.call_site.function, ((each, each[0].call_site) for each in frames(frame))
+        )
 
     def _reply(self, given: Any, is_delegated: bool, location: Location) -> Reply:
         if is_delegated and isinstance(given, Call):

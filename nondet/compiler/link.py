@@ -11,7 +11,9 @@ from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from nondet.base.errors import Failure
+from nondet.base.layers import Unbound
 from nondet.base.locations import Location, defined_at
+from nondet.base.truth import truth
 from nondet.compiler import sites
 from nondet.compiler.restoring.mutators import LAYERS, Table
 from nondet.compiler.restoring.survey import survey
@@ -26,6 +28,7 @@ from nondet.compiler.translation.syntax import Plan, Unresumable, walk
 from nondet.engine.arguments import watch
 from nondet.engine.instructions import Call
 from nondet.engine.options import check_pickable, indexed, remove
+from nondet.engine.visits import CallSite
 
 
 def _pickable(items: Any) -> Any:
@@ -42,7 +45,9 @@ _CONSTANTS: dict[str, Any] = {
         f"${value.__name__}": value
         for value in (list, range, set, setattr, slice, tuple, type, operator.setitem)
     },
-    **{f"${name}": getattr(sites, name) for name in "CHECK DESCEND FAILED Request TELL Unbound".split()},
+    **{f"${name}": getattr(sites, name) for name in "CHECK DESCEND FAILED Request TELL".split()},
+    "$Unbound": Unbound,
+    "$truth": truth,
     **{f"${name}": getattr(views, name) for name in ("listed", "no_dict", "steady", "view", "views")},
     "$DEEP": 1000,
     "$Failure": Failure,
@@ -201,6 +206,7 @@ class Linker:
             location = Location(function.__code__.co_filename, blueprint.definition.lineno)
             sites.append(site := Site(None, location, blueprint.names, blueprint.kind))
             site.cells = variables
+            site.call_site = CallSite(id(function.__code__), location.line, blueprint.definition.col_offset)
             cells[f"$site{blueprint.number}"], cells[f"$run{blueprint.number}"] = CellType(site), CellType()
         for site, (blueprint, code) in zip(sites, pieces, strict=True):
             site.run = cells[f"$run{blueprint.number}"].cell_contents = self._link(function, code, cells)

@@ -15,22 +15,20 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CellType, FrameType
 from typing import Any, NamedTuple, TypeAlias
 
+from nondet.base.layers import Unbound, contents_of
 from nondet.base.locations import NOWHERE, Location, in_library
 from nondet.engine.ledger import Ledger
+from nondet.engine.visits import CallSite
 
 Frame: TypeAlias = tuple[Any, ...]
 Jump: TypeAlias = tuple["Site", Any, Any]
 CHOICE_PARAMETERS = ("$iterator", "$options", "$index", "$level", "$frame")
 
 
-class Unbound:
-    """Stands for the value of a variable, slot or attribute that has none."""
-
-
 class Site:
     """A place where generated code can go on."""
 
-    __slots__ = ("cells", "kind", "location", "names", "run", "step")
+    __slots__ = ("call_site", "cells", "kind", "location", "names", "run", "step")
 
     def __init__(
         self,
@@ -42,6 +40,7 @@ class Site:
         self.step, self.location = step, location
         self.run: Callable[..., Iterator[Any]]
         """The generator function of a choice, which has no `step`."""
+        self.call_site: CallSite
         self.names = names
         """The locals that are kept here."""
         self.kind = kind
@@ -71,13 +70,6 @@ class Activation(NamedTuple):
         found = dict(zip(self.site.names, self.values, strict=True))
         found |= {name: contents_of(cell) for name, cell in self.site.cells.items() if not is_outer(cell)}
         return {name: value for name, value in found.items() if value is not Unbound}
-
-
-def contents_of(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return Unbound
 
 
 class Paused:
@@ -150,10 +142,14 @@ def depth_of(frame: Frame) -> int:
     return depth
 
 
-def callers(frame: Frame) -> Iterator[Activation]:
+def frames(frame: Frame) -> Iterator[Frame]:
     while frame is not OUTERMOST:
-        yield Activation(frame[0], frame[3:])
+        yield frame
         frame = frame[1]
+
+
+def callers(frame: Frame) -> Iterator[Activation]:
+    return (Activation(each[0], each[3:]) for each in frames(frame))
 
 
 def users_line(activations: Iterator[Activation]) -> Location:

@@ -1,34 +1,34 @@
-"""Notice a program that changes the arguments of its search."""
+"""Notice a program that changes a container in the arguments of its search, or advances an iterator there."""
 
 import inspect
 import io
 import itertools
 import operator
 from collections.abc import Iterator
-from types import GeneratorType
-from typing import Any, NamedTuple, TypeAlias
+from types import GeneratorType, MethodType
+from typing import Any, NamedTuple
 
 from nondet.base.classes import ATOMS, CONTAINERS
 from nondet.base.cpython import held_by
 from nondet.base.errors import ReplayError
 from nondet.base.formatting import name_of
 from nondet.base.locations import defined_at
-from nondet.base.plain import agree, parts_of
+from nondet.base.plain import parts_of
+from nondet.engine.copies import is_input, is_unchanged
 from nondet.engine.instructions import Call
-
-Slot: TypeAlias = int | str
-"""The position or the keyword of an argument."""
+from nondet.engine.plugins import Plugin
+from nondet.engine.points import Leaf
 
 
 class _Watched(NamedTuple):
     """A container or iterator that an argument reaches, and its contents or position at the start."""
 
-    slot: Slot
+    name: str
     value: Any
     before: Any
 
 
-class Arguments:
+class Arguments(Plugin):
     """A shallow copy of each container that the arguments reach, and the position of each iterator."""
 
     def __init__(self, call: Call) -> None:
@@ -38,12 +38,11 @@ class Arguments:
         self._parts: set[int] = set()
         self._containers: set[int] = set()
         self.size = 0
-        given: list[tuple[Slot, Any]] = [*enumerate(call.args), *call.kwargs.items()]
-        for slot, value in given:
-            if not (slot == 0 and self._name(slot) == "self"):
-                self._watch(slot, value)
+        for name, value in named_arguments(call):
+            if name != "self":
+                self._watch(name, value)
 
-    def _watch(self, slot: Slot, argument: Any) -> None:
+    def _watch(self, name: str, argument: Any) -> None:
         pending, seen = [argument], self._parts
         while pending:
             value = pending.pop()
@@ -55,59 +54,65 @@ class Arguments:
                 pending += parts(value)
             elif isinstance(value, CONTAINERS):
                 contents = _contents(value)
-                self._copies.append(_Watched(slot, value, contents))
+                self._copies.append(_Watched(name, value, contents))
                 self._containers.add(id(value))
                 self.size += 8 + len(contents)
                 pending += contents
-            elif isinstance(value, Iterator) and not _is_output(value):
-                self._positions.append(_Watched(slot, value, _position(value)))
+            elif is_input(value):
+                self._positions.append(_Watched(name, value, _position(value)))
                 self.size += 32
 
     def __contains__(self, key: object) -> bool:
         """Tell whether this is the id of a container in which a change would be noticed."""
         return key in self._containers
 
-    def nodes_between_checks(self, nodes: int) -> int:
-        """Checks come often at first, and then at intervals in proportion to what one costs."""
-        return max(self.size // 8, min(nodes, 256 + 4 * self.size)) if nodes > 1 else 1
-
-    def check(self) -> None:
-        for slot, container, before in self._copies:
+    def on_audit(self, last: Leaf | None, nodes: int) -> int:
+        for name, container, before in self._copies:
             if isinstance(container, set):
                 same = len(container) == len(before) and container.issuperset(before)
             else:
                 now = _contents(container)
                 same = len(now) == len(before) and (
-                    all(map(operator.is_, now, before)) or all(map(_unchanged, now, before))
+                    all(map(operator.is_, now, before)) or all(map(is_unchanged, now, before))
                 )
             if not same:
                 hint = " (reading a missing key adds it)" if hasattr(container, "default_factory") else ""
                 raise self._error(
-                    slot,
+                    name,
                     f"a {type(container).__name__} in it has changed{hint}",
                     "Work on a copy that the program makes, such as copy.deepcopy({})",
                 )
-        for slot, iterator, position in self._positions:
+        for name, iterator, position in self._positions:
             if _position(iterator) != position:
-                raise self._error(slot, "it has advanced an iterator", "Pass list({}) instead")
+                raise self._error(name, "it has advanced an iterator", "Pass list({}) instead")
 
-    def _error(self, slot: Slot, what: str, advice: str) -> ReplayError:
-        name, function = self._name(slot), self._call.function
+        return nodes_between_audits(nodes, self.size)
+
+    def _error(self, name: str, what: str, advice: str) -> ReplayError:
+        function = self._call.function
         return ReplayError(
             f"{name_of(function)} did not leave its argument {name!r} as it found it: {what}, "
             f"so runs would differ. {advice.format(name)}",
             defined_at(function),
         )
 
-    def _name(self, slot: Slot) -> str:
-        if isinstance(slot, str):
-            return slot
-        try:
-            parameters = inspect.signature(self._call.function).parameters.values()
-        except (TypeError, ValueError):
-            return f"args[{slot}]"
-        names = [p.name for p in parameters if p.kind <= p.VAR_POSITIONAL]
-        return names[min(slot, len(names) - 1)] if names else f"args[{slot}]"
+
+def nodes_between_audits(nodes: int, size: int) -> int:
+    """Audits come often at first, and then at intervals in proportion to what one costs."""
+    return max(size // 8, min(nodes, 256 + 4 * size)) if nodes > 1 else 1
+
+
+def named_arguments(call: Call) -> list[tuple[str, Any]]:
+    function: Any
+    function, args = call.function, call.args
+    if type(function) is MethodType:
+        function, args = function.__func__, (function.__self__, *args)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    names = () if code is None else code.co_varnames[: code.co_argcount]
+    named = [
+        (names[slot] if slot < len(names) else f"args[{slot}]", value) for slot, value in enumerate(args)
+    ]
+    return [*named, *call.kwargs.items()]
 
 
 def watch(call: Call) -> Arguments | None:
@@ -127,17 +132,6 @@ def watch(call: Call) -> Arguments | None:
 
 def _contents(container: Any) -> list[Any]:
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
-
-
-def _unchanged(one: object, other: object) -> bool:
-    immutable = type(one) is type(other) and parts_of(type(one)) is not None  # type: ignore[arg-type]
-    return one is other or (immutable and agree(one, other) and one == other)
-
-
-def _is_output(value: object) -> bool:
-    if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
-        return value.tell() >= len(value.getvalue())
-    return isinstance(value, io.IOBase) and (value.closed or value.writable())
 
 
 def _position(value: Any, depth: int = 6) -> object:

@@ -5,6 +5,7 @@ from types import GeneratorType
 from typing import Any, TypeAlias
 
 from nondet.base.errors import UsageError
+from nondet.base.locations import in_library
 from nondet.engine.cleanup import is_failure
 
 
@@ -89,3 +90,13 @@ class CallStack(list[Any]):
         if type(ending) is StopIteration:
             return Send(ending.value)
         return Throw(ending) if self and not is_failure(ending) else None
+
+
+def delegates(generator: Any) -> list[Any]:
+    """Return a generator and those of the user's that it waits for in `yield from`, the outermost first."""
+    found = [generator]
+    while type(generator := generator.gi_yieldfrom) is GeneratorType and not in_library(
+        generator.gi_code.co_filename
+    ):
+        found.append(generator)
+    return found

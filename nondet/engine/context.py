@@ -14,18 +14,17 @@ from nondet.base.formatting import show
 from nondet.base.locations import Location, Placed
 from nondet.base.plain import is_plain
 from nondet.engine import records
-from nondet.engine.arguments import Arguments, watch
 from nondet.engine.bound import Bound
 from nondet.engine.budget import UNLIMITED, Budget
 from nondet.engine.calls import Send, Throw
-from nondet.engine.instructions import Call, Fairness, Record, Shield, check_cost
+from nondet.engine.instructions import Fairness, Record, Shield, check_cost
 from nondet.engine.interface import Driver, Strategy
 from nondet.engine.ledger import EMPTY, Cost, Ledger
 from nondet.engine.plugins import Origin, Plugin, Plugins
 from nondet.engine.points import ChoicePoint, Leaf, root
-from nondet.engine.semantics import TOO_EXPENSIVE, Locator
+from nondet.engine.semantics import TOO_EXPENSIVE, VISITED, End, Locator
 from nondet.engine.streams import Streams
-from nondet.engine.visits import DepthAwareVisitTable, NoVisitTable, VisitTable
+from nondet.engine.visits import DepthAwareVisitTable, NoVisitTable, Scope, VisitTable
 
 P = TypeVar("P", bound=Plugin)
 
@@ -70,7 +69,6 @@ class Context:
         self.visits = DepthAwareVisitTable() if budget.limits_depth else VisitTable()
         self.streams = Streams(self, budget, _NO_ENGINE)
         self.journal = records.Journal()
-        self.arguments: Arguments | None = None
 
         # A node may need another search, which spends the same budget, and whose costs become part of this one's.
         self.inner: Context | None = None
@@ -79,6 +77,8 @@ class Context:
     def attach(self, plugin: P) -> P:
         """Have a plug-in take part from now on, and return it."""
         self.plugins.add(plugin)
+        if type(plugin).on_audit is not Plugin.on_audit:
+            self.next_audit = self.next_check = 0
         if plugin.refuses_visit is not None:
             self.visits = NoVisitTable(plugin.refuses_visit)
         return plugin
@@ -145,23 +145,14 @@ class Context:
             observer.enter(point, index, value)
         return True
 
-    def watch_arguments(self, call: Call) -> None:
-        self.arguments = watch(call)
-        if self.arguments is not None:
-            self.request_audit()
-
-    def request_audit(self) -> None:
-        self.next_audit = self.next_check = 0
-
-    def audit(self) -> None:
-        """Raise a `ReplayError` if the program has changed its arguments."""
-        if self.arguments is not None:
-            self.arguments.check()
-            self.next_audit = self.nodes + self.arguments.nodes_between_checks(self.nodes)
+    def audit(self, last: Leaf | None = None) -> None:
+        """Raise a `ReplayError` if the program has changed what a later run depends on."""
+        if self.next_audit != UNLIMITED:
+            self.next_audit = self.nodes + min([each.on_audit(last, self.nodes) for each in self.plugins.all])
 
     # The effects of instructions, as `Accounts` describes them.
 
-    def pay(self, amount: Cost, estimate: Cost = 0) -> bool:
+    def pay(self, amount: Cost, estimate: Cost = 0) -> End | None:
         if self.budget.overdue:
             self.budget.check_time()
         try:
@@ -173,42 +164,46 @@ class Context:
             estimate = 0
         before, bound = self.ledger, self.bound
         total = before.cost + amount
+        if self.visits.latest_node == self.nodes and amount and not self.visits.readmits(total):
+            return VISITED
         # This is the inner loop of an optimisation, so it spells out `Bound.beats` and builds the ledger itself.
         if bound.cost is not None and (floor := total + estimate) >= bound.cost:
             if floor > bound.cost or not bound.keeps_ties:
                 if bound.least_beaten is None or floor < bound.least_beaten:
                     bound.least_beaten = floor
-                return False
+                if self.visits.latest_node == self.nodes:
+                    self.visits.retract()
+                return TOO_EXPENSIVE
         self.ledger = ledger = _blank(Ledger)
         ledger.cost, ledger.estimate = total, estimate
         ledger.steps, ledger.records, ledger.actions = before.steps + 1, before.records, before.actions
-        return True
+        return None
 
-    def visit(self, key: Hashable) -> bool:
+    def visit(self, key: Hashable, scope: Scope | None = None) -> End | None:
         if self.budget.overdue:
             self.budget.check_time()
-        ledger = self.ledger
-        if ledger.actions:  # Branches with the same future still differ if they belong to different actions.
-            key = Ledger, key, frozenset(ledger.actions)
+        ledger, scope = self.ledger, self.engine.scope() if scope is None else scope
+        # Branches with the same future still differ if they belong to different actions.
+        whole = (Ledger, key, scope, frozenset(ledger.actions)) if scope or ledger.actions else key
         try:
-            if not self.visits.admits(key, ledger.cost, self.level):
-                return False
+            if not self.visits.enter(whole, ledger.cost, self.level, self.nodes):
+                return VISITED
         except TypeError as error:
             raise UsageError(
                 f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
             ) from error
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, ledger.actions)
-        return True
+        return None
 
     def act(self, name: Hashable, fair: Fairness = "weak") -> None:
         if self.budget.overdue:
             self.budget.check_time()
         if fair not in ("weak", "strong", None):
             raise misuse(f"an action's fairness is 'weak', 'strong' or None, not {show(fair)}")
-        if not is_plain(name):
+        if name is None or not is_plain(name):
             raise misuse(f"an action's name is a string, a number, or a tuple of such, not {show(name)}")
         for plugin in self.plugins.of_actions:
-            plugin.on_action()
+            plugin.on_action(name)
         ledger = self.ledger
         actions = (*ledger.actions, (name, fair))
         self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, actions)

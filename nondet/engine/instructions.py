@@ -1,11 +1,8 @@
 """What a program yields, and the three calls that act without a yield."""
 
-import operator
 import threading
-import warnings
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Generic, Literal, NoReturn, ParamSpec, Protocol, TypeAlias
 
 from typing_extensions import TypeVar
@@ -13,6 +10,7 @@ from typing_extensions import TypeVar
 from nondet.base.cpython import called_by_yield_from
 from nondet.base.errors import Failure, UsageError, misuse
 from nondet.base.formatting import name_of, show
+from nondet.base.truth import truth
 
 T = TypeVar("T", default=Any)
 P = ParamSpec("P")
@@ -260,7 +258,7 @@ def require(condition: object, reason: object = None) -> Proceed:
     >>> odd().all()
     [1, 3]
     """
-    if condition:
+    if condition is True or (condition is not False and truth(condition)):
         return PROCEED
     host = current.host
     if host is None:
@@ -271,33 +269,10 @@ def require(condition: object, reason: object = None) -> Proceed:
     raise host.halted
 
 
-class Effect(Instruction[None]):
-    """An instruction that gives nothing back, so that a forgotten `yield` would go unseen."""
-
-    __slots__ = ("when_dropped",)
-    when_dropped: Callable[[], object]
-    """It warns, until an engine sets it to `NO_WARNING`."""
-
-    # Python ignores a Ctrl-C that strikes within a `__del__`, so this one runs no Python code in the usual case.
-    __del__ = property(operator.attrgetter("when_dropped"))
-
-
-NO_WARNING = bool
-
-
-def _warn_of_no_yield(name: str) -> None:
-    message = f"{name}(...) was never yielded, so it did nothing: write yield {name}(...)"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
-
-
-_UNYIELDED_VISIT, _UNYIELDED_COST = partial(_warn_of_no_yield, "visit"), partial(_warn_of_no_yield, "cost")
-_UNYIELDED_ACTION = partial(_warn_of_no_yield, "action")
-
-
-class visit(Effect):
+class visit(Instruction[None]):
     """`yield visit(key)` fails if this iteration has reached an equal key at no greater cost.
 
-    Equal keys must have equal futures. Yield the step's `cost` first.
+    Equal keys must have equal futures. A `cost` that comes before the next choice counts too.
 
     >>> @nondet
     ... def total():
@@ -312,10 +287,9 @@ class visit(Effect):
 
     def __init__(self, key: Hashable) -> None:
         self.key = key
-        self.when_dropped = _UNYIELDED_VISIT
 
 
-class cost(Effect):
+class cost(Instruction[None]):
     """`yield cost(amount, estimate)` adds to the branch's cost; `estimate` is a lower bound on the rest.
 
     >>> @nondet
@@ -334,7 +308,6 @@ class cost(Effect):
             check_cost(amount, estimate)
         self.amount = amount
         self.estimate = estimate
-        self.when_dropped = _UNYIELDED_COST
 
 
 def check_cost(amount: Any, estimate: Any) -> None:
@@ -352,7 +325,7 @@ def check_cost(amount: Any, estimate: Any) -> None:
 Fairness: TypeAlias = Literal["weak", "strong"] | None
 
 
-class action(Effect):
+class action(Instruction[None]):
     """`yield action(name)` says that this step of a model belongs to that action, which traces show.
 
     A weakly fair action is taken in the end if it stays possible, and a strongly fair one if it is possible
@@ -369,7 +342,7 @@ class action(Effect):
     __slots__ = ("fair", "name")
 
     def __init__(self, name: Hashable, fair: Fairness = "weak") -> None:
-        self.name, self.fair, self.when_dropped = name, fair, _UNYIELDED_ACTION
+        self.name, self.fair = name, fair
 
 
 class note(Instruction[None]):

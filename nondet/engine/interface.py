@@ -9,6 +9,7 @@ from nondet.base.errors import UsageError
 from nondet.engine.ledger import Cost
 from nondet.engine.plugins import Skipping
 from nondet.engine.points import ChoicePoint, Leaf
+from nondet.engine.visits import Scope
 
 if TYPE_CHECKING:
     from nondet.engine.context import Context
@@ -30,6 +31,10 @@ class Driver:
     def is_repeating(self) -> bool:
         """Tell whether the run is still on its way to a node that no run has reached."""
         return False
+
+    def scope(self) -> Scope:
+        """Return the scope of the `visit` that is being carried out."""
+        return ()
 
     def latest_choice(self) -> ChoicePoint:
         """Return the choice that `choose` has just made."""
@@ -62,6 +67,8 @@ class Strategy:
     name: ClassVar[str] = "this strategy"
     """The modifier that asks for it."""
     ranks_by_cost: ClassVar[bool] = False
+    takes_guesses: ClassVar[bool] = False
+    """Whether it promises no optimum, so that an estimate may be too high."""
     can_resume: ClassVar[bool] = False
     """Whether it makes one depth-first pass, so that a position can say how far it has got."""
     can_split: ClassVar[bool] = False

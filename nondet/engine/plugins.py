@@ -3,13 +3,13 @@
 import enum
 import sys
 from bisect import insort
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from nondet.base.locations import Location
 from nondet.engine.ledger import Ledger
-from nondet.engine.points import ChoicePoint
+from nondet.engine.points import ChoicePoint, Leaf
 
 if TYPE_CHECKING:
     from nondet.engine.context import Context
@@ -96,7 +96,14 @@ class Plugin:
         are not told of it.
         """
 
-    def on_action(self) -> None:
+    def on_audit(self, last: Leaf | None, nodes: int) -> int:
+        """Look at the program's surroundings, and return after how many more nodes to look again.
+
+        No run has clean-up pending. `last` is the branch that has just run, if that is known, whatever its end.
+        """
+        return sys.maxsize // 2
+
+    def on_action(self, name: Hashable) -> None:
         """The program has yielded an `action`."""
 
     def on_nested_search(self, nested: "Context") -> None:

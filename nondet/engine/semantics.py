@@ -15,7 +15,6 @@ from nondet.base.locations import Location
 from nondet.engine.bound import Bound
 from nondet.engine.calls import GO_ON, Resumption, Send, Throw, call
 from nondet.engine.instructions import (
-    NO_WARNING,
     Call,
     Fairness,
     Proceed,
@@ -64,11 +63,11 @@ class InternalCall:
 class Accounts(Protocol):
     """Where instructions have their effect. That is the `Context`, unless a replay is repeating them."""
 
-    def pay(self, amount: Cost, estimate: Cost = 0) -> bool:
-        """Carry out `cost`, and tell whether the branch goes on."""
+    def pay(self, amount: Cost, estimate: Cost = 0) -> End | None:
+        """Carry out `cost`, and return why the branch ends, if it does."""
 
-    def visit(self, key: Hashable) -> bool:
-        """Carry out `visit`, and tell whether the branch goes on."""
+    def visit(self, key: Hashable) -> End | None:
+        """Carry out `visit`, and return why the branch ends, if it does."""
 
     def act(self, name: Hashable, fair: Fairness) -> None:
         """Carry out `action`."""
@@ -95,18 +94,15 @@ def perform(instruction: Any, accounts: Accounts, locate: Locator) -> Reply:  # 
             accounts.check_time()
         return reply
     if kind is cost:
-        instruction.when_dropped = NO_WARNING
-        return GO_ON if accounts.pay(instruction.amount, instruction.estimate) else TOO_EXPENSIVE
+        return accounts.pay(instruction.amount, instruction.estimate) or GO_ON
     if kind is visit:
-        instruction.when_dropped = NO_WARNING
-        return GO_ON if accounts.visit(instruction.key) else VISITED
+        return accounts.visit(instruction.key) or GO_ON
     if kind is Record:
         return accounts.record(instruction)
     if kind is note:
         accounts.note(instruction.text, locate)
         return GO_ON
     if kind is action:
-        instruction.when_dropped = NO_WARNING
         accounts.act(instruction.name, instruction.fair)
         return GO_ON
     if kind is NestedCall:

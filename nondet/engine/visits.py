@@ -1,10 +1,55 @@
 """The tables behind `visit`. Each tells whether a branch that reaches a key is worth going on with."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 from nondet.base.errors import UsageError
 from nondet.engine.ledger import Cost
+
+
+class CallSite(NamedTuple):
+    """Where a program has yielded a call."""
+
+    function: int
+    """The id of its code."""
+    line: int | None
+    column: int | None
+
+
+Scope: TypeAlias = tuple[CallSite, ...]
+"""The places of the calls that a `visit` is within, less each cycle of a recursion.
+
+What follows a call depends on where it was made, so only visits with the same scope share their keys.
+"""
+
+
+class Scopes:
+    """Works scopes out. It remembers those of recent calls, or a deep recursion would take quadratic time."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[object, Scope]] = {}
+
+    def within(self, function: int, calls: Iterable[tuple[object, CallSite]]) -> Scope:
+        """`calls` has an object that stands for each call in progress, with its place, the innermost first."""
+        new = []
+        scope: Scope = ()
+        for call, site in calls:
+            if id(call) in self._known:
+                scope = self._known[id(call)][1]
+                break
+            new.append((call, site))
+        if len(self._known) > 1000:
+            self._known.clear()
+        for call, site in reversed(new):
+            self._known[id(call)] = call, (scope := (*_before(site.function, scope), site))
+        return _before(function, scope)
+
+
+def _before(function: int, scope: Scope) -> Scope:
+    for depth, site in enumerate(scope):
+        if site.function == function:
+            return scope[:depth]
+    return scope
 
 
 class VisitTable:
@@ -12,6 +57,28 @@ class VisitTable:
 
     def __init__(self) -> None:
         self._reached: dict[Hashable, Any] = {}
+        self.latest_node = -2
+        """The count of nodes when a key was last admitted."""
+        self._latest: tuple[Hashable, Any, int]
+
+    def enter(self, key: Hashable, cost: Cost, depth: int, node: int) -> bool:
+        before = self._reached.get(key)
+        if is_admitted := self.admits(key, cost, depth):
+            self.latest_node, self._latest = node, (key, before, depth)
+        return is_admitted
+
+    def readmits(self, cost: Cost) -> bool:
+        """Judge the latest key again, since its node has paid more. That cost may belong to the step to the key."""
+        self.retract()
+        key, _, depth = self._latest
+        return self.admits(key, cost, depth)
+
+    def retract(self) -> None:
+        """Forget the latest key, whose node will not pay all that it might."""
+        key, before, _ = self._latest
+        del self._reached[key]
+        if before is not None:
+            self._reached[key] = before
 
     def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
         """Tell whether this is a better way to the key than all before it, and remember it if so."""
@@ -27,6 +94,7 @@ class VisitTable:
 
     def clear(self) -> None:
         self._reached.clear()
+        self.latest_node = -2
 
 
 class _Route(NamedTuple):

@@ -1,5 +1,6 @@
 """One iteration of a search."""
 
+import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from time import monotonic
@@ -7,13 +8,17 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import more_itertools
 
-from nondet.base.errors import LimitReached, OutOfTime, ReplayError, locate, misuse
-from nondet.base.locations import caller
+from nondet.base.errors import LimitReached, OutOfTime, ReplayError, UsageError, locate, misuse
+from nondet.base.formatting import show_path
+from nondet.base.locations import caller, defined_at
+from nondet.engine.arguments import watch
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, current
 from nondet.engine.ledger import Actions
 from nondet.engine.plugins import Plugin
 from nondet.engine.points import Leaf
+from nondet.engine.reach import Reach
+from nondet.engine.replay.leaks import Leaks
 from nondet.search.settings import Settings
 from nondet.strategies.positions import Bookmark, resumed
 
@@ -75,7 +80,9 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
         try:
             for leaf in _leaves(call, settings, context):
                 if not context.solutions:
-                    context.audit()
+                    context.audit(leaf)
+                if bound.optimizing or (not context.solutions and context.strategy.ranks_by_cost):
+                    _check_estimates(call, leaf, context)
                 solution = detail(leaf) if detailed else leaf.value
                 if bound.optimizing:
                     bound.tighten(leaf)
@@ -92,6 +99,18 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
             current.host = outer
 
 
+def _check_estimates(call: Call, leaf: Leaf, context: Context) -> None:
+    """A solution that is cheaper than an estimate on its way shows that cheaper ones may have been pruned."""
+    highest = max([point.ledger.floor for point in leaf.point.lineage()], default=0)
+    if highest > leaf.cost and not context.strategy.takes_guesses and not math.isclose(highest, leaf.cost):
+        raise UsageError(
+            f"an estimate is too high, so the cheapest solution may be missed: on the path {show_path(leaf.path())}, "
+            f"cost plus estimate came to {highest}, but the solution costs {leaf.cost}. An estimate is the least "
+            "that the rest can cost. Only beam() takes a mere guess",
+            defined_at(call.function),
+        )
+
+
 def _leaves(call: Call, settings: Settings, context: Context) -> Iterator[Leaf]:
     leaves = context.strategy(settings.engine(call, context), context)
     return leaves if settings.start is None else resumed(leaves, settings.start.place, context)
@@ -104,10 +123,15 @@ class _Supervision:
         self._call, self._context = call, context
 
     def __enter__(self) -> None:
+        call, context = self._call, self._context
         if isinstance(outer := current.host, Context):
             for plugin in outer.plugins.all:
-                plugin.on_nested_search(self._context)
-        self._context.watch_arguments(self._call)
+                plugin.on_nested_search(context)
+        if (arguments := watch(call)) is not None:
+            context.attach(arguments)
+        # A search within another may be one of millions, and its code is part of the outer one's.
+        if outer is None:
+            context.attach(Leaks(call, Reach(call), context))
         self._context.budget.start_clock(self._context.request_check)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:

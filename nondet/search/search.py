@@ -66,9 +66,9 @@ class Search(Call, Generic[T_co]):
     def _start(self, context: Context, has_position: bool = False) -> Run[Any]:
         settings = self._settings
         if settings.strategy.can_resume and (has_position or settings.start is not None):
-            settings.bookmark(context)
+            settings.bookmark(self, context)
         if settings.start is not None:
-            settings.start.check_fit(settings.seed, settings.depth)
+            settings.start.check_fit(self, settings.seed, settings.depth)
         if settings.has_nothing_left:
             solutions = _nothing()
         elif settings.parallel is None:

@@ -73,9 +73,9 @@ class Settings(NamedTuple):
             context.attach(make(context))
         return context
 
-    def bookmark(self, context: Context) -> Bookmark:
+    def bookmark(self, call: Call, context: Context) -> Bookmark:
         start = (self.start or Position())._replace(seed=self.seed, depth=self.depth, bound=self.below)
-        return context.attach(Bookmark(start, context))
+        return context.attach(Bookmark(call, start, context))
 
 
 _UNMODIFIED = Settings()[1:]

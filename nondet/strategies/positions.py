@@ -4,18 +4,22 @@ Users store positions, so what `Position.decoded` accepts today it must accept, 
 """
 
 import enum
+import inspect
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, pairwise
 from time import monotonic
 from typing import NamedTuple
 
 from nondet.base.errors import ReplayError, misuse
 from nondet.base.formatting import show
+from nondet.base.locations import caller
+from nondet.base.outline import outline
 from nondet.engine.context import Context
+from nondet.engine.instructions import Call
 from nondet.engine.ledger import Cost
 from nondet.engine.plugins import Plugin
 from nondet.engine.points import ENDLESS, ChoicePoint, Leaf
@@ -53,6 +57,7 @@ class _Has(enum.IntFlag):
     CUT = 16
     IMPROVING = 32
     END = 64
+    ARGUMENTS = 128
 
 
 class Position(NamedTuple):
@@ -69,6 +74,8 @@ class Position(NamedTuple):
     """Whether that limit has left anything out."""
     is_improving: bool = False
     bound: Cost | None = None
+    arguments: int | None = None
+    """A checksum of those of the search. Not every stored position has one."""
 
     def encoded(self) -> tuple[int, ...]:
         """Return the flags, the numbers that they announce, the place, and a checksum of all that."""
@@ -77,6 +84,7 @@ class Position(NamedTuple):
             _Has.SKIP: (self.skip,) if self.skip else None,
             _Has.DEPTH: None if self.depth is None else (self.depth,),
             _Has.BOUND: None if self.bound in (None, math.inf) else _ratio(self.bound),
+            _Has.ARGUMENTS: None if self.arguments is None else (self.arguments,),
             _Has.CUT: () if self.has_cut else None,
             _Has.IMPROVING: () if self.is_improving else None,
             _Has.END: () if self.is_at_end else None,
@@ -99,18 +107,43 @@ class Position(NamedTuple):
         skip = next(rest) if _Has.SKIP in has else 0
         depth = next(rest) if _Has.DEPTH in has else None
         bound = Fraction(next(rest), next(rest)) if _Has.BOUND in has else None
+        arguments = next(rest) if _Has.ARGUMENTS in has else None
         place = Place(tuple(rest), numbers[-2])
         return Position(
-            place, skip, _Has.END in has, seed, depth, _Has.CUT in has, _Has.IMPROVING in has, bound
+            place,
+            skip,
+            _Has.END in has,
+            seed,
+            depth,
+            _Has.CUT in has,
+            _Has.IMPROVING in has,
+            bound,
+            arguments,
         )
 
-    def check_fit(self, seed: int | None, depth: int | None) -> None:
-        """Raise unless a search with these modifiers has the same solutions in the same order."""
+    def check_fit(self, call: Call, seed: int | None, depth: int | None) -> None:
+        """Raise unless a search with these arguments and modifiers has the same solutions in the same order."""
+        if self.arguments is not None and self.arguments != _checksum_of_arguments(call):
+            raise ReplayError(
+                "this position comes from a search with other arguments, so it would skip solutions. If they differ "
+                f"only in what the program never reads, write after({self._replace(arguments=None).encoded()})",
+                caller(),
+            )
         if seed != self.seed:
             raise misuse("a position fixes the order of the search, so no other order can follow after()")
         if depth != self.depth and (self.has_cut or self.skip):
             wanted = "no limit on depth" if self.depth is None else f"limit(depth={self.depth})"
             raise misuse(f"this position holds only for the search that it comes from, which had {wanted}")
+
+
+def _checksum_of_arguments(call: Call) -> int:
+    """It is the same in every process, and whether an argument is given by position, by keyword or by default."""
+    try:
+        bound = inspect.signature(call.function).bind(*call.args, **call.kwargs)
+    except (TypeError, ValueError):  # The search says so itself, or the function has no signature.
+        return 0
+    bound.apply_defaults()
+    return zlib.crc32(outline([*bound.arguments.values()], 8, without_caches=True).encode(errors="replace"))
 
 
 def _ratio(cost: Cost) -> tuple[int, int]:
@@ -151,8 +184,8 @@ class Bookmark(Plugin):
 
     due = 0
 
-    def __init__(self, start: Position, context: Context) -> None:
-        self._start, self._context = start, context
+    def __init__(self, call: Call, start: Position, context: Context) -> None:
+        self._call, self._start, self._context = call, start, context
         self.to_skip = start.skip
         """How many more solutions an earlier iteration has given already."""
         self._mark = _Mark(lambda: start.place, -start.skip)
@@ -171,12 +204,17 @@ class Bookmark(Plugin):
         """Mark a place before which every solution has been given or skipped, and no later one."""
         self._mark = _Mark(place, self._context.solutions - self.to_skip)
 
+    @cached_property
+    def _arguments(self) -> int:
+        return _checksum_of_arguments(self._call)
+
     def position(self, is_at_end: bool) -> Position:
         context, start = self._context, self._start
         if (hidden := hidden_state(context)) is not None:
             raise misuse(f"this run has no position, since one cannot hold {hidden}")
         bounds = [bound for bound in (context.bound.best, start.bound) if bound is not None]
         common = start._replace(
+            arguments=self._arguments,
             has_cut=context.budget.has_cut,
             is_improving=context.bound.optimizing,
             bound=min(bounds, default=None),

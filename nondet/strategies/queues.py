@@ -75,7 +75,7 @@ class Beam(Strategy):
     """Level by level, keeping only the choices of least cost plus estimate, and of those the earlier ones."""
 
     width: int
-    name, ranks_by_cost, skipping = "beam", True, Skipping.BY_PATH
+    name, ranks_by_cost, takes_guesses, skipping = "beam", True, True, Skipping.BY_PATH
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         level = [context.new_pass()]

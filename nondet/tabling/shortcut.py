@@ -16,7 +16,7 @@ from nondet.base.errors import Failure
 from nondet.base.plain import is_plain
 from nondet.engine.cleanup import close_each, unwind
 from nondet.engine.context import Context
-from nondet.engine.instructions import NO_WARNING, Choice, Effect, cost, fail
+from nondet.engine.instructions import Choice, cost, fail
 from nondet.engine.interface import Driver
 from nondet.engine.options import indexed
 from nondet.engine.points import root
@@ -116,9 +116,7 @@ class Shortcut(Driver):
             self._context.budget.abandon(goal.activity)
 
     def _is_call(self, instruction: object) -> bool:
-        if isinstance(instruction, Effect):
-            instruction.when_dropped = NO_WARNING
-        elif isinstance(instruction, TabledCall):
+        if isinstance(instruction, TabledCall):
             self._call_class = type(instruction)
         return type(instruction) is self._call_class
 
@@ -139,7 +137,7 @@ class Shortcut(Driver):
                         budget.abandon(goal.activity)
                     kind = type(instruction)
                     if kind is cost:
-                        instruction.when_dropped, value = NO_WARNING, None
+                        value = None
                         paid += instruction.amount
                         continue
                     if kind is Choice:

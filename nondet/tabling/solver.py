@@ -126,7 +126,7 @@ class Solver(Plugin):
         self._ways: Ways = 1
         self._premises: list[Answer] = []
 
-    def on_action(self) -> None:
+    def on_action(self, name: Hashable) -> None:
         raise misuse("a tabled program cannot yield an action, since its table keeps only results")
 
     def solve(self, goal: Goal, key: Hashable) -> None:

@@ -1,11 +1,14 @@
 """The `@exhaustive` decorator."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, overload
 
 from nondet.base.errors import NondetError, locate, misuse
 from nondet.base.locations import defined_at, in_library
+from nondet.engine.instructions import call_of
+from nondet.engine.reach import Reach
 from nondet.testing.options import Options
 from nondet.testing.runners import Link, Runner
 from nondet.testing.trial import Trial, as_program, check_decorators
@@ -58,6 +61,7 @@ def exhaustive(test: Any = None, /, **given: Any) -> Any:
         error: BaseException | None
         try:
             check_decorators(test)
+            Reach(call_of(inspect.unwrap(test), args, kwargs))
             runner.start_test(args, kwargs, options.fresh)
         except NondetError as refusal:
             locate(error := refusal, defined_at(test))

@@ -105,7 +105,10 @@ def compare(seed, program=nondet):
     }
     for kind, holds in (verdicts := case.verdicts()).items():
         result = check(
-            case.init, lambda s: model(case.edges, case.fairness, s), properties={kind: claims[kind]}
+            case.init,
+            lambda s: model(case.edges, case.fairness, s),
+            final=lambda s: True,
+            properties={kind: claims[kind]},
         )
         assert (result.ok, result.kind) == (holds, None if holds else "liveness"), (seed, kind)
         if not holds:

@@ -127,7 +127,8 @@ def test_rules_on_steps(program):
 
 def test_kinds():
     step = nondet(lambda n: choose([n + 1] if n < 2 else []))
-    results = [check([0], step, **{rule: lambda n: n > 2}) for rule in ("invariants", "final", "reachable")]
+    rules = [{"final": bool, rule: lambda n: n > 2} for rule in ("invariants", "final", "reachable")]
+    results = [check([0], step, **each) for each in rules]
     assert [result.kind for result in results] == ["invariant", "deadlock", "unreachable"]
     for result in results:
         kind = vars(result).pop("kind")  # as some stored results are
@@ -182,11 +183,6 @@ def test_misuse(misuse, message):
         misuse([eventually(bool)])
 
 
-def test_an_action_that_is_not_yielded():
-    with pytest.warns(RuntimeWarning, match="never yielded"):
-        action("forgotten")
-
-
 @pytest.mark.parametrize(
     "partly",
     [lambda search: search.limit(nodes=1, quiet=True), lambda search: search.improving()],
@@ -206,7 +202,7 @@ def test_visit_keeps_branches_of_different_actions(program):
         yield visit(after)
         return after
 
-    result = check([0], step, properties=[eventually(lambda n: n == 2)])
+    result = check([0], step, final=bool, properties=[eventually(lambda n: n == 2)])
     assert (result.trace, result.loop) == ([0, 1], 0) and "1. a or b" in str(result)
 
 

@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 import pytest
 
 from nondet import ReplayError, UsageError, check, choice, nondet, note, require, visit
+from nondet.temporal import action
 from puzzles import jugs, peterson, twophase
 
 
@@ -39,7 +40,9 @@ def test_tcommit(program):
         require({"p": True, "c": set(managers) <= {"p", "c"}, "a": "c" not in managers}[after])
         return managers[:r] + after + managers[r + 1 :]
 
-    result = check(["www"], step, {"consistent": lambda s: not ("a" in s and "c" in s)})
+    result = check(
+        ["www"], step, {"consistent": lambda s: not ("a" in s and "c" in s)}, lambda s: s in ("aaa", "ccc")
+    )
     assert (result.ok, result.states) == (True, 34)
 
 
@@ -104,10 +107,10 @@ def test_deadlock_and_final(program):
 
 def test_reachable_and_max_states(program):
     step = program(count_up)
-    assert check({0}, step, reachable={"six": lambda n: n == 6}, max_states=7)
-    result = check(iter([0]), step, reachable={"seven": lambda n: n == 7})
+    assert check({0}, step, final=bool, reachable={"six": lambda n: n == 6}, max_states=7)
+    result = check(iter([0]), step, final=bool, reachable={"seven": lambda n: n == 7})
     assert (result.ok, result.complete, result.violated) == (False, True, "seven")
-    result = check([0], step, reachable={"seven": lambda n: n == 7}, max_states=6)
+    result = check([0], step, final=bool, reachable={"seven": lambda n: n == 7}, max_states=6)
     assert (result.ok, result.complete, result.violated, result.states) == (False, False, None, 6)
 
 
@@ -189,3 +192,63 @@ def test_a_step_that_changes_a_keyed_state_is_noticed(program):
 
     with pytest.raises(ReplayError, match="'state'"):
         check([[0]], step, key=tuple)
+
+
+def two_locks(state):
+    """Two processes take two locks in opposite orders, for ever."""
+    me = yield choice([0, 1])
+    if state == (me, me):
+        return None, None
+    wanted = 1 - me if state[me] == me else me
+    require(state[wanted] is None)
+    return (me, state[1]) if wanted == 0 else (state[0], me)
+
+
+def test_a_deadlock_is_reported_unless_it_is_final(program):
+    result = check([(None, None)], program(two_locks))
+    assert (result.kind, result.trace[-1], "final=" in str(result)) == ("deadlock", (0, 1), True)
+    assert check([(None, None)], program(two_locks), final=lambda state: True).ok
+
+
+def test_states_that_a_key_merges_are_still_judged(program):
+    step = program(lambda state: (yield choice([(1, 0), (0, 1)])))
+    result = check([(0, 0)], step, [lambda state: state[1] == 0], key=lambda state: sum(state))
+    assert result.trace == [(0, 0), (0, 1)]
+    assert check([(0, 0)], step, reachable={"right": lambda state: state[1]}, key=sum).ok
+
+
+@dataclass(unsafe_hash=True)
+class Switch:
+    is_on: bool = False
+
+
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
+@pytest.mark.parametrize("key", [None, lambda state: state.is_on])
+def test_a_state_that_is_changed_in_place(program, key):
+    def step(state):
+        yield choice("ab")
+        state.is_on = not state.is_on
+        return state
+
+    with pytest.raises(ReplayError, match=r"test_states.py:\d+: .*changed"):
+        check([Switch()], program(step), key=key)
+
+
+def test_the_result_has_the_way_to_each_goal_and_the_actions_that_never_ran(program):
+    def step(n):
+        name = yield choice(["up", "stay", "jump"])
+        yield action(name)
+        require(name != "jump")
+        if n > 5:
+            yield action("overflow")
+        return min(n + (name == "up"), 3)
+
+    result = check([0], program(step), reachable={"two": lambda n: n == 2})
+    assert (result.ok, result.reached, result.unused_actions) == (
+        True,
+        {"two": [0, 1, 2]},
+        ["jump", "overflow"],
+    )
+    assert "'overflow' is never possible" in str(result) and "'two' is reached by:\n  0. 0" in str(result)
+    with pytest.raises(UsageError, match="an action's name"):
+        check([0], program(lambda n: (yield action(None)) or n))

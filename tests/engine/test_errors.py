@@ -156,18 +156,6 @@ def test_misuse_names_a_line_of_the_program(program, misuse):
     assert 0 <= line - misuse.__code__.co_firstlineno <= 4
 
 
-def test_forgotten_yield_warns(program):
-    @program
-    def forgetful():
-        visit(1)
-        cost(1)
-        yield note("")
-
-    with pytest.warns(RuntimeWarning, match="never yielded") as caught:
-        forgetful().all()
-    assert [w.filename for w in caught] == [__file__] * 2
-
-
 def test_exception_is_the_same_one_with_a_note(program, strategy):
     problem = KeyError("boom")
 

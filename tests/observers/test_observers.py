@@ -61,7 +61,7 @@ def test_why_counts_once_when_it_falls_back():
         yield note("once")
         numbers = count() if x == 2 else iter(())
         require(x)
-        require((yield choice((0, 1))) and numbers)
+        require((yield choice((0, 1))) and numbers is not None)
 
     with pytest.warns(match="replayed"):
         assert str(nondet(late, compiled=True)().tree()) == str(nondet(late)().tree())

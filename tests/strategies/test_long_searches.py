@@ -254,7 +254,6 @@ def quiet_collector():
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
-@pytest.mark.filterwarnings("ignore:cost.*never yielded")
 @pytest.mark.usefixtures("quiet_collector")
 def test_ctrl_c_at_any_moment_reaches_the_caller(program):
     def bits():

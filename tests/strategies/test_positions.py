@@ -1,5 +1,6 @@
 """Stop anywhere, and go on: each solution comes exactly once."""
 
+import ast
 import json
 import random
 import signal
@@ -220,8 +221,11 @@ def test_positions_that_do_not_fit(program):
             queens(6).after(wrong)
     for size in (2, 5, 7):
         for search in (program(queens)(size), queens(size).parallel(2, Inline())):
-            with pytest.raises(ReplayError, match="does not fit"):
+            with pytest.raises(ReplayError, match="other arguments") as refusal:
                 search.after(position).all()
+            unchecked = ast.literal_eval(str(refusal.value).partition("write after")[2])
+            with pytest.raises(ReplayError, match="does not fit"):
+                search.after(unchecked).all()
     with pytest.raises(UsageError, match="not bfs"):
         queens(6).after(position).bfs()
     with pytest.raises(UsageError, match="no other order"):

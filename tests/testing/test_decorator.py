@@ -67,8 +67,12 @@ def test_a_skip_hides_no_failure(skipped):
 def test_work_that_never_ran_is_noticed():
     with pytest.raises(UsageError, match="without running it"):
         exhaustive(lambda: nondet(print)())()
-    with pytest.warns(RuntimeWarning, match="no thread ran"):
-        exhaustive(lambda: interleave() and None)()
+
+    def forgetful():
+        interleave()
+
+    with pytest.raises(UsageError, match=r"interleave\(...\) is never yielded"):
+        exhaustive(forgetful)()
 
 
 def test_a_path_goes_on_past_a_bug_that_is_fixed():

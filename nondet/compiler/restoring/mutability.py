@@ -10,24 +10,26 @@ import numbers
 import operator
 import sys
 import types
-from collections import OrderedDict, defaultdict, deque, namedtuple
+from collections import defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias
+from typing import Any, TypeAlias
 
 from nondet.base.classes import KINDS, Kind, is_standard_value
 from nondet.base.cpython import CachedFunction, held_by, is_python_class
-from nondet.compiler.sites import Site, Unbound, contents_of
-
-
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """One part of an object's state, as a list of the values that it holds."""
-
-    read: Callable[[Any], list[Any]]
-    write: Callable[[Any, list[Any]], object]
-    columns: int = 1
-    """A mapping reads as two columns of one length: all its keys, and then all its values."""
+from nondet.base.layers import (
+    BASE_LAYERS,
+    CELL,
+    CLASS,
+    CLASS_AND_DICT,
+    CLASS_ATTRIBUTES,
+    Layer,
+    attributes_of,
+    fixed_layer,
+    slot_layer,
+    slots_of,
+)
+from nondet.compiler.sites import Site
 
 
 @dataclass(frozen=True)
@@ -90,19 +92,19 @@ def _classify(cls: Any) -> Mutability:
     if cls in _BUILT_IN:
         return _BUILT_IN[cls]
     if issubclass(cls, type):
-        return Restorable((_CLASS_ATTRIBUTES,))
+        return Restorable((CLASS_ATTRIBUTES,))
     if _is_constant(cls):
         return CONSTANT
-    bases = [base for base in cls.__mro__ if base not in _BASE_LAYERS]
+    bases = [base for base in cls.__mro__ if base not in BASE_LAYERS]
     if special_method(cls, "__del__") is not None or not all(map(is_python_class, bases)):
         return _refusal(cls)
-    layers = [*next(_BASE_LAYERS[base] for base in cls.__mro__ if base in _BASE_LAYERS)]
+    layers = [*next(BASE_LAYERS[base] for base in cls.__mro__ if base in BASE_LAYERS)]
     if slots := slots_of(cls):
-        layers.append(_slot_layer(slots))
+        layers.append(slot_layer(slots))
     if issubclass(cls, tuple | frozenset) and not cls.__dictoffset__ and not slots:
         return Immutable(tuple.__iter__ if issubclass(cls, tuple) else frozenset.__iter__)
     hashes_by_value = not any(special_method(cls, "__hash__") is usual for usual in (None, object.__hash__))
-    restorable = Restorable((*layers, _CLASS_AND_DICT if cls.__dictoffset__ else _CLASS), hashes_by_value)
+    restorable = Restorable((*layers, CLASS_AND_DICT if cls.__dictoffset__ else CLASS), hashes_by_value)
     if _is_frozen(cls) and len(layers) == bool(slots):
         return Immutable(
             lambda value: [*attributes_of(value).values(), *(layers[0].read(value) if slots else ())],
@@ -151,139 +153,17 @@ def _refusal(cls: type) -> Unrestorable:
     )
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
-    """Return an object's `__dict__`, or an empty one, without running any code of its class."""
-    attributes: dict[str, Any] = (
-        object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
-    )
-    return attributes
-
-
-def slots_of(cls: type) -> list[Any]:
-    python_bases = filter(is_python_class, cls.__mro__)
-    return [
-        slot
-        for base in python_bases
-        for slot in vars(base).values()
-        if type(slot) is types.MemberDescriptorType
-    ]
-
-
-# Layers. They use the methods of the built-in base, since a subclass may have given those another meaning.
-
-
-def _sequence_layer(base: Any) -> Layer:
-    def write(container: Any, items: list[Any]) -> None:
-        base.clear(container)
-        (set.update if base is set else base.extend)(container, items)
-
-    return Layer(list.copy if base is list else lambda container: list(base.__iter__(container)), write)
-
-
-def _mapping_layer(base: Any) -> Layer:
-    def write(mapping: Any, items: list[Any]) -> None:
-        base.clear(mapping)
-        half = len(items) // 2
-        for key, value in zip(items[:half], items[half:], strict=True):
-            base.__setitem__(mapping, key, value)
-
-    keys, values = base.keys, base.values
-    return Layer(lambda mapping: [*keys(mapping), *values(mapping)], write, columns=2)
-
-
-def _slot_layer(slots: list[Any]) -> Layer:
-    def read(slot: Any, instance: Any) -> Any:
-        try:
-            return slot.__get__(instance)
-        except AttributeError:
-            return Unbound
-
-    def write(instance: Any, values: list[Any]) -> None:
-        for slot, value in zip(slots, values, strict=True):
-            if read(slot, instance) is not value:
-                slot.__set__(instance, value)
-                if value is Unbound:
-                    slot.__delete__(instance)
-
-    return Layer(lambda instance: [read(slot, instance) for slot in slots], write)
-
-
-def _write_cell(cell: types.CellType, contents: list[Any]) -> None:
-    cell.cell_contents = contents[0]
-    if contents[0] is Unbound:
-        del cell.cell_contents
-
-
-def _write_class_and_dict(instance: Any, parts: list[Any]) -> None:
-    if type(instance) is not parts[0]:
-        object.__setattr__(instance, "__class__", parts[0])
-    if len(parts) > 1 and attributes_of(instance) is not parts[1]:
-        object.__setattr__(instance, "__dict__", parts[1])
-
-
-def _own_attributes(cls: type) -> dict[str, Any]:
-    """Return a class's attributes, less the bookkeeping that Python and its libraries leave there."""
-    return {
-        name: value
-        for name, value in vars(cls).items()
-        if type(value) is types.FunctionType or not (name[0] == name[-1] == "_" or name == "_abc_impl")
-    }
-
-
-def _read_class(cls: type) -> list[Any]:
-    attributes = _own_attributes(cls)
-    return [*attributes, *attributes.values()]
-
-
-def _write_class(cls: type, items: list[Any]) -> None:
-    half, now = len(items) // 2, _own_attributes(cls)
-    for name in now.keys() - items[:half]:
-        type.__delattr__(cls, name)
-    for name, value in zip(items[:half], items[half:], strict=True):
-        if now.get(name, Unbound) is not value:
-            type.__setattr__(cls, name, value)
-
-
 def _variables_of(function: types.FunctionType) -> list[types.CellType]:
     """Return a closure's cells, less those by which its barriers reach the engine."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     return [cell for name, cell in cells if name[0] != "$"]
 
 
-def _fixed_layer(parts: Callable[[Any], Iterable[Any]]) -> Layer:
-    """Return a layer for what a restorable object holds and can never replace."""
-    return Layer(lambda value: list(parts(value)), lambda value, items: None)
-
-
-LIST = _sequence_layer(list)
-SET = _sequence_layer(set)
-DEQUE = _sequence_layer(deque)
-DICT = _mapping_layer(dict)
-_ORDERED_DICT = _mapping_layer(OrderedDict)
-KEYED = (SET, DICT, _ORDERED_DICT)
-_CLASS = Layer(lambda instance: [type(instance)], _write_class_and_dict)
-_CLASS_AND_DICT = Layer(lambda instance: [type(instance), attributes_of(instance)], _write_class_and_dict)
-_CLASS_ATTRIBUTES = Layer(_read_class, _write_class, columns=2)
 _FUNCTION = (
-    _slot_layer([vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]),
-    _fixed_layer(_variables_of),
+    slot_layer([vars(types.FunctionType)[name] for name in ("__defaults__", "__kwdefaults__", "__dict__")]),
+    fixed_layer(_variables_of),
 )
 _BUILDERS = frozenset({"__init__", "__post_init__", "__setstate__", "__setattr__", "__delattr__"})
-
-_BASE_LAYERS: dict[Any, tuple[Layer, ...]] = {
-    list: (LIST,),
-    set: (SET,),
-    deque: (DEQUE,),
-    dict: (DICT,),
-    bytearray: (_sequence_layer(bytearray),),
-    OrderedDict: (_ORDERED_DICT,),
-    defaultdict: (DICT, _slot_layer([vars(defaultdict)["default_factory"]])),
-    tuple: (_fixed_layer(tuple.__iter__),),
-    frozenset: (_fixed_layer(frozenset.__iter__),),
-    **dict.fromkeys((object, types.SimpleNamespace, int, float, complex, str, bytes), ()),
-}
-"""The classes written in C that a restorable class may derive from."""
-_BASE_LAYERS[Generic] = ()
 
 _HOLDERS = (
     *(cls for cls, kind in KINDS.items() if kind in (Kind.WRAPPER, Kind.VIEW)),
@@ -300,13 +180,13 @@ _BUILT_IN: dict[Any, Mutability] = {
     **dict.fromkeys(_CONSTANTS, CONSTANT),
     **dict.fromkeys(_HOLDERS, Immutable(held_by)),
     **dict.fromkeys((tuple, frozenset), Immutable(iter)),
-    **{cls: Restorable(_BASE_LAYERS[cls]) for cls in (list, set, deque, dict, bytearray, defaultdict)},
+    **{cls: Restorable(BASE_LAYERS[cls]) for cls in (list, set, deque, dict, bytearray, defaultdict)},
     **dict.fromkeys(
         (types.BuiltinMethodType, types.MethodWrapperType), Immutable(lambda bound: [bound.__self__])
     ),
     types.MethodType: Immutable(lambda bound: [bound.__self__, bound.__func__]),
     types.FunctionType: Restorable(_FUNCTION),
-    types.CellType: Restorable((Layer(lambda cell: [contents_of(cell)], _write_cell),)),
+    types.CellType: Restorable((CELL,)),
     Site: Immutable(lambda site: site.cells.values()),
     CachedFunction: Unrestorable("a function with a cache", "Define that function outside the program"),
 }

@@ -11,7 +11,7 @@ from operator import delitem, setitem
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-from nondet.compiler.restoring.mutability import DEQUE, DICT, LIST, SET, Layer
+from nondet.base.layers import DEQUE, DICT, LIST, SET, Layer
 from nondet.compiler.restoring.state import State
 from nondet.compiler.restoring.survey import LIST_CHANGERS, Reach
 from nondet.compiler.restoring.trail import overwriting

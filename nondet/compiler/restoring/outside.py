@@ -10,14 +10,8 @@ from typing import Any
 
 from nondet.base.classes import ATOMS
 from nondet.base.cpython import CachedFunction
-from nondet.compiler.restoring.mutability import (
-    Immutable,
-    Restorable,
-    attributes_of,
-    declares_constant,
-    mutability,
-    slots_of,
-)
+from nondet.base.layers import attributes_of, slots_of
+from nondet.compiler.restoring.mutability import Immutable, Restorable, declares_constant, mutability
 from nondet.compiler.restoring.snapshot import are_atoms
 
 MOST_GLOBAL_OBJECTS = 50_000

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from nondet.base.classes import ATOMS
 from nondet.base.cpython import held_by
+from nondet.base.layers import KEYED, Layer
 from nondet.compiler.restoring.mutability import (
-    KEYED,
     Immutable,
-    Layer,
     Mutability,
     Restorable,
     Unrestorable,

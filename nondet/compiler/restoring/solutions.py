@@ -4,7 +4,8 @@ from collections import deque
 from typing import Any
 
 from nondet.base.classes import ATOMS
-from nondet.compiler.restoring.mutability import Immutable, attributes_of, mutability, slots_of
+from nondet.base.layers import attributes_of, slots_of
+from nondet.compiler.restoring.mutability import Immutable, mutability
 from nondet.compiler.restoring.snapshot import Snapshots, are_atoms
 from nondet.compiler.restoring.survey import Reach
 

@@ -18,6 +18,7 @@ from nondet.compiler.restoring.survey import Reach
 from nondet.compiler.restoring.trail import Trail, Undo, Version, notify
 from nondet.compiler.sites import Paused, users_line
 from nondet.compiler.translation.syntax import Unresumable
+from nondet.engine.arguments import Arguments
 from nondet.engine.context import Context
 
 _FORGET: Callable[[Undo], None] = deque[Undo](maxlen=0).append
@@ -64,7 +65,7 @@ class State:
         self._arguments_at_start = Snapshot()
         self.restores_arguments = False
         """Whether the arguments' containers are state too. Then they are checked at the end of each branch."""
-        arguments = context.arguments
+        arguments = context.plugins.find(Arguments)
         if (
             arguments
             and not self.has_barriers
@@ -81,7 +82,7 @@ class State:
 
     def _restore_arguments_too(self) -> None:
         """A program may change an argument if it changes it back, so a choice may lie in between."""
-        if self._context.arguments is not None:
+        if self._context.plugins.find(Arguments) is not None:
             self.restores_arguments = True
             self._arguments_at_start = Snapshot(self._world.outside.guarded_containers())
             self.snapshots.stop_guarding()

@@ -21,7 +21,7 @@ from itertools import compress, count
 from operator import call, delitem, is_not, setitem
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.compiler.restoring.mutability import SET, Layer
+from nondet.base.layers import SET, Layer
 
 Undo: TypeAlias = tuple[Any, ...]
 

@@ -493,10 +493,20 @@ class _Lowering:
                     condition = self.spill(condition)
                 for reason in reasons:
                     self.remark(reason)
-                self.emit(unless(self.condition(condition), Stop()))
+                test = self.condition(condition) if self.is_verdict(args[0]) else call("$truth", condition)
+                self.emit(unless(test, Stop()))
             case _:
                 return False
         return True
+
+    def is_verdict(self, node: ast.expr) -> bool:
+        """Tell a condition whose form rules out the slips that `truth` looks for."""
+        match node:
+            case ast.BoolOp(_, values):
+                return all(map(self.is_verdict, values))
+            case ast.Call(function):
+                return self.scope.meaning(function) in ("all", "any")
+        return isinstance(node, ast.Compare | ast.UnaryOp | ast.Constant)
 
     def remark(self, text: ast.expr) -> None:
         names = [node for node in walk(text) if isinstance(node, ast.Name)]
@@ -540,7 +550,8 @@ class _Lowering:
                 arguments = self.sequence(args)
                 if method == "visit":
                     self.emit(template("$context.level = $level")[0])
-                self.emit(unless(ast.Call(function, arguments, []), Stop()))
+                    arguments.append(template("$scope($frame, $site0) if $frame[2] else ()")[0].value)  # type: ignore[attr-defined]
+                self.emit(ast.If(ast.Call(function, arguments, []), [Stop()], []))
             case "action", [_] | [_, _] as args:
                 function = ast.Attribute(load("$context"), "act", ast.Load())
                 self.emit(ast.Expr(ast.Call(function, self.sequence(args), [])))

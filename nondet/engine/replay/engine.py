@@ -9,7 +9,7 @@ that, so each run is checked against the earlier ones at every point where it sh
 
 - `reread` compares each repeated choice with what was first seen there.
 - `repetition` counts the steps that change the ledger, and compares the cost on arrival.
-- `arguments` looks for what a run has left behind for the next.
+- `arguments` and `leaks` look for what a run has left behind for the next.
 
 A full comparison at each choice would cost more than most programs do. So the inner loop accepts what is plainly
 the same, such as the very tuple of options, and hands everything else to those modules.
@@ -21,12 +21,13 @@ iterators are closed or parked. So a strategy may keep any choice point for as l
 from collections.abc import Iterator, Sequence
 from functools import partial
 from inspect import isgeneratorfunction
+from itertools import chain, pairwise
 from operator import length_hint
 from typing import Any, TypeAlias
 
 import nondet.engine.replay.reread as reread
 from nondet.base.classes import ATOMS
-from nondet.base.cpython import guarded_offsets
+from nondet.base.cpython import guarded_offsets, position_in
 from nondet.base.errors import Failure, OutOfTime, ReplayError, locate, not_repeated
 from nondet.base.formatting import show
 from nondet.base.locations import (
@@ -39,7 +40,7 @@ from nondet.base.locations import (
     suspended_at,
     suspended_lines,
 )
-from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, is_body
+from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, delegates, is_body
 from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, Choice, Instruction, Pick, fail, returned_instruction
@@ -51,6 +52,7 @@ from nondet.engine.points import ChoicePoint, Leaf, annotate
 from nondet.engine.replay.repetition import Repetition
 from nondet.engine.semantics import NO_OPTIONS, Accounts, End, perform
 from nondet.engine.streams import END
+from nondet.engine.visits import CallSite, Scope, Scopes
 
 _Repeat: TypeAlias = tuple[type | None, Sequence[Any], int, Any, Any]
 """A choice to repeat: its kind, its options, the index and value taken, and its `ChoicePoint`.
@@ -85,6 +87,7 @@ class Replay(Engine):
         self._is_generator = isgeneratorfunction(call.function)
         self._code_without_cleanup: object = None
         self._max_depth = 0
+        self._scopes = Scopes()
         self._point: ChoicePoint
         self._prefix: list[_Repeat] = []
 
@@ -117,11 +120,11 @@ class Replay(Engine):
                 point = point.parent
                 if prefix:
                     prefix.pop()
-            if context.nodes >= context.next_audit:
-                context.audit()
             self._point = point
             found = self._run(point)
             point = self._point
+            if context.nodes >= context.next_audit:
+                context.audit(None if self._index is None else Leaf(None, point, self._index, context.ledger))
             if found is not None:
                 yield found
             elif budget.spent:
@@ -134,6 +137,18 @@ class Replay(Engine):
 
     def is_repeating(self) -> bool:
         return self._index is None
+
+    def scope(self) -> Scope:
+        stack = self._stack
+        if len(stack) == 1 and stack[0].gi_yieldfrom is None:
+            return ()
+        generators = (inner for outer in reversed(stack) for inner in reversed(delegates(outer)))
+        innermost = next(generators)
+        calls = (
+            (callee, CallSite(id(caller.gi_code), *position_in(caller.gi_code, caller.gi_frame.f_lasti)))
+            for callee, caller in pairwise(chain([innermost], generators))
+        )
+        return self._scopes.within(id(innermost.gi_code), calls)
 
     def latest_choice(self) -> ChoicePoint:
         if self._index is not None:
@@ -311,6 +326,8 @@ class Replay(Engine):
         if point is None:
             self._fail(NO_OPTIONS.reason)
             return False
+        if point.stream is not None or type(point.options[0]) not in ATOMS:
+            point.saved = reread.looks(point)
         if self._observers:
             context.report_choice(point, self._origin(self._label_of(request)))
         if point.depth >= self._max_depth:
@@ -325,8 +342,11 @@ class Replay(Engine):
         stream, label = point.stream, self._label_of(request)
         for plugin in self._steering:
             plugin.on_choice(point, label)
-        # A plug-in that has read the stream to its end may have spoilt the earlier options of this run.
-        return point.stream is stream and point.next < point.stop
+        if point.stream is stream:
+            return point.next < point.stop
+        # A plug-in has read the stream to its end, which may have spoilt the earlier options of this run.
+        point.saved = reread.looks(point)
+        return False
 
     def _next_streamed(self, kind: type, given: Any, index: int) -> Any:
         point, stream = self._point, self._point.stream

@@ -42,18 +42,16 @@ class Repetition:
             )
         self._has_arrived = True
 
-    def pay(self, amount: Cost, estimate: Cost = 0) -> bool:
+    def pay(self, amount: Cost, estimate: Cost = 0) -> None:
         if not self.steps_left:
             raise self._unexpected("cost(...)")
         self.steps_left -= 1
         self._paid += amount
-        return True
 
-    def visit(self, key: Hashable) -> bool:
+    def visit(self, key: Hashable) -> None:
         if not self.steps_left:
             raise self._unexpected("visit(...)")
         self.steps_left -= 1
-        return True
 
     def act(self, name: Hashable, fair: Fairness) -> None:
         if not self.steps_left:

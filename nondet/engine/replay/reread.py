@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from nondet.base.classes import ATOMS
 from nondet.base.errors import ReplayError, not_repeated
 from nondet.base.formatting import show
+from nondet.base.outline import fields_of
 from nondet.base.plain import agree, is_plain
 from nondet.engine.instructions import Pick
 from nondet.engine.options import COLLECTIONS, INDEXED, check_pickable, indexed, iterate
@@ -63,6 +65,58 @@ def _is_due_for_check(index: int) -> bool:
     return index < SHORT or index & (index - 1) == 0
 
 
+class Looks(list[object]):
+    """The plain fields of a choice's first options, if those are objects, as the first run saw them.
+
+    Each run makes its own objects, and the program may change them later, so the objects cannot be compared.
+    """
+
+
+def looks(point: ChoicePoint) -> Looks | None:
+    """Return those of a new choice."""
+    options = point.options if point.stream is None else [point.stream.value]
+    first = options[0]
+    if (type(first) in (tuple, list) and ATOMS.issuperset(map(type, first))) or is_plain(first):
+        return None
+    return Looks(map(_look, options[:SHORT]))
+
+
+def _look(value: Any, room: int = 2) -> object:
+    if type(value) in ATOMS:
+        return value
+    if not room:
+        return type(value).__name__
+    if isinstance(value, tuple | list):
+        return [_look(part, room - 1) for part in value[:8]]
+    fields = fields_of(value).values() or [getattr(value, "__qualname__", None)]
+    return type(value).__name__, [part if type(part) in ATOMS else _look(part, room - 1) for part in fields]
+
+
+def _looks_as_before(point: ChoicePoint, given: Any, index: int, value: object) -> bool:
+    if type(looks := point.saved) is not Looks or index >= len(looks):
+        return False
+    if (look := _look(value)) == looks[index]:
+        return True
+    if look in looks:
+        raise _other_order()
+    _check_order(looks, indexed(given) or ())
+    return False
+
+
+def _check_order(looks: Looks, options: Sequence[Any]) -> None:
+    """Raise if an option now stands at another index. One that merely differs, as by a serial number, is no slip."""
+    now = [*map(_look, options)]
+    if any(look in now and look != now[index] for index, look in enumerate(looks[: len(now)])):
+        raise _other_order()
+
+
+def _other_order() -> ReplayError:
+    return ReplayError(
+        "the options of this choice are objects that come in another order in each run, as those of "
+        "a set do. Keep them in a list or a dict, or write sorted(objects, key=...)"
+    )
+
+
 def known_option(point: ChoicePoint, kind: type, given: Any, index: int, old: Any, streams: Streams) -> Any:
     """Return this run's option `index`, which an earlier run saw as `old`."""
     if kind is not point.kind:
@@ -77,7 +131,9 @@ def known_option(point: ChoicePoint, kind: type, given: Any, index: int, old: An
         return old
     else:
         value = Stream(iterate(indexed(given) or given), streams).seek(index)
-    if value is not old and (value is END or not agree(old, value)):
+    if value is not old and (
+        value is END or not (_looks_as_before(point, given, index, value) or agree(old, value))
+    ):
         raise _other_value(index, old, value)
     return value
 
@@ -96,9 +152,11 @@ def next_option(point: ChoicePoint, kind: type, given: Any, index: int, streams:
     if type(given) is list and kind is point.kind and len(given) <= SHORT and _equal(seen, tuple(given)):
         return given[index]
     value = known_option(point, kind, given, index, seen[index], streams)
-    if len(seen) <= SHORT:
-        if (now := indexed(given)) is not None:
-            _compare(seen, now)
+    if type(point.saved) is Looks and value is not seen[index]:
+        if _look((now := indexed(given) or seen)[0]) != point.saved[0]:
+            _check_order(point.saved, now)
+    elif len(seen) <= SHORT:
+        _compare(seen, indexed(given) or seen)
     elif type(given) in INDEXED:
         for before in (0, index - 1):
             if not agree(seen[before], given[before]):
@@ -155,4 +213,7 @@ def next_streamed(point: ChoicePoint, stream: Stream, kind: type, given: Any, in
     if (now is END) != (old is END) or not agree(old, now):
         raise _other_value(last, old, now)
     stream.index, stream.value = index, fresh.seek(index)
+    if type(point.saved) is Looks and index == len(point.saved) < SHORT and stream.value is not END:
+        _check_order(point.saved, [*head[:index], stream.value])
+        point.saved.append(_look(stream.value))
     return stream.value

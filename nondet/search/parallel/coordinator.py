@@ -66,7 +66,7 @@ class _Coordinator:
         assert settings.parallel is not None
         workers, executor, self._ordered = settings.parallel
         self._call, self._context = call, context
-        self._bookmark = context.plugins.find(Bookmark) or settings.bookmark(context)
+        self._bookmark = context.plugins.find(Bookmark) or settings.bookmark(call, context)
         self._start = None if settings.start is None else settings.start.place
         self._is_improving = settings.improving
         """If not, `best` gets a solution that costs the same as the last one, if it comes earlier in the search."""

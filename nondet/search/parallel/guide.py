@@ -3,6 +3,7 @@
 import hashlib
 
 from nondet.base.errors import OutOfTime, not_repeated
+from nondet.base.outline import outline
 from nondet.engine.context import Context
 from nondet.engine.instructions import hosted_by
 from nondet.engine.plugins import AtChoices, Skipping
@@ -10,7 +11,7 @@ from nondet.engine.points import ENDLESS, ChoicePoint
 from nondet.engine.records import Outcome
 from nondet.engine.replay import Replay
 from nondet.engine.streams import END, Stream
-from nondet.search.parallel.digests import ALL, WORDS, Digests, digest, of_words, outline
+from nondet.search.parallel.digests import ALL, WORDS, Digests, digest, of_words
 from nondet.search.parallel.job import Job
 from nondet.search.parallel.pieces import Piece
 from nondet.strategies.descent import Descent

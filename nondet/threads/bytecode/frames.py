@@ -6,8 +6,6 @@ contents are known, and how high the stack is at each instruction follows from t
 
 import _ctypes
 import ctypes
-import dis
-import inspect
 import sys
 from types import CodeType, FrameType
 from typing import Any
@@ -20,12 +18,6 @@ _TAG = 3
 _MEMORY: Any = (ctypes.c_size_t * (sys.maxsize // _WORD)).from_address(0)
 """All words, each at its address divided by their size."""
 _object_at: Any = _ctypes.PyObj_FromPtr
-_NO_NEXT = frozenset(
-    "JUMP_BACKWARD JUMP_BACKWARD_NO_INTERRUPT JUMP_FORWARD RAISE_VARARGS RERAISE RETURN_CONST RETURN_VALUE".split()
-)
-_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_JUMPS = frozenset(dis.hasjrel) - {dis.opmap["END_ASYNC_FOR"]}  # That one only points back to its loop.
-
 EMPTY: Any = object()
 """What a slot with no object in it reads as."""
 
@@ -72,29 +64,3 @@ def count_locals(code: CodeType) -> int:
 def local_values(frame: FrameType) -> list[Any]:
     """Return a running frame's locals. `f_locals` would not do: Python 3.11 writes it back, over others' changes."""
     return read(frame, 0, count_locals(frame.f_code))
-
-
-def effect_of(instruction: dis.Instruction, jump: bool = False) -> int:
-    return dis.stack_effect(instruction.opcode, instruction.arg, jump=jump)
-
-
-def stack_heights(code: CodeType, instructions: list[dis.Instruction]) -> dict[int, int]:
-    """Return the height of the stack before each instruction that can run. Raise `ValueError` if it is unclear."""
-    numbers = {instruction.offset: number for number, instruction in enumerate(instructions)}
-    # A generator starts with the value that is sent to it, which only Python 3.13 and later count.
-    pending = [(0, int(bool(code.co_flags & _RESUMABLE) and sys.version_info < (3, 13)))]
-    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
-        pending.append((entry.target, entry.depth + entry.lasti + 1))
-    heights: dict[int, int] = {}
-    while pending:
-        offset, height = pending.pop()
-        is_new = offset not in heights
-        if heights.setdefault(offset, height) != height or not 0 <= height <= code.co_stacksize + 1:
-            raise ValueError(f"the height of its stack is unclear at offset {offset}")
-        if is_new:
-            instruction = instructions[numbers[offset]]
-            if instruction.opcode in _JUMPS:
-                pending.append((instruction.argval, height + effect_of(instruction, jump=True)))
-            if instruction.opname not in _NO_NEXT:
-                pending.append((instructions[numbers[offset] + 1].offset, height + effect_of(instruction)))
-    return heights

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import NamedTuple
 
+from nondet.base.bytecode import effect_of, stack_heights
 from nondet.base.locations import Location
-from nondet.threads.bytecode.frames import count_locals, effect_of, stack_heights
+from nondet.threads.bytecode.frames import count_locals
 
 
 class Action(enum.IntEnum):
