@@ -1,6 +1,10 @@
-"""The one way in which files become lines, and the things that every reader gives."""
+"""The one way in which files become lines, and the things that every reader gives.
 
-import codecs
+chardet picks the encoding, from the whole file and among those that the manual names. Left to choose among all
+that it knows, it could take a short file with one accent for another code page. Line ends, invisible characters
+and the fences of a forum post are dealt with here, so that no reader meets them.
+"""
+
 import re
 import sys
 import unicodedata
@@ -8,24 +12,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import chardet
+
 MAX_FILE_BYTES = 64 * 2**20
 MAX_LINE_LENGTH = 100_000
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0x1A: None, 0x0C: None, 0xA0: " ", 0x202F: " ", 0x2009: " "}
 _COMMENT = re.compile(r"\s*(#|//|%)")
 _FENCE = re.compile(r"\s*(```\w*|\[/?code\])\s*", re.IGNORECASE)
 _DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([/.])\d\d?\2(19|20)\d\d)[\s,;]*")
-_OTHER_LINE_ENDS = ("\r\r\n", "\r\n", "\r", "\x85", "\u2028", "\u2029")
-_LONG_GAP = re.compile(r"\n[ \t\n]{100,}\n")
-_BLANKS_KEPT = 2100
-"""At each end of a run of blank lines. They may be rows of open cells, but no puzzle has so many rows."""
+_LINE_END = re.compile(r"\r{0,2}\n|[\r\x85\u2028\u2029]")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
@@ -76,8 +73,8 @@ class Line(NamedTuple):
         words = _WORD.findall(self.text)
         return any(sum(letter not in alphabet for letter in word) > 1 for word in words)
 
-    def uncommented(self, marks: str = "#|//|%") -> "Line":
-        return self._replace(text=re.split(rf"(?:^|\s)(?:{marks})", self.text, maxsplit=1)[0].strip())
+    def uncommented(self) -> "Line":
+        return self._replace(text=re.split(r"(?:^|\s)(?:#|//|%)", self.text, maxsplit=1)[0].strip())
 
 
 def attempt(parse: Callable[..., Instance], *args: Any) -> Instance | BadInput:
@@ -120,49 +117,25 @@ def read_lines(path: str) -> list[Line]:
     return lines
 
 
+def _decode(name: str, data: bytes) -> str:
+    encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise BadInput(
+            f"{name}:1: this is not a text file in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8"
+        )
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        number = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{name}:{number}: the text is not UTF-8, UTF-16 or Windows-1252") from None
+
+
 def split_lines(name: str, text: str) -> list[Line]:
-    text = unicodedata.normalize(
-        "NFC", text if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE)
-    )
-    for line_end in _OTHER_LINE_ENDS:
-        text = text.replace(line_end, "\n")
+    parts = _LINE_END.split(unicodedata.normalize("NFC", text.translate(_INVISIBLE)))
     lines = [
-        Line(name, number, "" if _FENCE.fullmatch(part) else part)
-        for first, stretch in _stretches(text)
-        for number, part in enumerate(stretch.split("\n"), first)
+        Line(name, number, "" if _FENCE.fullmatch(part) else part) for number, part in enumerate(parts, 1)
     ]
     for line in lines:
         if len(line.text) > MAX_LINE_LENGTH:
             raise line.bad(f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
     return lines
-
-
-def _stretches(text: str) -> Iterator[tuple[int, str]]:
-    """Leave out the middle of each very long run of blank lines. Give what is left, with its first line's number."""
-    start, number = 0, 1
-    for gap in _LONG_GAP.finditer(text):
-        if gap[0].count("\n") > 2 * _BLANKS_KEPT:
-            end = gap.end() - len(gap[0].split("\n", _BLANKS_KEPT)[-1]) - 1
-            yield number, text[start:end]
-            resumed = gap.start() + len(gap[0].rsplit("\n", _BLANKS_KEPT)[0]) + 1
-            start, number = resumed, number + text.count("\n", start, resumed)
-    yield number, text[start:]
-
-
-def _decode(name: str, data: bytes) -> str:
-    encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
-    if not encodings and (start := data[:4096]).count(0) > len(start) // 4:
-        encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    problem = "1: this is not a text file. Save it as text or CSV"
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError as error:
-            if b"\0" not in data:
-                problem = (
-                    f"{data.count(10, 0, error.start) + 1}: the text is not UTF-8, UTF-16 or Windows-1252"
-                )
-        else:
-            if "\0" not in text:
-                return text
-    raise BadInput(f"{name}:{problem}")

@@ -82,6 +82,7 @@ def test_links(command, form):
         ("maze", "type octile\nheight 1\nwidth 1\nmap\n.", "--scenario"),
         ("maze", "", ":1: the file is empty"),
         ("maze", b"PK\x03\x04\0\0\xff", "not a text file"),
+        ("travel", b"from,to\na,\x81b", ":2: the text is not UTF-8"),
         ("maze", "#" * 100_001, ":1: the line is longer"),
         ("segments", "ab cd | ef", ":1: expected 10 patterns"),
         ("segments", EXAMPLE.replace("a", "z", 1), "letters from a to g"),
@@ -271,11 +272,25 @@ def test_a_large_network_gives_the_cheapest_route_in_few_nodes(command, places):
         assert line["stats"]["nodes"] < 300
 
 
-def test_millions_of_blank_lines_are_skipped_and_still_counted():
-    lines = text.split_lines("", "a" + "\r\n" * 2_000_000 + "b" + "\n \t" * 5000 + "\nc")
-    assert [(line.number, line.text) for line in lines if line.text.strip()] == [
-        (1, "a"),
-        (2_000_001, "b"),
-        (2_005_002, "c"),
-    ]
-    assert len(lines) < 10_000
+def test_blank_lines_are_counted_whatever_ends_them(command):
+    result = command("segments", "-", stdin="\r\n" * 5000 + " \r" * 5000 + "\r\r\n\nab | cd")
+    assert result.err.startswith("<stdin>:10003: ")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "S.G\n...",
+        "a,b,5€",
+        "É\tÅrhus\t1",
+        "2÷ a1 b1",
+        "1···\n····",
+        "L’Isle;Café",
+        "a,b\n" * 60_000 + "Genève",
+    ],
+    ids=lambda content: ascii(content[-9:]),
+)
+def test_a_short_file_or_a_late_accent_is_decoded_as_it_was_written(tmp_path, content, encoding):
+    (path := tmp_path / "file").write_bytes(content.encode(encoding))
+    assert [line.text for line in text.read_lines(str(path))] == content.split("\n")
