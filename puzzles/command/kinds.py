@@ -44,7 +44,7 @@ KINDS: list[Puzzle | Check] = [
         travel,
         "routes over one-way links",
         "--from metz --to raglan --all",
-        Files(links.read, links.built_in, _ENDS),
+        Files(links.read, links.EXAMPLE, _ENDS),
         draw.journey,
         encode.journey,
         just_one=True,

@@ -60,8 +60,8 @@ class Puzzle:
                     report.complain(instance, BAD_INPUT)
                 else:
                     report.heading(f"{self.name}: {instance.name}")
-                    if instance.remark:
-                        report.complain(instance.remark, SOLVED)
+                    for remark in instance.remarks:
+                        report.complain(remark, SOLVED)
                     show = partial(self.show, instance, options, report, numbers)
                     if result is None:
                         result = self.solve_here(

@@ -1,19 +1,16 @@
-"""KenKen as game IDs of Simon Tatham's Keen, or in cage notation."""
+"""KenKen as game IDs of Simon Tatham's Keen, or in cage notation.
+
+A line is an ID, or cages, or a title if it has a word and names no cell. Cages are gathered until a cell comes again
+after a blank line or in a line of several cages, which starts the next puzzle. The cages must cover a square exactly
+once, so one that is lost or mistyped is an error.
+"""
 
 import re
 
 from puzzles.kenken import LARGE, Cage, Cell, fillings
-from puzzles.readers.text import BadInput, Found, Instance, Line, attempt, quote, whole
+from puzzles.readers.text import Found, Instance, Line, attempt, quote, whole
 
-OPERATORS = {
-    "+": "+",
-    "=": "=",
-    "": "=",
-    **dict.fromkeys("-−–", "-"),
-    **dict.fromkeys("×x*·", "*"),
-    "/": "/",
-    "÷": "/",
-}
+OPERATORS = {sign: signs[0] for signs in ("+", "-−–", "*×x·", "/÷", "=") for sign in signs} | {"": "="}
 EXAMPLE = "2- a1 b1; 8x a2 a3 b3; 4+ a4 b4; 7+ b2 c2 c1; 1- c3 d3; 2/ c4 d4; 3- d1 d2"
 
 _KEEN = re.compile(r"(?:\S*#)?(\d+)[a-z]*:([_a-z\d]*),(\S*)")
@@ -23,9 +20,8 @@ _CAGE = re.compile(r"(\d+)[\s,]*([^\w\s,:]|x|)[\s,:]*((?:[a-z]\d+[\s,]*)+)")
 def read(lines: list[Line]) -> Found:
     puzzle: list[tuple[Line, str]] = []
     for line in lines:
-        line = line.uncommented()
-        line = line._replace(text=line.text.lower().replace('"', "").strip(";, \t"))
-        line = line._replace(text=re.sub(r"^[-*•]\s+", "", line.text))
+        text = line.uncommented().text.lower().replace('"', "").strip(";, \t")
+        line = line._replace(text=re.sub(r"^[-*•]\s+", "", text))
         is_id = re.match(r"(\S*#)?\d+[a-z]*:\S*[_,]", line.text) and not _CAGE.fullmatch(line.text)
         cages = [(line, text.strip()) for text in line.text.split(";") if text.strip()]
         if not is_id and (not re.search(r"\d", line.text) or _is_title(line)):
@@ -91,19 +87,15 @@ def _from_cages(texts: list[tuple[Line, str]]) -> Instance:
     owners: dict[Cell, Line] = {}
     for line, text in texts:
         if not (found := _CAGE.fullmatch(text)) or found[2] not in OPERATORS:
-            raise line.bad(
-                f"{quote(text)} is not a cage: expected a target, an operator and cells, as in 12x A1 A2"
-            )
+            raise line.bad(f"{quote(text)} is not a cage: a target, an operator and cells, as in 12x A1 A2")
         names = re.findall(r"([a-z])(\d+)", found[3])
         cells = [(ord(row) - ord("a"), whole(line, column, "a column") - 1) for row, column in names]
         for cell in cells:
             if not (cell[0] < 9 and 0 <= cell[1] < 9):
-                raise line.bad(
-                    f"there is no cell {_name(cell)}: rows go from A to I, and columns from 1 to 9"
-                )
+                raise line.bad(f"there is no cell {_name(cell)}: cells go from A1 to I9")
             if cell in owners:
                 raise line.bad(
-                    f"the cell {_name(cell)} is in two cages; the other is on line {owners[cell].number}"
+                    f"the cell {_name(cell)} is in two cages, here and on line {owners[cell].number}"
                 )
             owners[cell] = line
         cages.append(_cage(line, whole(line, found[1], "a target"), OPERATORS[found[2]], cells))
@@ -131,9 +123,7 @@ def _from_keen(line: Line) -> Instance:
     shapes = [cells for cell, cells in groups.items() if cells[0] == cell]
     clues = re.findall(r"([amsd])(\d+)", found[3])
     if not re.fullmatch(r"([amsd]\d+)*", found[3]) or len(clues) != len(shapes):
-        raise line.bad(
-            f"the walls make {len(shapes)} cages, so expected that many clues: a, m, s or d, and a number"
-        )
+        raise line.bad(f"the walls make {len(shapes)} cages. Each needs a clue: a, m, s or d, and a number")
     operators = dict(zip("amsd", "+*-/", strict=True))
     cages = [
         _cage(line, whole(line, target, "a target"), operators[letter], cells)
@@ -149,5 +139,5 @@ def _open_edges(line: Line, walls: str, count: int) -> list[bool]:
         run = [True] * 25 if symbol == "z" else [True] * "_abcdefghijklmnopqrstuvwxy".index(symbol) + [False]
         opens += run * min(whole(line, repeat or "1", "a repeat count"), count + 2)
     if len(opens) != count + 1 or walls[0].isdigit():
-        raise BadInput(f"{line.where}: the walls describe {len(opens) - 1} edges, and the grid has {count}")
+        raise line.bad(f"the walls describe {len(opens) - 1} edges, and the grid has {count}")
     return opens

@@ -1,4 +1,7 @@
-"""Lines of ten patterns, a bar, and four patterns."""
+"""Lines of ten patterns, a bar, and four patterns.
+
+A line with no bar, most of whose words cannot be patterns, is a title. Any other line must be a whole display.
+"""
 
 import re
 

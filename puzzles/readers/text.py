@@ -39,7 +39,7 @@ class Instance:
     impossible: str | None = None  # why there can be no solution, if that is plain to see
     costed: bool = False  # whether solutions are to come cheapest first
     position: tuple[int, ...] = ()  # where an earlier search of it has stopped
-    remark: str | None = None  # what the user should know about how it was read
+    remarks: tuple[str, ...] = ()  # what the user should know about how it was read
     seconds: float = field(default=0.0, compare=False)  # how long it took to read
     is_unread: bool = False  # whether it stands for the rest of a file that there was no time to read
 

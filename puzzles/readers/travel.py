@@ -1,23 +1,28 @@
-"""Links as CSV: from, to, and perhaps mode and cost."""
+"""Links as CSV: from, to, and perhaps mode and cost.
+
+`tables` finds the rows, so what is left to decide is which column is the cost. One that is called `cost` is. Failing
+that, it is the only column with a name such as `price` or `km`. A name that merely holds such a word, as `wait time`
+does, is believed only if no other column has numbers. A wrong guess would give a wrong route in silence, so any doubt
+is an error or a remark.
+"""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
-from puzzles.readers.tables import Column, Table, numbers, read_table
+from puzzles.readers.tables import Table, numbers, read_table
 from puzzles.readers.text import BadInput, Found, Instance, Line
 from puzzles.travel import LINKS, Link, Network
 
-_COLUMNS = (
-    Column("from", ("source", "origin", "start", "src", "departure")),
-    Column("to", ("destination", "target", "end", "dest", "dst", "arrival")),
-    Column("mode", ("transport", "vehicle", "means"), is_required=False),
-    Column("cost", is_required=False),
-)
+EXAMPLE = "from,to,mode\n" + "\n".join(",".join(link[:3]) for link in LINKS)
+
+_REQUIRED = {
+    "from": ("source", "origin", "start", "src", "departure"),
+    "to": ("destination", "target", "end", "dest", "dst", "arrival"),
+}
+_OPTIONAL = {"mode": ("transport", "vehicle", "means"), "cost": ()}
 _PRICE = re.compile(r".*cost.*|price|fare|weight")
 _MEASURES = "distance|dist|length|duration|time|km|miles|minutes|hours|price|fare"
 _MEASURE = re.compile(rf"(.*[ _])?({_MEASURES})([ _].*)?")
@@ -26,110 +31,89 @@ _DIRECTION = re.compile(r"(is[ _])?((one|two|both)[ _-]?ways?|bi-?directional|(u
 
 
 def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
-    table = read_table(lines, _COLUMNS)
+    file, table = lines[0].file, read_table(lines, _REQUIRED, _OPTIONAL)
     if not table.rows:
-        raise lines[0].bad("there are no links below the header")
-    _check_spellings(table)
+        raise table.header.line.bad("there are no links below the header")
+    places, remarks = _places(table), list(_left_out(table))
     try:
-        column = _cost_column(table)
-        costs, remarks = _costs(table, column), _rivals_of_cost(table, column)
+        column = _cost_column(table, remarks)
+        costs: list[Any] = (
+            list(numbers(table, column)) if any(row.get(column) for _, row in table.rows) else []
+        )
     except BadInput as doubt:
-        if not _may_have_other_columns(table):
+        # A table of modes is of use without costs, so a column that is plainly no price may hold anything.
+        if "mode" not in table.header.fields or any(map(_PRICE.fullmatch, table.header.fields)):
             raise
-        costs, remarks = [], [f"{doubt}. The routes are not ordered by cost"]
-    paid: list[Any] = costs or [0] * len(table.rows)
-    links = [
-        Link(row["from"], row["to"], row.get("mode", ""), cost)
-        for (_, row), cost in zip(table.rows, paid, strict=True)
-    ]
-    journey = _journey(lines[0].file, tuple(dict.fromkeys(links)), start, goal, bool(costs))
-    yield replace(journey, remark="\n".join([*remarks, *_left_out(table)]) or None)
+        costs, remarks = [], [*remarks, f"{doubt}. The routes are not ordered by cost"]
+    links = dict.fromkeys(
+        Link(row["from"], row["to"], row.get("mode", ""), costs[n] if costs else 0)
+        for n, (_, row) in enumerate(table.rows)
+    )
+    start, goal = (
+        _find(file, places, "--from", start, "valmont"),
+        _find(file, places, "--to", goal, "auckland"),
+    )
+    arguments = Network(links, goal), start, goal
+    yield Instance(f"{file} ({start} to {goal})", arguments, costed=bool(costs), remarks=tuple(remarks))
 
 
-def _check_spellings(table: Table) -> None:
-    first_lines: dict[str, Line] = {}
+def _places(table: Table) -> dict[str, str]:
+    """Return each place by its gist."""
+    places: dict[str, str] = {}
     for line, row in table.rows:
-        first_lines.setdefault(row["from"], line)
-        first_lines.setdefault(row["to"], line)
-    spellings: dict[str, str] = {}
-    for place, line in first_lines.items():
-        if (other := spellings.setdefault(_gist(place), place)) != place:
-            raise line.bad(f"is {place!r} the same place as {other!r}? Spell them alike, or tell them apart")
+        for place in row["from"], row["to"]:
+            if (other := places.setdefault(_gist(place), place)) != place:
+                raise line.bad(
+                    f"is {place!r} the same place as {other!r}? Spell them alike, or tell them apart"
+                )
+    return places
 
 
-def _cost_column(table: Table) -> str | None:
-    """A name that only holds a word such as `time` is believed if no other column has numbers."""
-    if "cost" in table.written:
+def _find(file: str, places: dict[str, str], flag: str, wanted: str | None, default: str) -> str:
+    if (key := _gist(default if wanted is None else wanted)) in places:
+        return places[key]
+    if wanted is None:
+        raise BadInput(f"{file}: name a place with {flag}, such as {flag} {next(iter(places.values()))!r}")
+    hints = [f" Did you mean {places[near]!r}?" for near in difflib.get_close_matches(key, places, 1)]
+    raise BadInput(f"{file}: no link mentions {wanted!r}, the place given with {flag}.{''.join(hints)}")
+
+
+def _cost_column(table: Table, remarks: list[str]) -> str:
+    """Return the name of the costs, or `cost` if there are none. Remark on a column that was passed over."""
+    header, written, _ = table.header
+    if "cost" in written:
         return "cost"
-    names, numeric = list(filter(_is_like_cost, table.written)), _numeric_columns(table)
+    names = list(filter(_is_like_cost, written))
+    rivals = [name for name, text in table.rows[0][1].items() if name not in names and _is_amount(name, text)]
     if len(names) == 1 and not (_PRICE.fullmatch(names[0]) or re.fullmatch(_MEASURES, names[0])):
-        names += [name for name in numeric if name not in names]
+        names += rivals
     if len(names) > 1:
-        raise table.header.bad(f"is the cost {names[0]!r} or {names[1]!r}? Call one of them 'cost'")
-    if not names and numeric:
-        likeliest = min(numeric, key=lambda name: bool(_TIME_OF_DAY.fullmatch(name)))
-        raise table.header.bad(f"is the column {likeliest!r} the cost? Call it 'cost', or remove it")
-    return names[0] if names else None
+        raise header.bad(f"is the cost {names[0]!r} or {names[1]!r}? Call one of them 'cost'")
+    if rivals and not names:
+        likeliest = min(rivals, key=lambda name: bool(_TIME_OF_DAY.fullmatch(name)))
+        raise header.bad(f"is the column {likeliest!r} the cost? Call it 'cost', or remove it")
+    if rivals:
+        remarks.append(
+            f"{header.where}: the cost is {names[0]!r}. To use {rivals[0]!r} instead, call that 'cost'"
+        )
+    return names[0] if names else "cost"
 
 
 def _is_like_cost(name: str) -> bool:
     return bool(_PRICE.fullmatch(name) or (_MEASURE.fullmatch(name) and not _TIME_OF_DAY.fullmatch(name)))
 
 
-def _numeric_columns(table: Table) -> list[str]:
-    _, first = table.rows[0]
-    others = (name for name in first if name not in ("from", "to", "mode", "", "id"))
-    return [name for name in others if re.match(r"\W?\d", first[name]) and not _DIRECTION.fullmatch(name)]
-
-
-def _costs(table: Table, column: str | None) -> list[Decimal]:
-    """Return the cost of each link, or none if the file gives none."""
-    if column is None or not any(row[column] for _, row in table.rows):
-        return []
-    return numbers([(line, row[column]) for line, row in table.rows], table.delimiter, column)
-
-
-def _rivals_of_cost(table: Table, column: str | None) -> list[str]:
-    rivals = [] if column in (None, "cost") else [name for name in _numeric_columns(table) if name != column]
-    return [
-        f"{table.header.where}: the cost is {column!r}. To use {rival!r} instead, call that 'cost'"
-        for rival in rivals[:1]
-    ]
+def _is_amount(name: str, text: str) -> bool:
+    has_other_use = name in ("from", "to", "mode", "", "id") or _DIRECTION.fullmatch(name)
+    return bool(re.match(r"\W?\d", text)) and not has_other_use
 
 
 def _left_out(table: Table) -> Iterator[str]:
     """Say what is ignored, if the user may have meant it to count."""
-    for name in filter(_DIRECTION.fullmatch, table.written):
-        yield f"{table.header.where}: the column {name!r} is ignored. Each row is a link in one direction"
+    for name in filter(_DIRECTION.fullmatch, table.header.fields):
+        yield f"{table.header.line.where}: the column {name!r} is ignored. Each row is a link in one direction"
     for line in table.doubtful[:1]:
         yield f"{line.where}: this line is taken as a comment. If it is a link, put its first field in quotes"
-
-
-def _may_have_other_columns(table: Table) -> bool:
-    """Beside `from`, `to` and `mode`, a column that is plainly no price has always been free to hold anything."""
-    return {"from", "to", "mode"} <= set(table.written) and not any(map(_PRICE.fullmatch, table.written))
-
-
-def built_in(start: str | None, goal: str | None) -> Found:
-    yield _journey("built-in", LINKS, start, goal, False)
-
-
-def _journey(
-    name: str, links: tuple[Link, ...], start: str | None, goal: str | None, costed: bool
-) -> Instance:
-    places = {_gist(place): place for place in {place for link in links for place in (link.start, link.end)}}
-
-    def find(flag: str, wanted: str | None, default: str) -> str:
-        key = _gist(default if wanted is None else wanted)
-        if key in places:
-            return places[key]
-        if wanted is None:
-            raise BadInput(f"{name}: name a place with {flag}, such as {flag} {links[0].start!r}")
-        hints = [f" Did you mean {places[near]!r}?" for near in difflib.get_close_matches(key, places, 1)]
-        raise BadInput(f"{name}: no link mentions {wanted!r}, the place given with {flag}.{''.join(hints)}")
-
-    start, goal = find("--from", start, "valmont"), find("--to", goal, "auckland")
-    return Instance(f"{name} ({start} to {goal})", (Network(links, goal), start, goal), costed=costed)
 
 
 def _gist(place: str) -> str:

@@ -1,10 +1,11 @@
-"""Mazes as pictures, as micromouse files, and as MovingAI maps with scenarios."""
+"""Mazes as pictures, as micromouse files, and as MovingAI maps with scenarios.
+
+A map is known by its `type octile` or `height` line, and a micromouse file by a row of posts. Anything else is a
+picture.
+"""
 
 from puzzles.readers.maze import micromouse, movingai, pictures
-from puzzles.readers.maze.marks import MAX_SIDE
 from puzzles.readers.text import Found, Line, read_lines
-
-__all__ = ["EXAMPLE", "MAX_SIDE", "read"]
 
 EXAMPLE = """\
 #################

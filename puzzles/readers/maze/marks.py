@@ -7,13 +7,7 @@ from puzzles.readers.text import Instance, Line
 
 MAX_SIDE = 2048
 
-
-class Mark(NamedTuple):
-    """A letter in a cell."""
-
-    line: Line
-    cell: Cell
-    letter: str
+Mark = tuple[Line, Cell, str]  # a letter in a cell
 
 
 class Legend(NamedTuple):
@@ -38,12 +32,12 @@ def check_size(line: Line, height: int, width: int) -> None:
 
 
 def instance(name: str, grid: Grid, top: Line, marks: list[Mark], legend: Legend = USUAL) -> Instance:
-    starts = [mark for mark in marks if mark.letter in legend.starts]
-    goals = tuple(mark.cell for mark in marks if mark.letter in legend.goals)
+    starts = [(line, cell) for line, cell, letter in marks if letter in legend.starts]
+    goals = tuple(cell for _, cell, letter in marks if letter in legend.goals)
     if not starts:
         raise top.bad(f"the maze has no start: mark it with {legend.starts[0]}")
     if len(starts) > 1:
-        raise starts[1].line.bad(f"a second start; the first is on line {starts[0].line.number}")
+        raise starts[1][0].bad(f"a second start; the first is on line {starts[0][0].number}")
     if not goals:
         raise top.bad(f"the maze has no goal: mark it with {legend.goals[0]}")
-    return Instance(name, (grid, starts[0].cell, goals), costed=True)
+    return Instance(name, (grid, starts[0][1], goals), costed=True)

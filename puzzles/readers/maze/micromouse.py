@@ -1,9 +1,13 @@
-"""Micromouse mazes, whose walls stand between the cells."""
+"""Micromouse mazes, whose walls stand between the cells.
+
+The maze runs from the first row of posts to the last, and rows of posts and of cells take turns. Every row must
+have the width of the first, so a lost or shifted line is an error.
+"""
 
 import re
 
 from puzzles.maze import Grid
-from puzzles.readers.maze.marks import Mark, check_size, instance
+from puzzles.readers.maze.marks import check_size, instance
 from puzzles.readers.text import Instance, Line
 
 _POSTS = re.compile(r"\s*([o+.])((---|   )\1)+\s*")
@@ -35,5 +39,5 @@ def read(lines: list[Line]) -> Instance:
         if not re.fullmatch(rf"([| ] [ SG] ){{{width}}}[| ]", text):
             raise line.bad(f"expected a row of {width} cells: | under a post, and S or G in a cell's middle")
         walls |= {((r, c - 1), (r, c)) for c in range(width) if text[4 * c] == "|"}
-        marks += [Mark(line, (r, c), text[4 * c + 2]) for c in range(width) if text[4 * c + 2] != " "]
+        marks += [(line, (r, c), text[4 * c + 2]) for c in range(width) if text[4 * c + 2] != " "]
     return instance(top.file, Grid(("." * width,) * height, walls=frozenset(walls)), top, marks)

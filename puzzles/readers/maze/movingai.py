@@ -1,4 +1,8 @@
-"""The maps and scenarios of Nathan Sturtevant's MovingAI benchmarks."""
+"""The maps and scenarios of Nathan Sturtevant's MovingAI benchmarks.
+
+The format is fixed, so little is guessed. In a scenario, a line that starts with a number, or has several, is a query,
+and any other is a title.
+"""
 
 import re
 from pathlib import PureWindowsPath
@@ -12,15 +16,11 @@ _SQUARES = str.maketrans("GS@OTW", "..###" + _WATER)
 
 
 def is_map(lines: list[Line]) -> bool:
-    return any(
-        re.match(r"\s*(type\s+octile|height\s+\d+\s*$)", line.text, re.IGNORECASE) for line in lines[:50]
-    )
+    return any(re.match(r"(?i)\s*(type\s+octile|height\s+\d+\s*$)", line.text) for line in lines[:50])
 
 
 def grid_of(lines: list[Line]) -> Grid:
-    data = [
-        line._replace(text=line.text.strip()) for line in lines if line.text.strip() and not line.is_comment()
-    ]
+    data = [line for line in map(Line.uncommented, lines) if line.text]
     start = next((n for n, line in enumerate(data) if line.text.lower() == "map"), None)
     sizes = {
         found[1].lower(): whole(line, found[2], f"the {found[1]}")
@@ -45,7 +45,7 @@ def grid_of(lines: list[Line]) -> Grid:
 
 
 def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
-    rows = [(line, re.split(r"[\s,;]+", line.text.strip())) for line in lines if not line.is_comment()]
+    rows = [(line, _fields(line)) for line in lines if not line.is_comment()]
     rows = [
         (line, fields) for line, fields in rows if fields[0].isdigit() or sum(map(str.isdigit, fields)) > 3
     ]
@@ -55,13 +55,12 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
     wanted = PureWindowsPath(map_file).name
 
     def query(line: Line, fields: list[str]) -> Instance:
-        fields = line.text.strip().split("\t") if line.text.strip().count("\t") == 8 else fields
-        if len(fields) not in (9, 10) or (len(fields) == 10 and not re.search(r"\d,\d+\s*$", line.text)):
+        if len(fields) != 9:
             raise line.bad("expected bucket, map, width, height, start x, start y, goal x, goal y and length")
         if wanted in maps and PureWindowsPath(fields[1]).name != wanted:
             raise line.bad(f"this query is for the map {quote(fields[1])}")
         width, height, x, y, goal_x, goal_y = (
-            whole(line, field, "a size or position") for field in fields[2:8]
+            whole(line, text, "a size or position") for text in fields[2:8]
         )
         if (height, width) != (len(grid.rows), len(grid.rows[0]) if grid.rows else 0):
             raise line.bad(f"this query is for a map {width} wide and {height} high, which {map_file} is not")
@@ -71,3 +70,10 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
         return Instance(line.where, (grid, (y, x), ((goal_y, goal_x),)), costed=True)
 
     return (attempt(query, line, fields) for line, fields in rows)
+
+
+def _fields(line: Line) -> list[str]:
+    """Tabs let a map's name have spaces. The last field is left whole, since it may have a decimal comma."""
+    text = line.text.strip()
+    fields = re.split("\t" if text.count("\t") == 8 else r"[\s,;]+", text, maxsplit=8)
+    return fields[:8] + " ".join(fields[8:]).split()

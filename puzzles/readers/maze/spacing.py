@@ -1,10 +1,17 @@
-"""Pictures with something between their cells. If the gaps were read as cells, routes would go through walls."""
+"""Which of a picture's spaces are open cells, and which are gaps between cells or a margin.
+
+If gaps were read as cells, routes would go through walls, and if a margin were, round them. There may be gaps if all
+that is drawn stands in every second column, or third, and so on. Dots for the open cells or an outer wall show that
+there are. With neither, the picture could be read both ways.
+"""
 
 import re
+from itertools import pairwise
 from math import gcd
 
 from puzzles.readers.text import Line
 
+WALLS = "#Xx"
 _DELIMITED = re.compile(r" *[^,;\t]? *(?P<delimiter>[,;\t])(?: *[^,;\t ]? *(?P=delimiter))*+ *[^,;\t ]? *")
 _TOUCHING = re.compile(r"\S\S")
 _WALL_WITH_GAPS = re.compile(r"\s*[#Xx](?: {1,3}[#Xx]){2,}\s*")
@@ -16,65 +23,66 @@ def closed_up(lines: list[Line]) -> list[Line]:
     drawn = [line for line in lines if line.text.strip()]
     if all(_DELIMITED.fullmatch(line.text) for line in drawn):
         return [_joined(line, re.split("[,;\t]", line.text)) for line in lines if line.text.strip(" ")]
-    spaced = [line for line in drawn if not _TOUCHING.search(line.text)]
-    if len(spaced) < len(drawn):  # Then only rows of three cells or more are evidence of gaps.
-        spaced = [line for line in spaced if len(line.text.split()) > 2]
-    if 2 * len(spaced) >= len(drawn) and any(
-        "." in line.text and " " in line.text.strip() for line in spaced
-    ):
-        return _without_gaps(lines, drawn)
-    if any(_TOUCHING.search(line.text) for line in (drawn[0], drawn[-1])):
-        return lines
-    return _by_columns(lines, drawn)
+    left, pitch = _indent(drawn), _pitch(drawn)
+    spaced = [
+        line
+        for line in drawn
+        if not _TOUCHING.search(line.text) and (pitch > 1 or len(line.text.split()) > 2)
+    ]
+    has_dots = 2 * len(spaced) >= len(drawn) and any("." in line.text for line in spaced)
+    edges = sum(bool(_WALL_WITH_GAPS.fullmatch(line.text)) for line in (drawn[0], drawn[-1]))
+    has_sides = all(line.text.strip()[0] in WALLS and line.text.strip()[-1] in WALLS for line in drawn)
+    if pitch > 1 and (has_dots or edges + has_sides > 1):
+        return [line._replace(text=line.text[left % pitch :: pitch]) for line in lines]
+    if has_dots:  # The spaces are then only gaps, however many there are.
+        for line in drawn:
+            if found := _TOUCHING.search(line.text):
+                raise line.bad(f"the cells in column {found.start() + 1} touch, unlike the others. {_ADVICE}")
+        return [_joined(line, line.text.split()) for line in drawn]
+    walls = sum(line.text.count(wall) for line in drawn for wall in WALLS)
+    if len(drawn) > 1 and (walls > 1 if pitch > 1 else edges == 2):
+        raise drawn[0].bad(f"are the spaces open cells, or gaps between the cells? {_ADVICE}")
+    return lines
 
 
 def _joined(line: Line, cells: list[str]) -> Line:
     return line._replace(text="".join(cell.strip() or "." for cell in cells))
 
 
-def _without_gaps(lines: list[Line], drawn: list[Line]) -> list[Line]:
-    """Where open cells are dots, the spaces are only gaps, however many there are."""
-    for line in drawn:
-        if found := _TOUCHING.search(line.text):
-            raise line.bad(f"the cells in column {found.start() + 1} touch, unlike the others. {_ADVICE}")
-    if (pitch := _pitch(drawn)) > 1:
-        return _every(pitch, lines, drawn)
-    rows = [line._replace(text="".join(line.text.split())) for line in drawn]
-    for row in rows:
-        if len(row.text) != len(rows[0].text):
-            raise row.bad(
-                f"this row has {len(row.text)} cells, and the first has {len(rows[0].text)}. {_ADVICE}"
-            )
-    return rows
-
-
-def _by_columns(lines: list[Line], drawn: list[Line]) -> list[Line]:
-    """Where open cells are spaces too, only an outer wall can show which spaces are gaps."""
-    edges = [line for line in (drawn[0], drawn[-1]) if _WALL_WITH_GAPS.fullmatch(line.text)]
-    has_sides = all(line.text.strip()[0] in "#Xx" and line.text.strip()[-1] in "#Xx" for line in drawn)
-    pitch = _pitch(drawn)
-    if pitch > 1 and edges and (len(edges) == 2 or has_sides):
-        return _every(pitch, lines, drawn)
-    walls = sum(line.text.count(wall) for line in drawn for wall in "#Xx")
-    if len(drawn) > 1 and (walls > 1 if pitch > 1 else len(edges) == 2):
-        raise drawn[0].bad(f"are the spaces open cells, or gaps between the cells? {_ADVICE}")
-    return lines
-
-
-def _pitch(drawn: list[Line]) -> int:
-    """Return the greatest step between columns that reaches all that is drawn."""
-    pitch, left = 0, _indent(drawn)
-    for line in drawn:
-        if pitch and len(line.text[left::pitch].replace(" ", "")) == len(line.text.replace(" ", "")):
-            continue
-        pitch = gcd(pitch, *(found.start() - left for found in re.finditer(r"\S", line.text)))
-    return pitch or 1
-
-
 def _indent(drawn: list[Line]) -> int:
     return min(len(line.text) - len(line.text.lstrip()) for line in drawn)
 
 
-def _every(pitch: int, lines: list[Line], drawn: list[Line]) -> list[Line]:
-    start = _indent(drawn) % pitch
-    return [line._replace(text=line.text[start::pitch]) for line in lines]
+def _pitch(drawn: list[Line]) -> int:
+    """Return the greatest step between columns that reaches all that is drawn."""
+    if any(_TOUCHING.search(line.text) for line in drawn):
+        return 1
+    left = _indent(drawn)
+    return gcd(*{found.start() - left for line in drawn for found in re.finditer(r"\S", line.text)})
+
+
+def without_margins(lines: list[Line]) -> list[Line]:
+    """Return rows of one width. Spaces are open cells, except outside a closed side or around a picture with dots."""
+    drawn = [line for line in lines if line.text.strip()]
+    texts = [line.text.rstrip() for line in drawn]
+    left, right = _indent(drawn), max(map(len, texts))
+    is_dotted = not any(" " in text.strip() for text in texts) and any("." in text for text in texts)
+    ends_left, ends_right = (is_dotted or _is_closed(texts, column) for column in (left, right - 1))
+    left = left if ends_left else 0
+    if not ends_right and len({len(line.text) for line in drawn}) == 1:
+        right = len(drawn[0].text)
+    if not (ends_left and ends_right):
+        drawn = [line for line in lines if line.text.strip() or len(line.text) == right]
+        for above, below in pairwise(drawn):
+            if below.number > above.number + 1:
+                raise above.bad("is the next line an open row? Draw it with dots, or remove it")
+    # Editors take the spaces off the end of a line. If a top or bottom wall is short, rows have lost more than that.
+    is_even = is_dotted or any(len(text) < right and not text.strip(WALLS) for text in (texts[0], texts[-1]))
+    for line in drawn:
+        if is_even and 0 < (count := len(line.text.rstrip()[left:])) < right - left:
+            raise line.bad(f"this row has {count} cells, and the longest has {right - left}")
+    return [line._replace(text=line.text.rstrip().ljust(right)[left:]) for line in drawn]
+
+
+def _is_closed(texts: list[str], column: int) -> bool:
+    return all(text[column : column + 1].strip(" .") for text in texts)

@@ -3,33 +3,30 @@
 import re
 from collections.abc import Iterator
 
-from puzzles.readers.sudoku.rows import LONG, Mark, Row, cells_in
+from puzzles.readers.sudoku.rows import LONG, Mark, Row, cells_in, counts_up
 from puzzles.readers.text import BadInput, Line
 
-_MOST_LINES = 10_000
 _ASSIGNMENT = r"[\w.\"' ]+(\[\][\w\[\] ]*)?(:[\w\[\], ]+)?[=:]\s*"
-_LIST_START = re.compile(rf"\s*({_ASSIGNMENT})?[\w.]*[\[({{]+\s*($|[\d\"'\[({{.#|_<]|-1|None|null)")
+_LIST_START = re.compile(rf"\s*({_ASSIGNMENT})?[\w.]*[\[({{]+\s*($|[\d\"'\[({{.#|_<]|-1|null)")
 _TITLE_WITH_BRACKETS = re.compile(r"\([^)]*[a-z]{3}|^\s*\(\d+\)\s*$|\w \(")
 _INNERMOST = re.compile(r"[\[({]([^\[\](){}]*)[\])}]")
 _ITEM = re.compile(r"\"[^\"]*\"|'[^']*'|[^\s,]+")
-_INDEX = re.compile(r"(?<![\w\"'])(\d+)\s*:")
+_INDEX = re.compile(r"(?<![\w\"'])(\d+)\s*:")  # MiniZinc may give one for the first item, or for each.
 _NO_VALUE = ("None", "null", "<>")
 
 
 def starts_a_list(line: Line) -> bool:
-    return bool(_LIST_START.match(line.text)) and not _TITLE_WITH_BRACKETS.search(
-        line.text.replace("None", "")
-    )
+    text = line.text.replace("None", "0")
+    return bool(_LIST_START.match(text)) and not _TITLE_WITH_BRACKETS.search(text)
 
 
 def items_in(first: Line, rest: Iterator[Line]) -> Iterator[Row | Mark | BadInput]:
     """Take the lines up to the last closing bracket. Each innermost list is a row, and so is each long string."""
     lines, depth = [first], _depth(first)
-    while depth > 0 and len(lines) < _MOST_LINES and (line := next(rest, None)) is not None:
+    while depth > 0 and (line := next(rest, None)) is not None:
         lines.append(line.uncommented())
         depth += _depth(lines[-1])
-    text = "\n".join(line.text for line in lines)
-    text = re.sub(r"^[^=\n]*=", "", text) if "=" in first.text else text
+    text = re.sub(r"^[^=\n]*=", "", "\n".join(line.text for line in lines))
     if "[|" in text:  # MiniZinc parts the rows of a matrix with bars.
         text = text.replace("[|", "[[").replace("|]", "]]").replace("|", "][")
     lists = list(_INNERMOST.finditer(text))
@@ -37,27 +34,16 @@ def items_in(first: Line, rest: Iterator[Line]) -> Iterator[Row | Mark | BadInpu
     edge = [Mark.TITLE] if len(lists) > 1 else []
     yield from edge
     for found in lists:
-        line = lines[text.count("\n", 0, found.end() - len(found[0][1:].lstrip()))]
-        if not _indices_are_in_order(found[1], text):
+        line = lines[text.count("\n", 0, found.end() - len(found[1].lstrip()) - 1)]
+        if counts_up(_INDEX.findall(found[1])) or len(_INDEX.findall(found[1])) == 1:
+            yield from _rows(line, _ITEM.findall(_INDEX.sub("", found[1])))
+        else:
             yield line.bad("the indices of this list do not count up one by one. Give every cell, in order")
-            return
-        yield from _rows(line, _ITEM.findall(_INDEX.sub("", found[1]) if "'" not in found[1] else found[1]))
     yield from edge
 
 
 def _depth(line: Line) -> int:
     return sum(map(line.text.count, "[({")) - sum(map(line.text.count, "])}"))
-
-
-def _indices_are_in_order(inner: str, whole: str) -> bool:
-    """MiniZinc may give the index of the first item or row, or of each."""
-    rows = re.findall(r"(?<=\[)\s*(\d+)\s*:(?!\s*\d+\s*:)", whole)
-    return _counts_up(_INDEX.findall(inner)) and (len(set(rows)) < 2 or _counts_up(rows))
-
-
-def _counts_up(indices: list[str]) -> bool:
-    first = indices[0] if indices and len(indices[0]) < 9 else "0"
-    return indices == [str(int(first) + step) for step in range(len(indices))]
 
 
 def _rows(line: Line, items: list[str]) -> Iterator[Row | Mark]:

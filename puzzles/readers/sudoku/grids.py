@@ -5,19 +5,17 @@ from math import isqrt
 
 from more_itertools import chunked
 
-from puzzles.readers.sudoku.rows import BLANKS, SIDES, Row
-from puzzles.readers.sudoku.sheets import numbers_columns
-from puzzles.readers.text import BadInput, Instance, Line, quote
+from puzzles.readers.sudoku.rows import BLANKS, SIDES, Row, counts_up
+from puzzles.readers.text import Instance, Line, quote
 from puzzles.sudoku import units, usual_box_height
 
-_SIDES_IN_WORDS = ", ".join(map(str, SIDES))
 
-
-def check_side(line: Line, side: int) -> None:
-    if side > max(SIDES):
+def check_shape(line: Line, height: int, side: int, hint: str = "") -> None:
+    if height == side > max(SIDES):
         raise line.bad(f"this grid has side {side}, which is past the limit of {max(SIDES)}")
-    if side not in SIDES:
-        raise line.bad(f"{side} rows of {side} cells start here. A grid is square, of side {_SIDES_IN_WORDS}")
+    if height != side or side not in SIDES:
+        found = f"{height} rows of {side} cells start" if height > 1 else f"1 row of {side} cells starts"
+        raise line.bad(f"{found} here. A grid is square, of side {', '.join(map(str, SIDES))}{hint}")
 
 
 def from_one_line(row: Row) -> Instance:
@@ -33,25 +31,16 @@ def from_rows(rows: list[Row], side: int) -> Instance:
     for row in rows:
         if len(row.cells) != side:
             raise row.line.bad(f"this row has {len(row.cells)} cells, and the others have {side}")
-    if len(rows) != side:
-        raise _not_square(rows, side)
-    check_side(first, side)
+    hint = ". Write each blank as . or 0" if "  " in first.text else ""
+    if len(rows) > side and counts_up(rows[0].cells):
+        hint = ". If this row numbers the columns, remove it"
+    check_shape(first, len(rows), side, hint)
     alphabet = _alphabet({cell.upper() for row in rows for cell in row.cells}, side)
     grid = [[_number(row.line, cell, alphabet) for cell in row.cells] for row in rows]
     bars = {row.bar for row in rows}
     width = bars.pop() if len(bars) == 1 else 0
     has_boxes_drawn = 1 < width < side and side % width == 0
     return instance(first, grid, side // width if has_boxes_drawn else usual_box_height(side))
-
-
-def _not_square(rows: list[Row], side: int) -> BadInput:
-    found = f"{len(rows)} rows of {side} cells start" if len(rows) > 1 else f"1 row of {side} cells starts"
-    message = f"{found} here. A grid is square, of side {_SIDES_IN_WORDS}"
-    if len(rows) > side and numbers_columns(rows[0]):
-        message += ". If this row numbers the columns, remove it"
-    elif "  " in rows[0].line.text:
-        message += ". Write each blank as . or 0"
-    return rows[0].line.bad(message)
 
 
 def _alphabet(symbols: set[str], side: int) -> str:

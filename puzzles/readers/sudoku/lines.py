@@ -1,55 +1,42 @@
-"""What each line of a file is: a row, a whole grid, a title, a gap, or the start of some code."""
+"""What each line of a file is: a row, a whole grid, a title, a gap, or the start of some code.
+
+The forms are tried from the most distinctive to the least, and the first that fits decides.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import TypeAlias
-
-from more_itertools import peekable
 
 from puzzles.readers.sudoku import code, solo
 from puzzles.readers.sudoku.rows import BLANKS, LONG, Mark, Row, cells_in, is_cell
 from puzzles.readers.tables import split
 from puzzles.readers.text import BadInput, Instance, Line, attempt
 
-Item: TypeAlias = Row | Mark | Instance | BadInput
-
 _BARS = re.compile(r"[|!\u2502\u2503\u2551]")
 _RULE = re.compile(r"[-+|*=\s\u2500-\u257f]+|[-+|=:.'\s]*(---|===|:-)[-+|=:.'\s]*")
 _MARKUP = re.compile(r"\[/?(code|pre|font)[^\]]*\]|</?(pre|code)>|`+|^(> ?)+", re.IGNORECASE)
 _SMALL_GRID = re.compile(rf"[1-4{re.escape(BLANKS)}]{{16}}")
-_SHEET_ERROR = re.compile(r"#[A-Z][A-Z/0_]*[!?]|#N/[AVD]|Err:\d+|NaN|nan|N/?A")
+_TITLE = re.compile(r"19\d\d|20[2-9]\d|(\d\d|[69]) ?x ?\1|(\d\d?)( x | ?× ?)\2|No\.? ?\d+")
+"""A year, a size or a number."""
 
 
-def items_in(lines: list[Line]) -> Iterator[Item]:
-    rest = peekable(lines)
+def items_in(lines: list[Line]) -> Iterator[Row | Mark | Instance | BadInput]:
+    rest = iter(lines)
     for line in rest:
-        if row := _row_with_a_word(line):
-            yield row
-        elif line.is_comment():
+        if line.is_comment():
             continue
-        elif game := solo.game_in((bare := _bare(line)).text.strip()):
+        if game := solo.game_in((bare := _bare(line)).text.strip()):
             yield attempt(solo.from_game, line, game)
         elif code.starts_a_list(bare):
             yield from code.items_in(bare, rest)
         elif not bare.text.strip() and (not bare.text.strip(" ") or bare.text.count("\t") < 3):
             yield Mark.GAP
-        elif item := _grid_in_a_field(bare) or _title(bare) or _delimited(bare) or _drawn(bare):
+        elif item := _grid_in_a_field(bare) or _delimited(bare) or _title(bare) or _drawn(bare):
             yield item
 
 
 def _bare(line: Line) -> Line:
-    """Take off a forum's markup, and a comment at the end."""
-    return line._replace(text=re.split(r"\s(#|//|%)", _MARKUP.sub("", line.text))[0])
-
-
-def _row_with_a_word(line: Line) -> Row | None:
-    """A spreadsheet's row with an error or one stray word is no title or comment. It is reported with its grid."""
-    if (row := _delimited(line)) is None or len(row.cells) < 4:
-        return None
-    words = [cell for cell in row.cells if not is_cell(cell)]
-    has_errors = bool(words) and all(map(_SHEET_ERROR.fullmatch, words))
-    is_stray = len(words) == 1 and words[0].isalpha() and len(words[0]) < 16 and words != row.cells[:1]
-    return row if has_errors or (is_stray and any(map(str.isdigit, row.cells))) else None
+    """Take off a forum's markup, and a comment at the end. A spreadsheet's `#REF!` is no comment."""
+    return line._replace(text=re.split(r"(?!\t#[A-Z])\s(#|//|%)", _MARKUP.sub("", line.text))[0])
 
 
 def _grid_in_a_field(line: Line) -> Row | None:
@@ -62,29 +49,25 @@ def _grid_in_a_field(line: Line) -> Row | None:
 
 
 def _title(line: Line) -> Mark | None:
-    text = line.text.strip()
-    is_date = (line.is_date() and len(text) != 9) or re.fullmatch(r"19\d\d|20[2-9]\d", text)
-    return Mark.TITLE if is_date or _has_words(text.strip(",;")) else None
-
-
-def _has_words(text: str) -> bool:
     """Letters up to P are numbers in a large grid, so a title needs a word that is plainly one."""
+    text, letters = line.text.strip(",; \t"), re.sub(r"[\s,;|]", "", line.text)
     words = [word for word in re.findall(r"[^\W\d_]{2,}", text) if word.strip("xX")]
-    if any(re.search(r"[^a-pA-PxX]|[A-P][a-p]{2}", word) for word in words):
-        return True
-    if re.fullmatch(r"(\d\d?) ?[x×] ?\1|No\.? ?\d+", text) and len(text) != 9:
-        return text[1:2] != "x" or text[0] in "69"
-    letters = re.sub(r"[\s,;|]", "", text)
-    is_row_of_letters = len(letters) == 16 and not (letters.upper() == "ABCDEFGHIJKLMNOP" and "\t" in text)
-    return letters.isalpha() and not set(letters) & set("xX") and not is_row_of_letters
+    has_word = any(re.search(r"[^a-pA-PxX]|[A-P][a-p]{2}", word) for word in words)
+    is_label = (line.is_date() or _TITLE.fullmatch(text)) and len(text) != 9
+    is_row = set(letters) & set("xX") or (len(letters) == 16 and text != "\t".join("ABCDEFGHIJKLMNOP"))
+    return Mark.TITLE if has_word or is_label or (letters.isalpha() and not is_row) else None
 
 
 def _delimited(line: Line) -> Row | None:
+    """A spreadsheet's row with one stray word after its first cell is no title. It is reported with its grid."""
     delimiters = [each for each in ",;" if line.text.count(each) >= 3]
     delimiters += ["\t"] * ("\t" in line.text and " " not in line.text.strip())
     if not delimiters:
         return None
-    return Row(line, [cell for cell in split(line, delimiters[0]) if cell != "|"], delimiters[0])
+    cells = [cell for cell in split(line, delimiters[0]) if cell != "|"]
+    words = [cell for cell in cells if not is_cell(cell)]
+    has_slip = len(set(words)) == 1 and words != cells[:1] and len(cells) > 3 and any(map(str.isdigit, cells))
+    return Row(line, cells, delimiters[0]) if has_slip or not _title(line) else None
 
 
 def _drawn(line: Line) -> Row | Mark | None:

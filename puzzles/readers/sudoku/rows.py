@@ -3,7 +3,6 @@
 import enum
 import re
 from collections import Counter
-from math import isqrt
 from typing import NamedTuple
 
 from puzzles.readers.text import Line
@@ -11,8 +10,7 @@ from puzzles.readers.text import Line
 SIDES = (4, 6, 8, 9, 10, 12, 14, 15, 16)
 BLANKS = ".0_xX*-·?"
 LONG = 30
-"""Text of this many characters with no space in it is a whole grid."""
-_LONGEST_ROW = 64
+"""A row of this many cells is a whole grid, perhaps with a slip in it."""
 
 
 class Mark(enum.Enum):
@@ -34,28 +32,17 @@ class Row(NamedTuple):
         """Dashes and stars may be blanks too, which only the rows around them can settle."""
         return not self.delimiter and all(cell.strip("-*") == "" for cell in self.cells)
 
-    def is_long(self) -> bool:
-        return len(self.cells) > (LONG if self.delimiter else 20)
-
     def is_whole_grid(self) -> bool:
-        """A long row that could not be a whole grid may be one row of a grid that is too large."""
-        if not self.is_long() or self.is_rule():
-            return False
-        side = isqrt(count := len(self.cells))
-        fits = side * side == count and not any(len(cell) == 2 and cell > f"{side:02}" for cell in self.cells)
-        return count > _LONGEST_ROW or (fits and side in SIDES)
+        return len(self.cells) >= LONG and not self.is_rule()
 
-    def padded(self, width: int) -> "Row":
-        """Editors take the tabs off the end of a line, and with them its last blank cells."""
-        return self._replace(cells=self.cells + [""] * (width - len(self.cells)) * (self.delimiter == "\t"))
 
-    def only(self, columns: slice) -> "Row":
-        return self._replace(cells=self.cells[columns])
+def counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 
 def usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
-    return max(widths) if rows[0].delimiter == "\t" else max(widths, key=lambda w: (widths[w], w in SIDES))
+    return max(widths, key=lambda width: (widths[width], width in SIDES))
 
 
 def is_cell(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from more_itertools import chunked
 
-from puzzles.readers.sudoku.grids import check_side, instance
+from puzzles.readers.sudoku.grids import check_shape, instance
 from puzzles.readers.sudoku.rows import SIDES
 from puzzles.readers.text import Instance, Line, whole
 
@@ -20,9 +20,8 @@ def game_in(text: str) -> re.Match[str] | None:
     cells = game["cells"]
     is_written_out = len(cells) in [side**2 for side in SIDES] and not re.search(r"[a-wyz]", cells)
     has_runs = re.fullmatch(r"[1-9a-z_][\da-z_,]*", cells) and re.search(r"[a-z_]", cells)
-    return (
-        game if len(game["height"]) == 1 and has_runs and not is_written_out and len(cells) != 256 else None
-    )
+    is_game = len(game["height"]) == 1 and has_runs and not is_written_out and len(cells) != 256
+    return game if is_game else None
 
 
 def from_game(line: Line, game: re.Match[str]) -> Instance:
@@ -30,7 +29,7 @@ def from_game(line: Line, game: re.Match[str]) -> Instance:
     side = height * whole(line, game["width"] or game["height"], "a box's width")
     if height in (1, side) or _HARMLESS_OPTIONS.sub("", game["options"]) or "," in game["cells"]:
         raise line.bad("only Solo's plain puzzles are read, with sides from 4 to 16: no X, jigsaw or killer")
-    check_side(line, side)
+    check_shape(line, side, side)
     cells = []
     for part in re.findall(r"\d+|[^\d_]", game["cells"]):
         if "a" <= part <= "z":
