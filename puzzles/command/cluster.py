@@ -1,17 +1,13 @@
 """The connection that `--scheduler` asks for."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 from nondet import UsageError
 
 
-@contextmanager
-def connected(address: str | None) -> Iterator[object]:
-    if address is None:
-        yield None
-        return
+def connect(address: str) -> Any:
+    """Return a Dask client, which is a context manager."""
     try:
         distributed = importlib.import_module("distributed")
     except ImportError:
@@ -19,8 +15,6 @@ def connected(address: str | None) -> Iterator[object]:
     if not address.strip():  # Dask would start a cluster of its own
         raise UsageError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        return distributed.Client(address, timeout=10, set_as_default=False)
     except Exception as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        yield client

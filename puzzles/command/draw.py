@@ -106,15 +106,9 @@ def route(cells: list[Cell], grid: Grid, start: Cell, goals: tuple[Cell, ...]) -
 
 
 def _between_walls(squares: list[list[str]], grid: Grid) -> Iterator[str]:
-    for r, row in enumerate(squares):
-        yield _posts(grid, r)
-        walls = ["|" if ((r, c - 1), (r, c)) in grid.walls else " " for c in range(len(row))]
-        yield "".join(f"{wall} {square} " for wall, square in zip(walls, row, strict=True)) + "|"
-    yield _posts(grid, len(squares))
-
-
-def _posts(grid: Grid, r: int) -> str:
-    return (
-        "".join("o---" if ((r - 1, c), (r, c)) in grid.walls else "o   " for c in range(len(grid.rows[0])))
-        + "o"
-    )
+    columns = range(len(squares[0]))
+    for r in range(len(squares) + 1):
+        yield "".join("o---" if ((r - 1, c), (r, c)) in grid.walls else "o   " for c in columns) + "o"
+        if r < len(squares):
+            walls = ["|" if ((r, c - 1), (r, c)) in grid.walls else " " for c in columns]
+            yield "".join(f"{wall} {square} " for wall, square in zip(walls, squares[r], strict=True)) + "|"

@@ -1,99 +1,56 @@
 """Where a kind's instances come from: a size, some items, or files."""
 
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Mapping
+from argparse import Namespace
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from more_itertools import spy
 
-from puzzles.command.deadline import Overdue, allowance, deadline
-from puzzles.readers.text import BadInput, Found, Instance, read_lines, source_name, split_lines
+from puzzles.command.flags import Flags, whole_number
+from puzzles.command.signals import Overdue, deadline
+from puzzles.readers.text import BadInput, Found, Instance, read_lines, split_lines
 
 
-def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:
-    def parse(text: str) -> int:
+class Input(NamedTuple):
+    """A kind's own arguments, and the instances that they give."""
+
+    flags: Flags
+    instances: Callable[[Namespace], Iterable[Instance | BadInput]]
+
+
+BUILT_IN = Input({}, lambda options: [Instance("built-in")])
+ITEMS = Input(
+    {"items": {"nargs": "*", "default": ["a", "b", "c"], "metavar": "ITEM", "help": "default a b c"}},
+    lambda options: [Instance(" ".join(options.items), (tuple(options.items),))],
+)
+
+
+def size(default: int, most: int, least: int = 1) -> Input:
+    flag = {**whole_number(least, most), "default": default, "help": "default %(default)s"}
+    return Input({"--size": flag}, lambda options: [Instance(f"size {options.size}", (options.size,))])
+
+
+def files(reader: ModuleType, flags: Flags | None = None) -> Input:
+    """The reader's `read` gets a file's lines, then the value of each flag. Its `EXAMPLE` is the built-in file."""
+
+    def found_in(path: str | None, values: list[Any]) -> Found:
         try:
-            if least <= (number := int(text)) and (most is None or number <= most):
-                return number
-        except ValueError:
-            pass
-        span = f"{least} or more" if most is None else f"from {least} to {most:,}"
-        raise ArgumentTypeError(f"must be a whole number {span}, not {text!r}")
-
-    return parse
-
-
-class Input:
-    """One instance, with no arguments."""
-
-    def configure(self, parser: ArgumentParser) -> None:
-        pass
-
-    def instances(self, options: Namespace) -> Found:
-        yield Instance("built-in")
-
-
-class Size(Input):
-    """The input of a puzzle that takes only `--size`."""
-
-    def __init__(self, default: int, most: int, least: int = 1) -> None:
-        self.default, self.parse = default, whole_number(least, most)
-
-    def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--size", type=self.parse, default=self.default, metavar="N", help="default %(default)s"
-        )
-
-    def instances(self, options: Namespace) -> Found:
-        yield Instance(f"size {options.size}", (options.size,))
-
-
-class Items(Input):
-    """The input of a puzzle that takes words from the command line."""
-
-    def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument("items", nargs="*", metavar="ITEM", help="default a b c")
-
-    def instances(self, options: Namespace) -> Found:
-        items = tuple(options.items or "abc")
-        yield Instance(" ".join(items), (items,))
-
-
-class Files(Input):
-    """`read` gets a file's lines, then the value of each flag. `example` is a text, or gets the flags."""
-
-    def __init__(
-        self,
-        read: Callable[..., Found],
-        example: str | Callable[..., Found],
-        flags: Mapping[str, Mapping[str, Any]] | None = None,
-    ) -> None:
-        self.read, self.example, self.flags = read, example, flags or {}
-
-    def configure(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "files", nargs="*", metavar="FILE", help="- is standard input; default a built-in"
-        )
-        for flag, settings in self.flags.items():
-            parser.add_argument(flag, **settings)
-
-    def instances(self, options: Namespace) -> Found:
-        values = [getattr(options, flag[2:].replace("-", "_")) for flag in self.flags]
-        for path in options.files or [None]:
-            yield from _timed(self._found_in(path, values), path or "built-in", options.timeout)
-
-    def _found_in(self, path: str | None, values: list[Any]) -> Found:
-        try:
-            if path is None and callable(self.example):
-                yield from self.example(*values)
-                return
-            lines = split_lines("built-in", str(self.example)) if path is None else read_lines(path)
-            first, found = spy(self.read(lines, *values))
+            lines = split_lines("built-in", reader.EXAMPLE) if path is None else read_lines(path)
+            first, found = spy(reader.read(lines, *values))
             yield from found if first else [lines[0].bad("there is no puzzle in this file")]
         except BadInput as bad:
             yield bad
+
+    def instances(options: Namespace) -> Found:
+        values = [getattr(options, flag[2:].replace("-", "_")) for flag in flags or ()]
+        for path in options.files or [None]:
+            yield from _timed(found_in(path, values), path or "built-in", options.timeout)
+
+    paths = {"nargs": "*", "metavar": "FILE", "help": "- is standard input; default a built-in"}
+    return Input({"files": paths, **(flags or {})}, instances)
 
 
 def _timed(found: Found, path: str, timeout: float | None) -> Found:
@@ -101,10 +58,10 @@ def _timed(found: Found, path: str, timeout: float | None) -> Found:
     while True:
         started = time.monotonic()
         try:
-            with deadline(allowance(timeout)):
+            with deadline(timeout):
                 each = next(found, None)
         except Overdue:
-            yield Instance(source_name(path), is_unread=True)
+            yield Instance("<stdin>" if path == "-" else path, is_unread=True)
             return
         if each is None:
             return

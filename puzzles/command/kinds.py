@@ -1,12 +1,18 @@
 """The table of puzzles."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rich.console import RenderableType
+
+from nondet import Search
+from nondet.temporal import Property
 from puzzles import jugs, peterson, twophase
 from puzzles.battleships import battleships
 from puzzles.binary import binary
 from puzzles.command import draw, encode
-from puzzles.command.checks import Check
-from puzzles.command.inputs import Files, Items, Size
-from puzzles.command.solve import Puzzle
+from puzzles.command.inputs import BUILT_IN, ITEMS, Input, files, size
 from puzzles.fish import fish
 from puzzles.kenken import kenken
 from puzzles.magic import magic
@@ -25,6 +31,44 @@ from puzzles.sudoku import sudoku
 from puzzles.travel import travel
 from puzzles.triples import triples
 
+
+@dataclass(frozen=True)
+class Kind:
+    """A program, and how the command is asked to run it."""
+
+    program: Callable[..., Search[Any]]
+    summary: str
+    example: str
+    input: Input = BUILT_IN
+
+    @property
+    def name(self) -> str:
+        return self.program.__name__
+
+
+@dataclass(frozen=True)
+class Puzzle(Kind):
+    """A kind whose solutions are searched for and shown."""
+
+    draw: Callable[..., RenderableType] = draw.line
+    encode: Callable[[Any], object] = lambda solution: solution
+    strategy: str = "dfs"
+    engine: str = "replay"
+    just_one: bool = False  # whether the program takes `just_one`, to prune when one solution will do
+    summed: bool = False  # whether the solutions are numbers that people add up
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Kind):
+    """A kind whose program is a model's step. `start` gets the instance's arguments, and gives the first state."""
+
+    start: Callable[..., Any]
+    invariant: Callable[[Any], bool]
+    has_bug: bool = False  # whether the step takes `bug`
+    wants_trace: bool = False  # whether breaking the invariant is the aim
+    properties: Mapping[str, Property] = field(default_factory=dict)
+
+
 _ENDS = {
     "--from": {"metavar": "PLACE", "help": "the start"},
     "--to": {"metavar": "PLACE", "help": "the goal"},
@@ -33,18 +77,18 @@ _SCENARIO = {"--scenario": {"metavar": "FILE", "help": "the queries for a Moving
 _HINTS = {"--no-hints": {"action": "store_true", "help": "use the tallies alone"}}
 
 KINDS: list[Puzzle | Check] = [
-    Puzzle(binary, "strings of bits", "--size 4 --all", Size(3, 100_000, least=0)),
-    Puzzle(powerset, "subsets", "tea milk sugar --all", Items(), draw.subset),
-    Puzzle(permutations, "orders", "a b c --all", Items()),
-    Puzzle(queens, "queens that do not attack each other", "--size 6 --count", Size(8, 1000), draw.queens),
-    Puzzle(magic, "magic squares", "--size 4", Size(3, 30), draw.numbers),
+    Puzzle(binary, "strings of bits", "--size 4 --all", size(3, 100_000, least=0)),
+    Puzzle(powerset, "subsets", "tea milk sugar --all", ITEMS, draw.subset),
+    Puzzle(permutations, "orders", "a b c --all", ITEMS),
+    Puzzle(queens, "queens that do not attack each other", "--size 6 --count", size(8, 1000), draw.queens),
+    Puzzle(magic, "magic squares", "--size 4", size(3, 30), draw.numbers),
     Puzzle(fish, "the riddle of five houses", "--all", draw=draw.houses),
     Puzzle(triples, "Pythagorean triples", "--limit 5", strategy="fair"),
     Puzzle(
         travel,
         "routes over one-way links",
         "--from metz --to raglan --all",
-        Files(links.read, links.EXAMPLE, _ENDS),
+        files(links, _ENDS),
         draw.journey,
         encode.journey,
         just_one=True,
@@ -53,54 +97,40 @@ KINDS: list[Puzzle | Check] = [
         maze,
         "routes through a maze",
         "arena.map --scenario arena.scen",
-        Files(mazes.read, mazes.EXAMPLE, _SCENARIO),
+        files(mazes, _SCENARIO),
         draw.route,
         encode.route,
         engine="compiled",
         just_one=True,
     ),
-    Puzzle(
-        segments,
-        "miswired seven-segment displays",
-        "input.txt",
-        Files(displays.read, displays.EXAMPLE),
-        summed=True,
-    ),
-    Puzzle(
-        sudoku, "sudoku, of sides 4 to 16", "top95.txt --count", Files(grids.read, grids.EXAMPLE), draw.sudoku
-    ),
-    Puzzle(kenken, "KenKen, of sides 3 to 9", "cages.txt", Files(cages.read, cages.EXAMPLE), draw.numbers),
-    Puzzle(
-        battleships,
-        "solitaire Battleships",
-        "--no-hints --count",
-        Files(boards.read, boards.EXAMPLE, _HINTS),
-        draw.fleet,
-    ),
+    Puzzle(segments, "miswired seven-segment displays", "input.txt", files(displays), summed=True),
+    Puzzle(sudoku, "sudoku, of sides 4 to 16", "top95.txt --count", files(grids), draw.sudoku),
+    Puzzle(kenken, "KenKen, of sides 3 to 9", "cages.txt", files(cages), draw.numbers),
+    Puzzle(battleships, "solitaire Battleships", "--no-hints --count", files(boards, _HINTS), draw.fleet),
     Check(
         twophase.twophase,
-        twophase.start,
-        twophase.consistent,
         "check two-phase commit",
         "--size 5 --bug",
-        Size(3, 12),
+        size(3, 12),
+        start=twophase.start,
+        invariant=twophase.consistent,
         has_bug=True,
     ),
     Check(
         peterson.peterson,
-        peterson.State,
-        peterson.exclusive,
         "check Peterson's mutual exclusion, and that no process starves",
         "--bug",
+        start=peterson.State,
+        invariant=peterson.exclusive,
         has_bug=True,
         properties=peterson.NO_STARVING,
     ),
     Check(
         jugs.jugs,
-        jugs.State,
-        jugs.never_four,
         "measure 4 gallons with jugs of 5 and 3",
         "--json",
+        start=jugs.State,
+        invariant=jugs.never_four,
         wants_trace=True,
     ),
 ]

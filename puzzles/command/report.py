@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Mapping
 
 from rich.console import Console, RenderableType
 
@@ -51,14 +50,12 @@ class Report:
             return
         with self._console.capture() as captured:
             self._console.print(drawn)
-        print(
-            *(line.rstrip().replace("─", "-") for line in captured.get().splitlines()), sep="\n", flush=True
-        )
+        print("\n".join(map(str.rstrip, captured.get().replace("─", "-").splitlines())), flush=True)
 
-    def json(self, fields: Mapping[str, object]) -> None:
+    def json(self, **fields: object) -> None:
         if self.as_json:
             print(json.dumps(fields), flush=True)
 
-    def complain(self, message: object, status: int) -> None:
+    def complain(self, message: object, status: int = SOLVED) -> None:
         self.worsen(status)
         print(text(message).plain, file=sys.stderr, flush=True)

@@ -1,185 +1,138 @@
-"""A kind of puzzle: go through its instances, and report on each."""
+"""Go through the instances of one kind of puzzle, and report on each."""
 
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from more_itertools import chunked, consume, spy
-from rich.console import RenderableType
 from rich.text import Text
 
 from nondet import Nondet, Search, UsageError, choice, nondet
-from puzzles.command import draw as drawing
-from puzzles.command.flags import Position, add_search_flags
-from puzzles.command.inputs import Input
-from puzzles.command.report import BAD_INPUT, LIMITED, PROGRESS_DELAY, SOLVED, UNSOLVED, Report
-from puzzles.command.searching import MAX_TREE, Plan, Result, carry_out, ordered, wanted, without_search
+from puzzles.command.flags import wanted
+from puzzles.command.kinds import Puzzle
+from puzzles.command.report import BAD_INPUT, LIMITED, PROGRESS_DELAY, UNSOLVED, Report
+from puzzles.command.searching import DEPTH_FIRST, Plan, Result, without_search
 from puzzles.readers.text import BadInput, Found, Instance
 
 SPREAD_AT_ONCE = 2000  # instances
+MAX_TREE = 10_000
 
 
-@dataclass(frozen=True)
-class Puzzle:
-    """A kind of puzzle: its program, and how the command reads, searches and shows it."""
+class Solver:
+    """One run of the command on one kind of puzzle."""
 
-    program: Callable[..., Search[Any]]
-    summary: str
-    example: str
-    input: Input = field(default_factory=Input)
-    draw: Callable[..., RenderableType] = drawing.line
-    encode: Callable[[Any], object] | None = None
-    strategy: str = "dfs"
-    engine: str = "replay"
-    just_one: bool = False  # whether the program takes `just_one`, to prune when one solution will do
-    summed: bool = False  # whether the solutions are numbers that people add up
+    def __init__(self, puzzle: Puzzle, options: Namespace, report: Report, client: object) -> None:
+        self.puzzle, self.options, self.report = puzzle, options, report
+        self.parallel = partial(Search.parallel, workers=options.workers, executor=client)
+        self.has_workers = bool(options.workers or client)
+        self.number: int = (options.after or [1])[0]  # of the instance in hand
+        self.can_go_on = True  # whether `--after` with that number is good advice
+        self.summands: list[Any] = []
 
-    @property
-    def name(self) -> str:
-        return self.program.__name__
-
-    def configure(self, parser: ArgumentParser) -> None:
-        self.input.configure(parser)
-        add_search_flags(parser)
-
-    def run(self, options: Namespace, report: Report, client: object = None) -> None:
-        workers = partial(Search.parallel, workers=options.workers, executor=client)
-        in_parallel, start = bool(options.workers or client), options.after or Position()
-        first, instances = spy(self.instances_from(start, options), 2 if in_parallel else 0)
-        many = len(first) > 1 and options.tree is None
-        numbers: list[Any] = []
-        pairs = self.spread(instances, options, report, workers) if many else zip(instances, repeat(None))
-        with _Progress(start.instance, report) as progress:
-            for instance, result in pairs:
+    def run(self) -> None:
+        start, (first, found) = self.number, spy(self._instances(), 2 if self.has_workers else 0)
+        are_many = len(first) > 1 and self.options.tree is None
+        try:
+            for instance, result in self._spread(found) if are_many else zip(found, repeat(None)):
                 if isinstance(instance, BadInput):
-                    report.complain(instance, BAD_INPUT)
+                    self.report.complain(instance, BAD_INPUT)
                 else:
-                    report.heading(f"{self.name}: {instance.name}")
-                    for remark in instance.remarks:
-                        report.complain(remark, SOLVED)
-                    show = partial(self.show, instance, options, report, numbers)
-                    if result is None:
-                        result = self.solve_here(
-                            instance, options, report, show, workers if in_parallel else None
-                        )
-                    elif not options.json:
-                        consume(map(show, result.solutions))
-                    self.conclude(instance, progress.position(result), result, options, report)
-                progress.advance(instance, result)
-        if len(numbers) > 1:
-            report.heading(f"sum {sum(numbers)}")
+                    self._solve(instance, result)
+                self.number += 1
+        except KeyboardInterrupt:
+            if self.can_go_on and self.number > start:
+                self.report.complain(f"to go on with the next instance, add --after {self.number}", LIMITED)
+            raise
+        if len(self.summands) > 1:
+            self.report.heading(f"sum {sum(self.summands)}")
 
-    def instances_from(self, start: Position, options: Namespace) -> Found:
-        found = self.input.instances(options)
-        for skipped in islice(found, start.instance - 1):
+    def _instances(self) -> Found:
+        found = iter(self.puzzle.input.instances(self.options))
+        for skipped in islice(found, self.number - 1):
             if isinstance(skipped, Instance) and skipped.is_unread:
                 raise UsageError(f"--after needs a --timeout that is long enough to read {skipped.name}")
-        if options.after is not None:
+        if self.options.after is not None:
             if not isinstance(first := next(found, None), Instance):
-                raise UsageError(
-                    f"--after is about instance {start.instance}, but the input has no such instance"
-                )
-            yield replace(first, position=start.within)
+                raise UsageError(f"--after is about instance {self.number}, but there is no such instance")
+            yield replace(first, position=tuple(self.options.after[1:]))
         yield from found
 
-    def plan(self, instance: Instance, options: Namespace) -> Plan:
-        program = nondet(self.program, compiled=(options.engine or self.engine) == "compiled")
-        pruned = self.just_one and wanted(options) == 1
-        search = program(*instance.args, **({"just_one": True} if pruned else {}))
-        by_cost = instance.costed and (pruned or not options.count)
-        strategy = options.strategy or ("best-first" if by_cost else self.strategy)
-        search = ordered(search, strategy, options, pruned)
-        probe = program(*instance.args, just_one=True).best_first() if self.just_one and not pruned else None
-        try:
-            return Plan(search.after(instance.position), strategy, pruned, probe, instance.seconds)
-        except UsageError:
-            raise UsageError(
-                f"--after needs a position whole and unchanged, unlike {options.after}"
-            ) from None
+    def _watched(self, search: Search[Any]) -> Search[Any]:
+        return search.progress(PROGRESS_DELAY) if self.report.is_watched else search
 
-    def solve_here(
-        self,
-        instance: Instance,
-        options: Namespace,
-        report: Report,
-        show: Callable[[Any], None],
-        workers: Callable[[Search[Any]], Search[Any]] | None,
-    ) -> Result:
-        if (known := without_search(instance, options)) is not None:
-            return known
-        plan = self.plan(instance, options)
-        search = plan.search.progress(PROGRESS_DELAY) if report.is_watched else plan.search
-        if workers and plan.can_be_split:
-            search = workers(search)
-        elif workers and options.strategy and not plan.is_depth_first:
-            raise UsageError(
-                f"workers can split one search only under dfs or shuffled, not {options.strategy}"
-            )
-        elif workers:
-            report.complain(
-                f"{instance.name}: this {self.name} search cannot be split, so it runs here", SOLVED
-            )
-        result = carry_out(replace(plan, search=search), options, None if options.json else show)
-        if options.tree is not None and not result.is_interrupted:
-            _save_tree(plan.search, result, options, report)
-        return result
-
-    def spread(
-        self, found: Found, options: Namespace, report: Report, workers: Callable[[Search[Any]], Search[Any]]
-    ) -> Iterator[tuple[Instance | BadInput, Result | None]]:
+    def _spread(self, found: Found) -> Iterator[tuple[Instance | BadInput, Result | None]]:
         """Solve many instances at a time. Which one to solve is just another choice."""
+        puzzle, options = self.puzzle, self.options  # The report must not travel to the workers.
         for batch in chunked(found, SPREAD_AT_ONCE):
             instances = [instance for instance in batch if isinstance(instance, Instance)]
 
             @nondet
             def any_instance(instances: list[Instance] = instances) -> Nondet[Result]:
                 instance = instances[(yield choice(range(len(instances))))]
-                return without_search(instance, options) or carry_out(self.plan(instance, options), options)
+                return without_search(instance, options) or Plan(puzzle, instance, options).carry_out()
 
-            search = workers(any_instance())
-            with (search.progress(PROGRESS_DELAY) if report.is_watched else search).run() as results:
+            with self._watched(self.parallel(any_instance())).run() as results:
                 yield from ((each, next(results) if isinstance(each, Instance) else None) for each in batch)
 
-    def show(
-        self, instance: Instance, options: Namespace, report: Report, numbers: list[Any], solution: Any
-    ) -> None:
-        report.say(drawn := self.draw(solution, *instance.args))
-        if wanted(options) != 1 and (not isinstance(drawn, Text) or "\n" in drawn.plain):
-            report.say("")
-        if self.summed:
-            numbers.append(solution)
+    def _solve(self, instance: Instance, result: Result | None) -> None:
+        """Report on an instance. Search it here, unless a worker has given its result."""
+        self.report.heading(f"{self.puzzle.name}: {instance.name}")
+        consume(map(self.report.complain, instance.remarks))
+        result = result or without_search(instance, self.options) or self._search(instance)
+        if not self.options.json:
+            consume(map(partial(self._show, instance), result.solutions))
+        position = [self.number, *result.position] if self.can_go_on and result.position is not None else None
+        self._conclude(instance, result, position)
+        # Nobody knows how many instances an unread file has, and a position is better advice than a number.
+        if instance.is_unread or (result.is_interrupted and position):
+            self.can_go_on = False
+        if result.is_interrupted:
+            raise KeyboardInterrupt
 
-    def conclude(
-        self,
-        instance: Instance,
-        position: Position | None,
-        result: Result,
-        options: Namespace,
-        report: Report,
-    ) -> None:
+    def _search(self, instance: Instance) -> Result:
+        options, plan = self.options, Plan(self.puzzle, instance, self.options)
+        plain, plan.search = plan.search, self._watched(plan.search)
+        if self.has_workers and plan.strategy in DEPTH_FIRST and not plan.pruned:
+            plan.search = self.parallel(plan.search)
+        elif self.has_workers and options.strategy not in (None, *DEPTH_FIRST):
+            raise UsageError(f"workers can split one search only under dfs or shuffled, not {plan.strategy}")
+        elif self.has_workers:
+            self.report.complain(f"{instance.name}: this search cannot be split, so it runs here")
+        result = plan.carry_out(None if options.json else partial(self._show, instance))
+        if options.tree is not None and not result.is_interrupted:
+            self._save_tree(plain, min(result.stats.nodes, MAX_TREE))
+        return result
+
+    def _show(self, instance: Instance, solution: Any) -> None:
+        self.report.say(drawn := self.puzzle.draw(solution, *instance.args))
+        if wanted(self.options) != 1 and (not isinstance(drawn, Text) or "\n" in drawn.plain):
+            self.report.say("")
+        if self.puzzle.summed:
+            self.summands.append(solution)
+
+    def _conclude(self, instance: Instance, result: Result, position: list[int] | None) -> None:
+        options, report, name, stats = self.options, self.report, instance.name, result.stats
         report.json(
-            {
-                "puzzle": self.name,
-                "instance": instance.name,
-                "count": result.count,
-                "complete": result.complete,
-                "solutions": list(map(self.encode, result.solutions)) if self.encode else result.solutions,
-                "stats": asdict(result.stats),
-                "position": position and position.numbers(),
-            }
+            puzzle=self.puzzle.name,
+            instance=name,
+            count=result.count,
+            complete=result.complete,
+            solutions=list(map(self.puzzle.encode, result.solutions)),
+            stats=asdict(stats),
+            position=position,
         )
         tally = f"{result.count} solution{'s' * (result.count != 1)}"
         if result.limit:
-            report.complain(f"{instance.name}: stopped with {tally}: {result.limit}", LIMITED)
-            if position is not None:
-                report.complain(f"{instance.name}: to get the rest, add --after {position}", LIMITED)
+            report.complain(f"{name}: stopped with {tally}: {result.limit}", LIMITED)
+            if position:
+                report.complain(f"{name}: to get the rest, add --after {','.join(map(str, position))}")
         elif instance.impossible:
-            report.complain(f"{instance.name}: no solution: {instance.impossible}", UNSOLVED)
+            report.complain(f"{name}: no solution: {instance.impossible}", UNSOLVED)
         elif not result.count and not instance.position:
             report.worsen(UNSOLVED)
         if options.count or options.all:
@@ -187,58 +140,21 @@ class Puzzle:
         elif result.complete and not result.count:
             report.say("no further solution" if instance.position else "no solution")
         if options.stats:
-            stats = result.stats
             report.say(
                 f"{stats.nodes:,} nodes, {stats.failures:,} failures, depth {stats.depth:,}, "
                 f"{stats.replayed:,} choices replayed, {stats.seconds:.3f} seconds"
             )
 
-
-class _Progress:
-    """Numbers the instances. After a Ctrl-C that no search's position covers, it says which one comes next."""
-
-    def __init__(self, first: int, report: Report) -> None:
-        self.number, self._first, self._report = first, first, report
-        self._has_told = False
-        self._has_lost_count = False  # Nobody knows how many instances an unread file has.
-
-    def __enter__(self) -> Self:
-        return self
-
-    def position(self, result: Result) -> Position | None:
-        return (
-            None
-            if result.position is None or self._has_lost_count
-            else Position(self.number, result.position)
-        )
-
-    def advance(self, instance: Instance | BadInput, result: Result | None) -> None:
-        self._has_lost_count |= isinstance(instance, Instance) and instance.is_unread
-        if result is not None and result.is_interrupted:
-            self._has_told = result.position is not None
-            raise KeyboardInterrupt
-        self.number += 1
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if (
-            kind is KeyboardInterrupt
-            and self.number > self._first
-            and not (self._has_told or self._has_lost_count)
-        ):
-            self._report.complain(f"to go on with the next instance, add --after {self.number}", LIMITED)
-
-
-def _save_tree(search: Search[Any], result: Result, options: Namespace, report: Report) -> None:
-    """Search as far again, this time watching. Trees after the first get a number in their name."""
-    tree = search.tree(min(result.stats.nodes, MAX_TREE))
-    if options.tree == "-":
-        print(tree, file=sys.stderr if options.json else sys.stdout)
-        return
-    report.trees += 1
-    path = Path(options.tree)
-    try:
-        tree.save(path if report.trees == 1 else path.with_stem(f"{path.stem}-{report.trees}"))
-    except (OSError, ValueError) as error:
-        report.complain(
-            f"{options.tree}: cannot save the tree: {getattr(error, 'strerror', error)}", BAD_INPUT
-        )
+    def _save_tree(self, search: Search[Any], nodes: int) -> None:
+        """Search as far again, this time watching. Trees after the first get a number in their name."""
+        tree, name = search.tree(nodes), self.options.tree
+        if name == "-":
+            return print(tree, file=sys.stderr if self.options.json else sys.stdout)
+        self.report.trees += 1
+        path, number = Path(name), self.report.trees
+        try:
+            tree.save(path if number == 1 else path.with_stem(f"{path.stem}-{number}"))
+        except (OSError, ValueError) as error:
+            self.report.complain(
+                f"{name}: cannot save the tree: {getattr(error, 'strerror', error)}", BAD_INPUT
+            )

@@ -39,9 +39,7 @@ def read(lines: list[Line], no_hints: bool = False) -> Found:
     def instance(parse: Callable[[list[Line]], Board], block: list[Line], name: str) -> Instance:
         rows, columns, fleet, hints = parse(block)
         if not (0 < len(rows) <= MAX_SIDE and 0 < len(columns) <= MAX_SIDE):
-            raise block[0].bad(
-                f"the board is {len(rows)} by {len(columns)}, and a side may be from 1 to {MAX_SIDE}"
-            )
+            raise block[0].bad(f"the board is {len(rows)} by {len(columns)}, and a side is 1 to {MAX_SIDE}")
         hints = tuple(hint for hint in hints if hint[1] and not no_hints)
         board = Board(rows, columns, tuple(sorted(fleet, reverse=True)), hints)
         return Instance(name, (board,), _impossible(board))
@@ -180,9 +178,7 @@ def _csplib(lines: list[Line]) -> Board:
     rows, columns = tallies("row"), tallies("column")
     stated = re.findall(r"\d+", lines[0].text) if _is_csplib_start(lines[0]) else []
     if stated and sorted(stated) != sorted(map(str, (len(rows), len(columns)))):
-        raise lines[0].bad(
-            f"the board is {' by '.join(stated)}, but its tallies are {len(rows)} by {len(columns)}"
-        )
+        raise lines[0].bad(f"the tallies are for {len(rows)} by {len(columns)}, not {' by '.join(stated)}")
     fleet = [n for line in starting("placeship") for n in _lengths(line, "".join(line.text.split()[1:2]))]
     hints = [_csplib_hint(line, len(rows), len(columns)) for line in starting("hint")]
     return Board(rows, columns, tuple(fleet) or STANDARD_FLEET, tuple(hints))
@@ -219,12 +215,9 @@ def _minizinc(lines: list[Line]) -> Board:
             raise where[sums].bad(f"{sums} has {len(values[sums])} numbers, which is not the {size}")
     codes = values.get("hint", ())
     if "hint" in values and (len(codes) != len(rows) * len(columns) or max(codes, default=0) >= len(CODES)):
-        raise where["hint"].bad(
-            f"hint must have {len(rows)} rows of {len(columns)} numbers, each from 0 to 7"
-        )
+        raise where["hint"].bad(f"hint must have {len(rows)} rows of {len(columns)} numbers from 0 to 7")
     if sum(values["ship"]) > MAX_SIDE**2:
         raise where["ship"].bad("there are more ships than any board can hold")
     fleet = tuple(length for length, count in enumerate(values["ship"], 1) for _ in range(count))
-    return Board(
-        rows, columns, fleet, tuple((divmod(at, len(columns)), CODES[n]) for at, n in enumerate(codes))
-    )
+    hints = tuple((divmod(at, len(columns)), CODES[code]) for at, code in enumerate(codes))
+    return Board(rows, columns, fleet, hints)

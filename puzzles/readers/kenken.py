@@ -14,6 +14,7 @@ OPERATORS = {sign: signs[0] for signs in ("+", "-−–", "*×x·", "/÷", "=") 
 EXAMPLE = "2- a1 b1; 8x a2 a3 b3; 4+ a4 b4; 7+ b2 c2 c1; 1- c3 d3; 2/ c4 d4; 3- d1 d2"
 
 _KEEN = re.compile(r"(?:\S*#)?(\d+)[a-z]*:([_a-z\d]*),(\S*)")
+_KEEN_OPERATORS = {"a": "+", "m": "*", "s": "-", "d": "/"}
 _CAGE = re.compile(r"(\d+)[\s,]*([^\w\s,:]|x|)[\s,:]*((?:[a-z]\d+[\s,]*)+)")
 
 
@@ -35,18 +36,13 @@ def read(lines: list[Line]) -> Found:
             yield attempt(_from_keen, line)
         else:
             puzzle += cages
-        if len(puzzle) > 1000:
-            raise line.bad("too many cages for one puzzle: part puzzles with blank lines")
     if puzzle:
         yield attempt(_from_cages, puzzle)
 
 
 def _is_title(line: Line) -> bool:
-    return not re.match(r"\d+\s*\S?\s*[a-z]\d+\b.*;", line.text) and (
-        bool(re.search(r"[^\W\d_]{3}|^no\b", line.text) and not re.search(r"\b[a-i]\d\b", line.text))
-        or bool(re.fullmatch(r"(\d) ?[x×] ?\1", line.text))
-        or line.is_date()
-    )
+    has_word = re.search(r"[^\W\d_]{3}|^no\b", line.text) and not re.search(r"\b[a-i]\d\b", line.text)
+    return bool(has_word or re.fullmatch(r"(\d) ?[x×] ?\1", line.text)) or line.is_date()
 
 
 def _cell_names(cages: list[tuple[Line, str]]) -> set[str]:
@@ -84,7 +80,7 @@ def _instance(line: Line, side: int, cages: list[Cage]) -> Instance:
 
 def _from_cages(texts: list[tuple[Line, str]]) -> Instance:
     cages = []
-    owners: dict[Cell, Line] = {}
+    owners: dict[Cell, int] = {}
     for line, text in texts:
         if not (found := _CAGE.fullmatch(text)) or found[2] not in OPERATORS:
             raise line.bad(f"{quote(text)} is not a cage: a target, an operator and cells, as in 12x A1 A2")
@@ -94,10 +90,8 @@ def _from_cages(texts: list[tuple[Line, str]]) -> Instance:
             if not (cell[0] < 9 and 0 <= cell[1] < 9):
                 raise line.bad(f"there is no cell {_name(cell)}: cells go from A1 to I9")
             if cell in owners:
-                raise line.bad(
-                    f"the cell {_name(cell)} is in two cages, here and on line {owners[cell].number}"
-                )
-            owners[cell] = line
+                raise line.bad(f"the cell {_name(cell)} is in two cages, here and on line {owners[cell]}")
+            owners[cell] = line.number
         cages.append(_cage(line, whole(line, found[1], "a target"), OPERATORS[found[2]], cells))
     first, side = texts[0][0], 1 + max(map(max, owners))
     _check_side(first, side)
@@ -124,9 +118,8 @@ def _from_keen(line: Line) -> Instance:
     clues = re.findall(r"([amsd])(\d+)", found[3])
     if not re.fullmatch(r"([amsd]\d+)*", found[3]) or len(clues) != len(shapes):
         raise line.bad(f"the walls make {len(shapes)} cages. Each needs a clue: a, m, s or d, and a number")
-    operators = dict(zip("amsd", "+*-/", strict=True))
     cages = [
-        _cage(line, whole(line, target, "a target"), operators[letter], cells)
+        _cage(line, whole(line, target, "a target"), _KEEN_OPERATORS[letter], cells)
         for (letter, target), cells in zip(clues, shapes, strict=True)
     ]
     return _instance(line, side, cages)

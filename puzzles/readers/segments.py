@@ -32,9 +32,7 @@ def _display(line: Line) -> Instance:
         raise line.bad("expected ten patterns, one bar (|) and four patterns")
     patterns, output = halves
     if (len(patterns), len(output)) != (10, 4):
-        raise line.bad(
-            f"expected 10 patterns before the bar and 4 after, not {len(patterns)} and {len(output)}"
-        )
+        raise line.bad(f"expected 10 patterns, a bar and 4 more, not {len(patterns)} and {len(output)}")
     for pattern in patterns + output:
         if not set(pattern) <= set(SEGMENTS) or len(set(pattern)) < len(pattern):
             raise line.bad(f"the pattern {quote(pattern)} must consist of different letters from a to g")

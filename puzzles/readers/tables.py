@@ -7,11 +7,13 @@ wanted columns. That settles the delimiter too, and what stands above the header
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
+
+from more_itertools import partition
 
 from puzzles.readers.text import BadInput, Line, quote
 
@@ -45,22 +47,25 @@ class Table(NamedTuple):
     doubtful: list[Line]  # the comments that could be rows
 
 
+def _fields(texts: Iterable[str], delimiter: str, strict: bool = False) -> list[str]:
+    """Read one record. The csv module takes no more lines than that needs."""
+    return next(csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=strict))
+
+
 def split(line: Line, delimiter: str) -> list[str]:
-    return [
-        field.strip() for field in next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True))
-    ]
+    return [field.strip() for field in _fields([line.text], delimiter)]
 
 
 def _records(lines: Sequence[Line], delimiter: str) -> Iterator[Record]:
     """Give each record that is not empty or a rule. A comment is a record of one line, whatever quotes it has."""
     rest = iter(lines)
     for line in rest:
-        fields = next(csv.reader([line.text + "\n"], delimiter=delimiter, skipinitialspace=True))
+        fields = _fields([line.text + "\n"], delimiter)
         if fields and fields[-1].endswith("\n") and not line.is_comment():
             # A stray quotation mark would swallow rows, so a field that goes on must be quoted strictly.
             texts = (each.text.rstrip(" ") + "\n" for each in chain([line], rest))
             try:
-                fields = next(csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True))
+                fields = _fields(texts, delimiter, strict=True)
             except csv.Error:
                 raise line.bad("a quotation mark opens a field here, and none closes it") from None
         if "".join(fields).strip("-: \t"):
@@ -69,7 +74,8 @@ def _records(lines: Sequence[Line], delimiter: str) -> Iterator[Record]:
 
 def read_table(lines: Sequence[Line], required: Columns, optional: Columns) -> Table:
     """Find the header, and return the rows under it by column name."""
-    line, written, delimiter = _header(lines, required)
+    line, fields, delimiter = _header(lines, required)
+    written = list(map(_column_name, fields))
     names = written.copy()
     for column, synonyms in {**required, **optional}.items():
         found = [name for name in written if name == column] or [name for name in written if name in synonyms]
@@ -97,18 +103,14 @@ def _top(lines: Sequence[Line]) -> Iterator[Record]:
 
 def _header(lines: Sequence[Line], required: Columns) -> Record:
     def fit(record: Record) -> tuple[int, int, int]:
-        names = set(record.fields)
+        names = set(map(_column_name, record.fields))
         named = sum(not names.isdisjoint([column, *synonyms]) for column, synonyms in required.items())
         return named, len(names.intersection(required)), -record.line.number
 
     top = [record for record in _top(lines) if not record.line.text.startswith("# ")]
-    best = max(
-        (each._replace(fields=list(map(_column_name, each.fields))) for each in top), key=fit, default=None
-    )
-    if best is None or not fit(best)[0]:
-        first = top[0].line if top else lines[0]
-        raise first.bad(f"there is no header line with the columns {','.join(required)}")
-    return best
+    if top and fit(best := max(top, key=fit))[0]:
+        return best
+    raise (top[0].line if top else lines[0]).bad(f"there is no header with the columns {','.join(required)}")
 
 
 def _column_name(field: str) -> str:
@@ -119,16 +121,14 @@ def _column_name(field: str) -> str:
 def _without_comments(records: list[Record], width: int) -> tuple[list[Record], list[Line]]:
     """Return the rows, and the comments that could be rows too."""
     known = {field for record in records if not record.line.is_comment() for field in record.fields}
-    rows, doubtful = [], []
-    for record in records:
-        # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
-        if (first := record.fields[0]) in known:
-            rows.append(record)
-        elif (
-            len(record.fields) == width and re.match(r"[#%/]+\w", first) and first.lstrip("#%/") not in known
-        ):
-            doubtful.append(record.line)
-    return rows, doubtful
+    # A name such as "#1 Dock" starts a row, not a comment, if other rows have it too.
+    comments, rows = partition(lambda record: record.fields[0] in known, records)
+    doubtful = [
+        line
+        for line, (first, *others), _ in comments
+        if len(others) == width - 1 and re.match(r"[#%/]+\w", first) and first.lstrip("#%/") not in known
+    ]
+    return list(rows), doubtful
 
 
 def _row(record: Record, names: list[str], required: Columns) -> dict[str, str]:
@@ -143,18 +143,18 @@ def _row(record: Record, names: list[str], required: Columns) -> dict[str, str]:
 
 
 def numbers(table: Table, column: str) -> Iterator[Decimal]:
-    """Read a column of numbers, 0 or more. The column as a whole must settle what `1,234` means."""
+    """Read a column of numbers, 0 or more, unless it is empty. The column as a whole must settle what `1,234` means."""
+    if not any(row.get(column) for _, row in table.rows):
+        return
     cells = [(line, row[column], _readings(line, row[column], column)) for line, row in table.rows]
     if len({sign for _, text, _ in cells for sign in text if sign in _CURRENCIES}) > 1:
         raise cells[0][0].bad(f"the {column}s are in more than one currency")
     settled = {point for *_, readings in cells if len(readings) == 1 for point in readings}
     for line, text, readings in cells:
         points = settled or ("." if table.header.delimiter == "," and "," not in text else ".,")
-        low, *others = sorted({readings[point] for point in points if point in readings})
-        if others:
-            raise line.bad(
-                f"the {column} {quote(text)} could be {low} or {others[0]}. Write {low}0 or {others[0]}"
-            )
+        values = [readings[point] for point in points if point in readings]
+        if (low := min(values)) != (high := max(values)):
+            raise line.bad(f"the {column} {quote(text)} could be {low} or {high}. Write {low}0 or {high}")
         yield low
 
 

@@ -7,10 +7,10 @@ and the fences of a forum post are dealt with here, so that no reader meets them
 
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
+from unicodedata import normalize
 
 import chardet
 
@@ -94,13 +94,9 @@ def whole(line: Line, text: str, what: str) -> int:
     return int(text.partition(".")[0])
 
 
-def source_name(path: str) -> str:
-    return "<stdin>" if path == "-" else path
-
-
 def read_lines(path: str) -> list[Line]:
     """Return the lines of a file, or of standard input for `-`."""
-    name = source_name(path)
+    name = "<stdin>" if path == "-" else path
     try:
         if path != "-":
             with open(path, "rb") as file:
@@ -120,9 +116,7 @@ def read_lines(path: str) -> list[Line]:
 def _decode(name: str, data: bytes) -> str:
     encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise BadInput(
-            f"{name}:1: this is not a text file in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8"
-        )
+        raise BadInput(f"{name}:1: this is not a text file. Save it as text or CSV, in UTF-8")
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -131,11 +125,9 @@ def _decode(name: str, data: bytes) -> str:
 
 
 def split_lines(name: str, text: str) -> list[Line]:
-    parts = _LINE_END.split(unicodedata.normalize("NFC", text.translate(_INVISIBLE)))
-    lines = [
-        Line(name, number, "" if _FENCE.fullmatch(part) else part) for number, part in enumerate(parts, 1)
-    ]
-    for line in lines:
-        if len(line.text) > MAX_LINE_LENGTH:
-            raise line.bad(f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+    lines = []
+    for number, part in enumerate(_LINE_END.split(normalize("NFC", text.translate(_INVISIBLE))), 1):
+        if len(part) > MAX_LINE_LENGTH:
+            raise BadInput(f"{name}:{number}: the line is longer than {MAX_LINE_LENGTH:,} characters")
+        lines.append(Line(name, number, "" if _FENCE.fullmatch(part) else part))
     return lines

@@ -36,10 +36,7 @@ def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
         raise table.header.line.bad("there are no links below the header")
     places, remarks = _places(table), list(_left_out(table))
     try:
-        column = _cost_column(table, remarks)
-        costs: list[Any] = (
-            list(numbers(table, column)) if any(row.get(column) for _, row in table.rows) else []
-        )
+        costs: list[Any] = list(numbers(table, _cost_column(table, remarks)))
     except BadInput as doubt:
         # A table of modes is of use without costs, so a column that is plainly no price may hold anything.
         if "mode" not in table.header.fields or any(map(_PRICE.fullmatch, table.header.fields)):
@@ -49,10 +46,8 @@ def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
         Link(row["from"], row["to"], row.get("mode", ""), costs[n] if costs else 0)
         for n, (_, row) in enumerate(table.rows)
     )
-    start, goal = (
-        _find(file, places, "--from", start, "valmont"),
-        _find(file, places, "--to", goal, "auckland"),
-    )
+    start = _find(file, places, "--from", start, "valmont")
+    goal = _find(file, places, "--to", goal, "auckland")
     arguments = Network(links, goal), start, goal
     yield Instance(f"{file} ({start} to {goal})", arguments, costed=bool(costs), remarks=tuple(remarks))
 
@@ -63,9 +58,7 @@ def _places(table: Table) -> dict[str, str]:
     for line, row in table.rows:
         for place in row["from"], row["to"]:
             if (other := places.setdefault(_gist(place), place)) != place:
-                raise line.bad(
-                    f"is {place!r} the same place as {other!r}? Spell them alike, or tell them apart"
-                )
+                raise line.bad(f"is {place!r} the same place as {other!r}? Spell them alike, or apart")
     return places
 
 
@@ -93,9 +86,7 @@ def _cost_column(table: Table, remarks: list[str]) -> str:
         likeliest = min(rivals, key=lambda name: bool(_TIME_OF_DAY.fullmatch(name)))
         raise header.bad(f"is the column {likeliest!r} the cost? Call it 'cost', or remove it")
     if rivals:
-        remarks.append(
-            f"{header.where}: the cost is {names[0]!r}. To use {rivals[0]!r} instead, call that 'cost'"
-        )
+        remarks.append(f"{header.where}: the cost is {names[0]!r}. To use {rivals[0]!r}, call that 'cost'")
     return names[0] if names else "cost"
 
 

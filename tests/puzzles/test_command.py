@@ -8,7 +8,7 @@ import time
 import pytest
 
 from nondet.domains import Model
-from puzzles.command import inputs
+from puzzles.command import inputs, signals
 from puzzles.command.kinds import KINDS
 
 
@@ -128,16 +128,24 @@ def test_ends_without_a_traceback(end, command):
         assert printed[-1] == f"at least {len(printed) - 1} solution{'s' * (len(printed) != 2)}"
 
 
-@pytest.mark.parametrize("flags", [[], ["--strategy", "shuffled"], ["--workers", 2]])
-def test_a_timeout_gives_a_position(command, flags):
-    first = command("queens", "--size", 9, "--count", "--json", "--timeout", 0.02, *flags)
+@pytest.mark.parametrize("flags", [[], ["--workers", 2]])
+def test_a_timeout_gives_a_position(command, monkeypatch, flags):
+    monkeypatch.setattr(signals, "LEAST_SECONDS", 600)
+    first = command("binary", "--size", 60, "--count", "--json", "--timeout", 0.05, *flags)
     [stopped] = first.lines
     assert first.status == 3
     assert f"--after {','.join(map(str, stopped['position']))}" in first.err
+    [bits] = command("binary", "--size", 60, "--json", "--after", stopped["position"]).firsts
+    assert int("".join(map(str, bits)), 2) == stopped["count"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--strategy", "shuffled"], ["--workers", 2]])
+def test_a_position_gives_the_rest_under_another_engine(command, flags):
+    [stopped] = command("queens", "--count", "--limit", 30, "--json", *flags).lines
     [rest] = command(
-        "queens", "--size", 9, "--count", "--json", "--after", stopped["position"], "--engine", "compiled"
+        "queens", "--count", "--json", "--after", stopped["position"], "--engine", "compiled"
     ).lines
-    assert (stopped["count"] + rest["count"], rest["complete"], rest["position"]) == (352, True, None)
+    assert (stopped["count"], rest["count"], rest["complete"], rest["position"]) == (30, 62, True, None)
 
 
 def test_after_goes_on_with_the_later_instances(command):
@@ -184,8 +192,10 @@ needs_alarm = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there
 
 
 def endless(*arguments, **keywords):
-    for _ in range(3000):
-        time.sleep(0.01)
+    """Stand for work that outlasts the timeout, by ringing the timer that has been set."""
+    assert 0 < signal.getitimer(signal.ITIMER_REAL)[0] <= 600
+    signal.setitimer(signal.ITIMER_REAL, 0.001)
+    time.sleep(60)
     pytest.fail("the timeout did not end this")
 
 
@@ -194,16 +204,16 @@ def test_the_timeout_covers_reading(command, monkeypatch, tmp_path):
     (tmp_path / "grid.txt").write_text("." * 16)
     read_lines = inputs.read_lines
     monkeypatch.setattr(inputs, "read_lines", lambda path: endless() if path == "-" else read_lines(path))
-    result = command("sudoku", "-", tmp_path / "grid.txt", "--timeout", 1, "--json")
+    result = command("sudoku", "-", tmp_path / "grid.txt", "--timeout", 600, "--json")
     assert (result.status, [line["count"] for line in result.lines]) == (3, [0, 1])
-    assert "no more time after 1 s, while reading" in result.err
+    assert "no more time after 600 s, while reading" in result.err
     assert result.lines[1]["position"] is None
 
 
 @needs_alarm
 def test_the_timeout_covers_building_the_model(command, monkeypatch):
     monkeypatch.setattr(Model, "all_different", endless)
-    result = command("sudoku", "--timeout", 1, "--count")
+    result = command("sudoku", "--timeout", 600, "--count")
     assert (result.status, result.out.splitlines()[-1]) == (3, "at least 0 solutions")
 
 

@@ -221,7 +221,7 @@ def test_a_goal_that_cannot_be_reached_is_not_sought_route_by_route(command, fla
     picture = "S.......\n" + "........\n" * 7 + "########\n.......G"
     links = "\n".join(["from,to", "far,p0", *(f"p{a},p{b}" for a in range(25) for b in range(25))])
     for arguments, content in (["maze"], picture), (["travel", "--from", "p0", "--to", "far"], links):
-        [line] = command(*arguments, "-", flag, "--json", "--timeout", 20, stdin=content).lines
+        [line] = command(*arguments, "-", flag, "--json", "--timeout", 600, stdin=content).lines
         assert (line["count"], line["complete"], line["stats"]["nodes"] < 1000) == (0, True, True)
 
 

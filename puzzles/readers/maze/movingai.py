@@ -35,20 +35,14 @@ def grid_of(lines: list[Line]) -> Grid:
         if len(line.text) != width:
             raise line.bad(f"this row has {len(line.text)} cells, but the width is {width}")
         if stray := re.search(r"[^.GSW@OT]", line.text):
-            raise line.bad(
-                f"{stray[0]!r} in column {stray.start() + 1} is not ground (. G), swamp (S), "
-                "water (W) or blocked (@ O T)"
-            )
+            raise line.bad(f"{stray[0]!r} in column {stray.start() + 1} is not one of . G S W @ O T")
     if len(body) != height:
         raise data[-1].bad(f"the map has {len(body)} rows, but its height is {height}")
     return Grid(tuple(line.text.translate(_SQUARES) for line in body), diagonal=True, water=_WATER)
 
 
 def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
-    rows = [(line, _fields(line)) for line in lines if not line.is_comment()]
-    rows = [
-        (line, fields) for line, fields in rows if fields[0].isdigit() or sum(map(str.isdigit, fields)) > 3
-    ]
+    rows = [(line, fields) for line in lines if not line.is_comment() and _is_query(fields := _fields(line))]
     if not rows:
         raise lines[0].bad("there are no queries here")
     maps = {PureWindowsPath(fields[1]).name for _, fields in rows if len(fields) > 1}
@@ -59,9 +53,7 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
             raise line.bad("expected bucket, map, width, height, start x, start y, goal x, goal y and length")
         if wanted in maps and PureWindowsPath(fields[1]).name != wanted:
             raise line.bad(f"this query is for the map {quote(fields[1])}")
-        width, height, x, y, goal_x, goal_y = (
-            whole(line, text, "a size or position") for text in fields[2:8]
-        )
+        width, height, x, y, goal_x, goal_y = (whole(line, text, "a size, x or y") for text in fields[2:8])
         if (height, width) != (len(grid.rows), len(grid.rows[0]) if grid.rows else 0):
             raise line.bad(f"this query is for a map {width} wide and {height} high, which {map_file} is not")
         for what, row, column in (("start", y, x), ("goal", goal_y, goal_x)):
@@ -70,6 +62,10 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
         return Instance(line.where, (grid, (y, x), ((goal_y, goal_x),)), costed=True)
 
     return (attempt(query, line, fields) for line, fields in rows)
+
+
+def _is_query(fields: list[str]) -> bool:
+    return fields[0].isdigit() or sum(map(str.isdigit, fields)) > 3
 
 
 def _fields(line: Line) -> list[str]:

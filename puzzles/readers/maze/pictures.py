@@ -30,9 +30,7 @@ def read(lines: list[Line]) -> Found:
     blocks = list(split_at(kept, lambda line: not line.text or line in text))
     blocks = [block for block in blocks if any(line.text.strip() for line in block)]
     if not blocks:
-        raise lines[0].bad(
-            "there is no maze here: draw one with # for walls, S for the start and G for the goal"
-        )
+        raise lines[0].bad("there is no maze here: draw walls as #, the start as S and the goal as G")
     with_start = [block for block in blocks if _has(block, _STARTS)]
     if len(blocks) > 1 and (len(with_start) > 1 or any(len(b) > 1 and _has(b, _GOALS) for b in with_start)):
         yield from (attempt(_picture, block[0].where, block) for block in blocks)

@@ -14,6 +14,7 @@ from puzzles.readers.text import Line
 WALLS = "#Xx"
 _DELIMITED = re.compile(r" *[^,;\t]? *(?P<delimiter>[,;\t])(?: *[^,;\t ]? *(?P=delimiter))*+ *[^,;\t ]? *")
 _TOUCHING = re.compile(r"\S\S")
+_SPACED = re.compile(r"\s*\S(?:\s+\S){2,}\s*")
 _WALL_WITH_GAPS = re.compile(r"\s*[#Xx](?: {1,3}[#Xx]){2,}\s*")
 _ADVICE = "Draw each open cell as a dot, and put a space between all cells or none"
 
@@ -24,11 +25,7 @@ def closed_up(lines: list[Line]) -> list[Line]:
     if all(_DELIMITED.fullmatch(line.text) for line in drawn):
         return [_joined(line, re.split("[,;\t]", line.text)) for line in lines if line.text.strip(" ")]
     left, pitch = _indent(drawn), _pitch(drawn)
-    spaced = [
-        line
-        for line in drawn
-        if not _TOUCHING.search(line.text) and (pitch > 1 or len(line.text.split()) > 2)
-    ]
+    spaced = [line for line in drawn if pitch > 1 or _SPACED.fullmatch(line.text)]
     has_dots = 2 * len(spaced) >= len(drawn) and any("." in line.text for line in spaced)
     edges = sum(bool(_WALL_WITH_GAPS.fullmatch(line.text)) for line in (drawn[0], drawn[-1]))
     has_sides = all(line.text.strip()[0] in WALLS and line.text.strip()[-1] in WALLS for line in drawn)

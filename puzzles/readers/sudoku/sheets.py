@@ -14,9 +14,8 @@ def trimmed(rows: list[Row]) -> list[Row]:
     if not rows or not rows[0].delimiter:
         return rows
     width = max(len(row.cells) for row in rows)
-    if (
-        rows[0].delimiter == "\t"
-    ):  # Editors take the tabs off the end of a line, and with them its last blank cells.
+    # Editors take the tabs off the end of a line, and with them its last blank cells.
+    if rows[0].delimiter == "\t":
         rows = [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
     top, left = rows[0].cells, [row.cells[0] for row in rows]
     if len(rows) == width and not top[0] and counts_up(top[1:]) and counts_up(left[1:]):
@@ -32,10 +31,8 @@ def _without_margins(rows: list[Row], width: int) -> list[Row]:
     # A square of side 10 or 12 with no number above 9 is a usual grid with a margin.
     is_usual = width <= 12 and set(filled.values()) <= set("123456789")
     for side in [9] * is_usual + sorted(SIDES, reverse=True) if filled else ():
-        down, across = (
-            _ways({r for r, _ in filled}, len(rows), side),
-            _ways({c for _, c in filled}, width, side),
-        )
+        down = _ways({r for r, _ in filled}, len(rows), side)
+        across = _ways({c for _, c in filled}, width, side)
         if ways := [(kept, columns) for kept, columns in product(down, across) if len(columns) == side]:
             if len(ways) > 1 and len(rows) == width:  # The margin is then as high as it is wide.
                 ways = [(kept, columns) for kept, columns in ways if kept == columns][-1:]
