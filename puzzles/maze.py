@@ -44,12 +44,6 @@ class Grid:
     def _water(self) -> list[str]:
         return _fenced(["".join([s if s == self.water else "#" for s in row]) for row in self.rows])
 
-    @cached_property
-    def moves(self) -> dict[Cell, tuple[Cell, ...]]:
-        """The neighbours of every open cell."""
-        free = ((r, c) for r, row in enumerate(self.rows) for c, square in enumerate(row) if square != "#")
-        return {cell: tuple(self.neighbours(cell)) for cell in free}
-
     def distance(self, cell: Cell, goals: tuple[Cell, ...]) -> float:
         """Return how far the nearest goal would be, if nothing stood in the way."""
         least, saved = inf, 2 - DIAGONAL if self.diagonal else 0

@@ -110,12 +110,16 @@ def _pictures(lines: list[Line]) -> Iterator[tuple[list[Line], str]]:
         data = [line for line in data if not re.fullmatch(r"# ?\d+", line.text)]  # a number, not a narrow row
     boards = list(split_after(data, lambda line: _role(line) == "tallies"))
     for board, after in zip(boards, [*boards[1:], []], strict=False):
-        # A fleet between two boards goes with the one above only if it follows that at once.
-        follows = board and after and (len(after) == 1 or after[0].number == board[-1].number + 1)
-        if follows and _role(after[0]) == "fleet" and "fleet" not in map(_role, board):
+        if board and after and _takes_fleet(board, after):
             board.append(after.pop(0))
         if board:
             yield board, next((line for line in board if _role(line) == "row"), board[0]).where
+
+
+def _takes_fleet(board: list[Line], after: list[Line]) -> bool:
+    """A fleet between two boards goes with the one above only if it follows that at once."""
+    follows = len(after) == 1 or after[0].number == board[-1].number + 1
+    return follows and _role(after[0]) == "fleet" and "fleet" not in map(_role, board)
 
 
 def _picture(lines: list[Line]) -> Board:

@@ -42,7 +42,7 @@ class Record(NamedTuple):
 class Table(NamedTuple):
     """The rows of a delimited file, each by its columns' names."""
 
-    header: Record
+    header: Record  # its names, before any synonym was replaced
     rows: list[tuple[Line, dict[str, str]]]
     doubtful: list[Line]  # the comments that could be rows
 
@@ -90,7 +90,7 @@ def read_table(lines: Sequence[Line], required: Columns, optional: Columns) -> T
     records = [each for each in records if not all(map(str.__eq__, map(_column_name, each.fields), written))]
     records, doubtful = _without_comments(records, len(names))
     rows = [(record.line, _row(record, names, required)) for record in records]
-    return Table(Record(line, names, delimiter), rows, doubtful)
+    return Table(Record(line, written, delimiter), rows, doubtful)
 
 
 def _top(lines: Sequence[Line]) -> Iterator[Record]:

@@ -39,7 +39,8 @@ def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
         costs: list[Any] = list(numbers(table, _cost_column(table, remarks)))
     except BadInput as doubt:
         # A table of modes is of use without costs, so a column that is plainly no price may hold anything.
-        if "mode" not in table.header.fields or any(map(_PRICE.fullmatch, table.header.fields)):
+        written = set(table.header.fields)
+        if not {"from", "to", "mode"} <= written or any(map(_PRICE.fullmatch, written)):
             raise
         costs, remarks = [], [*remarks, f"{doubt}. The routes are not ordered by cost"]
     links = dict.fromkeys(

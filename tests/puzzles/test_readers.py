@@ -112,6 +112,8 @@ def test_good_instances_beside_a_bad_one(command):
         ("# My maze\n\n  #####\n  #S#G#  \n  # # #\n  #   #\n  #####\n", [6]),
         ("S#G\n # \n   \n", [6]),
         ("# 5x5\n```\n#####\n#S..#\n###.# // a gap\n# the lower half\n#G..# # the goal\n#####\n```", [6]),
+        ("S . . . . // the top\n# # # # . % a wall\nG . . . .", [10]),
+        ("#,#,#,# # the top\n#,S, ,#\n#,#,G,#", [2]),
         ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
         ("Maze1\nS...G\nMaze2\nS.G..", [4, 2]),
         ("#####\n#A B#\n#####", [2]),

@@ -20,7 +20,7 @@ _GOALS = {letter for legend in LEGENDS for letter in legend.goals}
 _SQUARES = str.maketrans(dict.fromkeys([*_STARTS, *_GOALS, " "], ".") | dict.fromkeys(WALLS, "#"))
 _WORDLESS_COMMENT = re.compile(r"\s*(//|%|# ?\d[\dx ]*$)")
 _WALLED_ROW = re.compile(r"\s*[#X]\S.*[#X]\s*")
-_LAST_COMMENT = re.compile(r"(?<=\S\S)\s+(//|%|# )[^#%]*\w[^#%]*$")
+_LAST_COMMENT = re.compile(r"(?<=\S)\s+(//|%|#(?= \w))[^#%]*\w[^#%]*$")
 
 
 def read(lines: list[Line]) -> Found:
@@ -31,12 +31,18 @@ def read(lines: list[Line]) -> Found:
     blocks = [block for block in blocks if any(line.text.strip() for line in block)]
     if not blocks:
         raise lines[0].bad("there is no maze here: draw walls as #, the start as S and the goal as G")
-    with_start = [block for block in blocks if _has(block, _STARTS)]
-    if len(blocks) > 1 and (len(with_start) > 1 or any(len(b) > 1 and _has(b, _GOALS) for b in with_start)):
+    if _are_several(blocks):
         yield from (attempt(_picture, block[0].where, block) for block in blocks)
     else:  # A title between rows is a row with a slip in it, and is reported as one.
         first, last = blocks[0][0].number, blocks[-1][-1].number
         yield _picture(lines[0].file, [line for line in kept if line.text and first <= line.number <= last])
+
+
+def _are_several(blocks: list[list[Line]]) -> bool:
+    """Tell whether there are two starts, or a whole maze with something else beside it."""
+    with_start = [block for block in blocks if _has(block, _STARTS)]
+    has_whole = any(len(block) > 1 and _has(block, _GOALS) for block in with_start)
+    return len(with_start) > 1 or (has_whole and len(blocks) > 1)
 
 
 def _has(lines: list[Line], marks: set[str]) -> bool:

@@ -25,21 +25,36 @@ def closed_up(lines: list[Line]) -> list[Line]:
     if all(_DELIMITED.fullmatch(line.text) for line in drawn):
         return [_joined(line, re.split("[,;\t]", line.text)) for line in lines if line.text.strip(" ")]
     left, pitch = _indent(drawn), _pitch(drawn)
-    spaced = [line for line in drawn if pitch > 1 or _SPACED.fullmatch(line.text)]
+    spaced = drawn if pitch > 1 else [line for line in drawn if _SPACED.fullmatch(line.text)]
     has_dots = 2 * len(spaced) >= len(drawn) and any("." in line.text for line in spaced)
-    edges = sum(bool(_WALL_WITH_GAPS.fullmatch(line.text)) for line in (drawn[0], drawn[-1]))
-    has_sides = all(line.text.strip()[0] in WALLS and line.text.strip()[-1] in WALLS for line in drawn)
-    if pitch > 1 and (has_dots or edges + has_sides > 1):
+    if pitch > 1 and (has_dots or _edges(drawn) + _has_sides(drawn) > 1):
         return [line._replace(text=line.text[left % pitch :: pitch]) for line in lines]
-    if has_dots:  # The spaces are then only gaps, however many there are.
-        for line in drawn:
-            if found := _TOUCHING.search(line.text):
-                raise line.bad(f"the cells in column {found.start() + 1} touch, unlike the others. {_ADVICE}")
-        return [_joined(line, line.text.split()) for line in drawn]
-    walls = sum(line.text.count(wall) for line in drawn for wall in WALLS)
-    if len(drawn) > 1 and (walls > 1 if pitch > 1 else edges == 2):
-        raise drawn[0].bad(f"are the spaces open cells, or gaps between the cells? {_ADVICE}")
+    if has_dots:
+        return list(map(_without_spaces, drawn))
+    _check_for_gaps(drawn, pitch)
     return lines
+
+
+def _edges(drawn: list[Line]) -> int:
+    """Count the top and the bottom row, if they are walls with gaps."""
+    return sum(bool(_WALL_WITH_GAPS.fullmatch(line.text)) for line in (drawn[0], drawn[-1]))
+
+
+def _has_sides(drawn: list[Line]) -> bool:
+    return all(line.text.strip()[0] in WALLS and line.text.strip()[-1] in WALLS for line in drawn)
+
+
+def _check_for_gaps(drawn: list[Line], pitch: int) -> None:
+    walls = sum(line.text.count(wall) for line in drawn for wall in WALLS)
+    if len(drawn) > 1 and (walls > 1 if pitch > 1 else _edges(drawn) == 2):
+        raise drawn[0].bad(f"are the spaces open cells, or gaps between the cells? {_ADVICE}")
+
+
+def _without_spaces(line: Line) -> Line:
+    """Where open cells are dots, the spaces are only gaps, however many there are."""
+    if found := _TOUCHING.search(line.text):
+        raise line.bad(f"the cells in column {found.start() + 1} touch, unlike the others. {_ADVICE}")
+    return _joined(line, line.text.split())
 
 
 def _joined(line: Line, cells: list[str]) -> Line:
@@ -63,23 +78,36 @@ def without_margins(lines: list[Line]) -> list[Line]:
     drawn = [line for line in lines if line.text.strip()]
     texts = [line.text.rstrip() for line in drawn]
     left, right = _indent(drawn), max(map(len, texts))
-    is_dotted = not any(" " in text.strip() for text in texts) and any("." in text for text in texts)
-    ends_left, ends_right = (is_dotted or _is_closed(texts, column) for column in (left, right - 1))
+    ends_left, ends_right = _is_closed(texts, left), _is_closed(texts, right - 1)
     left = left if ends_left else 0
     if not ends_right and len({len(line.text) for line in drawn}) == 1:
         right = len(drawn[0].text)
-    if not (ends_left and ends_right):
-        drawn = [line for line in lines if line.text.strip() or len(line.text) == right]
-        for above, below in pairwise(drawn):
-            if below.number > above.number + 1:
-                raise above.bad("is the next line an open row? Draw it with dots, or remove it")
-    # Editors take the spaces off the end of a line. If a top or bottom wall is short, rows have lost more than that.
-    is_even = is_dotted or any(len(text) < right and not text.strip(WALLS) for text in (texts[0], texts[-1]))
-    for line in drawn:
-        if is_even and 0 < (count := len(line.text.rstrip()[left:])) < right - left:
-            raise line.bad(f"this row has {count} cells, and the longest has {right - left}")
-    return [line._replace(text=line.text.rstrip().ljust(right)[left:]) for line in drawn]
+    _check_widths(drawn, texts, left, right)
+    rows = drawn if ends_left and ends_right else _with_open_rows(lines, right)
+    return [line._replace(text=line.text.rstrip().ljust(right)[left:]) for line in rows]
+
+
+def _check_widths(drawn: list[Line], texts: list[str], left: int, right: int) -> None:
+    """Editors take the spaces off the end of a line. A row of dots, or an outer wall, has lost more than that."""
+    if _is_dotted(texts) or any(
+        len(text) < right and not text.strip(WALLS) for text in (texts[0], texts[-1])
+    ):
+        for line, text in zip(drawn, texts, strict=True):
+            if len(text) < right:
+                raise line.bad(f"this row has {len(text) - left} cells, and the longest has {right - left}")
+
+
+def _with_open_rows(lines: list[Line], width: int) -> list[Line]:
+    rows = [line for line in lines if line.text.strip() or len(line.text) == width]
+    for above, below in pairwise(rows):
+        if below.number > above.number + 1:
+            raise above.bad("is the next line an open row? Draw it with dots, or remove it")
+    return rows
+
+
+def _is_dotted(texts: list[str]) -> bool:
+    return not any(" " in text.strip() for text in texts) and any("." in text for text in texts)
 
 
 def _is_closed(texts: list[str], column: int) -> bool:
-    return all(text[column : column + 1].strip(" .") for text in texts)
+    return _is_dotted(texts) or all(text[column : column + 1].strip(" .") for text in texts)

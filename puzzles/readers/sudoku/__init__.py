@@ -50,7 +50,7 @@ def _gathered(items: list[Row | Mark]) -> Found:
     symbols = {cell for row in items if isinstance(row, Row) and not row.is_rule() for cell in row.cells}
     grid: list[Row] = []
     for block in split_at(items, lambda item: item is Mark.GAP):
-        rows = trimmed(_without_rules([row for row in block if isinstance(row, Row)], symbols))
+        rows = _without_rules([row for row in block if isinstance(row, Row)], symbols)
         if rows and grid and len(grid) + len(rows) > usual_width(grid):
             yield from _grids(grid)
             grid = []
@@ -68,6 +68,7 @@ def _without_rules(block: list[Row], symbols: set[str]) -> list[Row]:
 
 
 def _grids(rows: list[Row]) -> Found:
+    rows = trimmed(rows) if rows[0].delimiter else rows
     if (side := usual_width(rows)) == 16 and _are_small_grids(rows):
         return (attempt(from_one_line, row) for row in rows)
     return (attempt(from_rows, part, side) for part in chunked(rows, len(rows) if len(rows) % side else side))

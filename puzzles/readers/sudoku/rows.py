@@ -42,7 +42,7 @@ def counts_up(cells: list[str]) -> bool:
 
 def usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
-    return max(widths, key=lambda width: (widths[width], width in SIDES))
+    return max(widths) if rows[0].delimiter == "\t" else max(widths, key=lambda n: (widths[n], n in SIDES))
 
 
 def is_cell(text: str) -> bool:

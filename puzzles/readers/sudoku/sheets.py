@@ -11,8 +11,6 @@ from puzzles.readers.sudoku.rows import SIDES, Row, counts_up
 
 
 def trimmed(rows: list[Row]) -> list[Row]:
-    if not rows or not rows[0].delimiter:
-        return rows
     width = max(len(row.cells) for row in rows)
     # Editors take the tabs off the end of a line, and with them its last blank cells.
     if rows[0].delimiter == "\t":
