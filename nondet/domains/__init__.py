@@ -6,7 +6,8 @@
 
 from nondet.domains.model import Model
 from nondet.domains.modelling.alphabet import Mask
-from nondet.domains.modelling.expressions import Condition, Expression, Variable, element, maximum, minimum
+from nondet.domains.modelling.expressions import Condition, Expression, Variable
+from nondet.domains.modelling.functions import element, maximum, minimum
 from nondet.domains.optimum import Optimum, optimize
 from nondet.domains.propagation.own_propagators import Domains
 from nondet.domains.solving import deduce, solve

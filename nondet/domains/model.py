@@ -2,39 +2,29 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
 from nondet.base.errors import UsageError
-from nondet.base.locations import Location, caller
-from nondet.domains.modelling import rules
+from nondet.base.locations import Location, caller, defined_at
+from nondet.domains.modelling import expressions, rules
 from nondet.domains.modelling.alphabet import Mask
-from nondet.domains.modelling.evaluation import bottom_up, evaluate, presented
+from nondet.domains.modelling.evaluation import bottom_up, shown_value
 from nondet.domains.modelling.exact import Exact, exact, is_number
-from nondet.domains.modelling.expressions import (
-    NO_BLANK,
-    Element,
-    Expression,
-    OpenVariable,
-    Variable,
-    condition,
-    derive,
-    number,
-    text,
-)
+from nondet.domains.modelling.expressions import Expression, OpenVariable, Variable, listed_values, number
+from nondet.domains.modelling.functions import Element
 from nondet.domains.modelling.late_binding import OuterNames
 from nondet.domains.modelling.shapes import expressions_in
-from nondet.domains.modelling.slips import Slips, unspent
-from nondet.domains.modelling.values import distinct_values, listed_values, width
+from nondet.domains.modelling.slips import Slips
+from nondet.domains.modelling.values import distinct_values, unspent
 from nondet.domains.propagation.own_propagators import Domains, foreign
 from nondet.domains.propagation.stores import MAX_BITS
-from nondet.engine.instructions import Nondet, choice
-from nondet.search.program import nondet
+from nondet.engine.options import indexed
 
 T = TypeVar("T", bound=Hashable)
 
 _SETS = (set, frozenset)
+_ONE_OBJECTIVE = "a model has one objective: minimize, maximize or cost. Add the parts up, with weights"
 
 
 class Model:
@@ -53,7 +43,9 @@ class Model:
         self._slips = Slips()
         self._unspelled: list[Variable[Any]] = []
 
-    def variable(self, values: Iterable[T], name: object = None, *, blank: T = NO_BLANK) -> Variable[T]:
+    def variable(
+        self, values: Iterable[T], name: object = None, *, blank: T = expressions.NO_BLANK
+    ) -> Variable[T]:
         """Return a variable that takes one of these hashable values. A `range` may be of any width.
 
         A variable that can still take its `blank` value, such as "empty", is branched on after all others.
@@ -64,14 +56,10 @@ class Model:
         [('a', 7), ('b', 7)]
         """
         problem = self._open()
-        if isinstance(values, _SETS):
-            values = nondet(_any_of)(values).all()  # This order is the same in every process.
-        elif not isinstance(values, (range, list, Iterable)):
-            raise UsageError(f"a variable needs an iterable of values, not {values!r}")
         kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
-        variable: Variable[T] = OpenVariable(problem, kept, str(name), caller(), None).watch(self._slips)
-        if blank is not NO_BLANK:
+        variable: Variable[T] = OpenVariable(problem, kept, str(name), caller()).watch(self._slips)
+        if blank is not expressions.NO_BLANK:
             if blank not in kept:
                 raise UsageError(f"the blank {blank!r} is not among the variable's values")
             variable.blank_value = blank
@@ -93,7 +81,7 @@ class Model:
         self._add(condition, reason)
 
     def _add(self, given: object, reason: object) -> None:
-        self._state(rules.Holds(caller(), reason, [condition(given)]))
+        self._state(rules.Holds(caller(), reason, [expressions.condition(given)]))
 
     def all_different(
         self, variables: Iterable[Expression], *, interchangeable: bool = False, reason: object = None
@@ -182,9 +170,7 @@ class Model:
         allowed = [row.tolist() if hasattr(row, "tolist") else row for row in unspent(rows)]
         for row in allowed:
             if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
-                raise UsageError(
-                    f"each row of this table needs {len(listed)} value{'s' * (len(listed) != 1)}, unlike {row!r}"
-                )
+                raise UsageError(f"each row of this table needs a value for each variable, unlike {row!r}")
         _check_plain(chain.from_iterable(allowed), "a table's rows")
         self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
 
@@ -201,10 +187,9 @@ class Model:
         [(2, 0)]
         """
         listed = self._variables(variables)
-        if not _is_plain_function(predicate) or not listed:
-            raise UsageError(
-                "require needs a plain function and its variables: model.require(lambda a, b: a < b, [x, y])"
-            )
+        _check_function(predicate, "a predicate, such as lambda a, b: a < b, is a function of the values")
+        if not listed:
+            raise UsageError("require needs the predicate's variables: model.require(predicate, [x, y])")
         self._state(rule := rules.Predicate(caller(), reason, listed, predicate))
         self._functions.append(OuterNames(predicate, rule.location))
 
@@ -234,9 +219,7 @@ class Model:
         listed = self._variables(successors)
         for successor in listed:
             if not successor.is_numeric:
-                raise UsageError(
-                    f"a circuit's values are indices from 0, unlike those of {successor.shown_as}"
-                )
+                raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor}")
         self._state(rules.Circuit(caller(), reason, listed))
 
     def regular(
@@ -258,17 +241,12 @@ class Model:
         [['w', '-'], ['-', 'w'], ['-', '-']]
         """
         listed = self._variables(variables)
-        if not isinstance(transitions, Mapping) or any(
-            not isinstance(key, tuple) or len(key) != 2 for key in transitions
-        ):
+        if not (isinstance(transitions, Mapping) and all(map(_is_pair, transitions))):
             raise UsageError("the transitions are a dict from pairs of state and value to the next state")
         states = {start, *transitions.values()}
-        if not isinstance(accepting, Iterable) or (
-            isinstance(accepting, str | tuple) and accepting in states
-        ):
-            raise UsageError(
-                f"expected several accepting states, and this looks like one: write [{accepting!r}]"
-            )
+        is_a_state = isinstance(accepting, str | tuple) and accepting in states
+        if is_a_state or not isinstance(accepting, Iterable):
+            raise UsageError(f"expected several accepting states, and this is one: write [{accepting!r}]")
         self._state(rules.Regular(caller(), reason, listed, start, dict(transitions), frozenset(accepting)))
 
     def channel(
@@ -288,9 +266,7 @@ class Model:
         """
         sides = [self._variables(side) for side in (pieces, places)]
         of_pieces, of_places = ({frozenset(listed_values(each)) for each in side} for side in sides)
-        is_unrelated = (
-            any(of_pieces) and of_places and all(a.isdisjoint(b) for a in of_pieces for b in of_places)
-        )
+        is_unrelated = any(of_pieces) and of_places and set().union(*of_pieces).isdisjoint(chain(*of_places))
         if is_unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
             raise UsageError(
                 "channel links the values that two views share, not a variable's position with a value. "
@@ -313,10 +289,7 @@ class Model:
         >>> solve(rules).all()
         [(0, 2)]
         """
-        if not _is_plain_function(function):
-            raise UsageError(
-                f"a propagator is a function of the domains that does not yield, unlike {function!r}"
-            )
+        _check_function(function, "a propagator is a function of the domains")
         self._state(rule := rules.OwnPropagator(caller(), reason, self._variables(variables), function))
         self._functions.append(OuterNames(function, rule.location))
 
@@ -332,7 +305,7 @@ class Model:
         """
         problem = self._problem
         if self._unspelled:  # The order of interchangeable variables is that in which values were first seen.
-            problem.spell(variable for variable in self._unspelled if width(variable) <= MAX_BITS)
+            problem.spell(variable for variable in self._unspelled if variable.value_count <= MAX_BITS)
             self._unspelled.clear()
         problem.has_masks = True
         return problem.alphabet.mask_of(values)
@@ -350,7 +323,7 @@ class Model:
         if any(number(variable).value_span.low < 0 for variable in listed):
             raise UsageError("a cost cannot be negative. Use model.minimize or model.maximize")
         if self._problem.objective is not None:
-            raise _second_objective()
+            raise UsageError(_ONE_OBJECTIVE)
         self._problem.costs += listed
 
     def minimize(self, expression: Expression | float) -> None:
@@ -378,7 +351,7 @@ class Model:
     def _aim(self, objective: rules.Objective) -> None:
         problem = self._open()
         if problem.objective is not None or problem.costs:
-            raise _second_objective()
+            raise UsageError(_ONE_OBJECTIVE)
         self._check(objective.expression, objective.location)
         problem.objective = objective
 
@@ -405,7 +378,7 @@ class Model:
                 raise foreign(part)
             if isinstance(part, Element) and part.may_miss:
                 is_inside = (part.index >= 0) & (part.index < len(part.items))
-                words = f"the index {text(part.index)} is from 0 to {len(part.items) - 1}"
+                words = f"the index {expressions.text(part.index)} is from 0 to {len(part.items) - 1}"
                 words = words if reason is None else f"{reason}: {words}"
                 self._problem.rules.append(rules.Holds(location, words, [is_inside]))
 
@@ -426,8 +399,8 @@ class Model:
                 f"this rule takes variables, or expressions of one variable, unlike {given!r}. "
                 "Make a variable v for it, and say model.add(v == expression)"
             )
-        values = [evaluate(given, partial(_always, value)) for value in listed_values(roots[0])]
-        return derive(roots[0], [presented(given, value) for value in values], text(given))
+        values = [shown_value(given, {roots[0]: value}.__getitem__) for value in listed_values(roots[0])]
+        return expressions.derive(roots[0], values, expressions.text(given))
 
     def _finish(self, shape: Any, location: Location) -> rules.Problem:
         for expression in expressions_in(shape):
@@ -445,10 +418,8 @@ class Model:
 
 def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> rules.Problem:
     """Have a function state its rules, and return them as data."""
-    if not _is_plain_function(function):
-        raise UsageError(f"the rules are a function of a model that does not yield, unlike {function!r}")
-    model, code = Model(), getattr(function, "__code__", None)
-    location = caller() if code is None else Location(code.co_filename, code.co_firstlineno)
+    _check_function(function, "the rules are a function of a model")
+    model, location = Model(), defined_at(function) if hasattr(function, "__code__") else caller()
     return model._finish(function(model, *args, **kwargs), location)  # noqa: SLF001 (users do not finish one)
 
 
@@ -461,7 +432,10 @@ def _listed(items: Iterable[Any]) -> list[Any]:
 
 
 def _values(given: Iterable[T]) -> tuple[T, ...]:
-    listed = list(unspent(given))
+    if not isinstance(given, Iterable):
+        raise UsageError(f"a variable needs an iterable of values, not {given!r}")
+    # A set's own order may differ from process to process, so it gets the one that `choice` gives it.
+    listed = list(indexed(given) or () if isinstance(given, _SETS) else unspent(given))
     _check_plain(listed, "a variable's values")
     return distinct_values(listed)
 
@@ -469,9 +443,7 @@ def _values(given: Iterable[T]) -> tuple[T, ...]:
 def _check_plain(values: Iterable[object], role: str) -> None:
     for cls in set(map(type, values)):
         if issubclass(cls, Expression):
-            raise UsageError(
-                f"{role} cannot hold variables. To choose among some, use element(variables, index)"
-            )
+            raise UsageError(f"{role} cannot hold variables. To choose one, use element(variables, index)")
 
 
 def _has_expressions(items: list[Any]) -> bool:
@@ -480,6 +452,10 @@ def _has_expressions(items: list[Any]) -> bool:
 
 def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:
     return one.given_values == other.given_values or set(listed_values(one)) == set(listed_values(other))
+
+
+def _is_pair(key: object) -> bool:
+    return isinstance(key, tuple) and len(key) == 2
 
 
 def _task(task: Any) -> tuple[Expression, Exact]:
@@ -491,17 +467,6 @@ def _task(task: Any) -> tuple[Expression, Exact]:
     return number(start), exact(length)
 
 
-def _second_objective() -> UsageError:
-    return UsageError("a model has one objective: minimize, maximize or cost. Add the parts up, with weights")
-
-
-def _always(value: Any, variable: object) -> Any:
-    return value
-
-
-def _any_of(values: Iterable[Any]) -> Nondet[Any]:
-    return (yield choice(values))
-
-
-def _is_plain_function(function: object) -> bool:
-    return callable(function) and not inspect.isgeneratorfunction(inspect.unwrap(function))
+def _check_function(function: object, claim: str) -> None:
+    if not callable(function) or inspect.isgeneratorfunction(inspect.unwrap(function)):
+        raise UsageError(f"{claim} that does not yield, unlike {function!r}")

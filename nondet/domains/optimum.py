@@ -1,9 +1,7 @@
 """`optimize`: the best solution of a model, found by OR-Tools CP-SAT. That is loaded on first use."""
 
 import math
-import sys
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cache, partial
 from importlib.util import find_spec
 from time import monotonic
@@ -12,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVarTuple
 from nondet.base.errors import LimitReached, NondetError, NoSolution, UsageError
 from nondet.base.locations import caller
 from nondet.domains.model import Model, stated
-from nondet.domains.modelling.evaluation import Assignment, evaluate, presented
-from nondet.domains.modelling.exact import Exact, is_number
+from nondet.domains.modelling.evaluation import Assignment, evaluate, shown_value
+from nondet.domains.modelling.exact import is_number
 from nondet.domains.modelling.expressions import number
 from nondet.domains.modelling.rules import Objective, Problem
 from nondet.domains.modelling.shapes import substitute
@@ -21,12 +19,9 @@ from nondet.engine.instructions import Nondet, record
 from nondet.search.program import nondet
 
 if TYPE_CHECKING:
-    from nondet.domains.cpsat.runs import Conflict, Run
-    from nondet.domains.cpsat.translation import Translation
+    from nondet.domains.cpsat.attempts import Attempt
 
 Ts = TypeVarTuple("Ts")
-
-_SHOWN_RULES = 40
 
 
 class Optimum(NamedTuple):
@@ -69,27 +64,26 @@ def optimize(
     (5, 5)
     """
     _check_arguments(seconds, workers)
-    from nondet.domains.cpsat.runs import Run, conflict
+    from nondet.domains.cpsat.attempts import Attempt
+    from nondet.domains.cpsat.clashes import find_clash
     from nondet.domains.cpsat.translation import Translation
 
     start = monotonic()
     deadline = math.inf if seconds is None else start + seconds
     problem = _with_values(rules, args)
-    objective = _objective(problem)
-    translation = Translation(problem.rules, objective)
-    run = Run(translation, deadline - monotonic(), workers)
+    attempt = Attempt(Translation(problem.rules, _objective(problem)), deadline - monotonic(), workers)
     try:
-        run.finish(partial(_print_progress, translation, objective, start) if progress else None)
+        attempt.finish(start if progress else None)
     except KeyboardInterrupt as interrupt:
-        vars(interrupt)["best"] = _optimum(problem, objective, run) if run.has_solution else None
+        vars(interrupt)["best"] = _optimum(problem, attempt) if attempt.has_solution else None
         raise
-    if run.is_impossible:
-        raise _no_solution(conflict(problem.rules, deadline, monotonic() - start, workers))
-    if not run.has_solution:
-        raise LimitReached(
-            f"CP-SAT has found no solution in {monotonic() - start:.1f} s, but there may be one", caller()
-        )
-    return _optimum(problem, objective, run)
+    spent = monotonic() - start
+    if attempt.is_impossible:
+        clash = find_clash(problem.rules, deadline, spent, workers)
+        raise NoSolution(f"there is no solution. {clash}", caller())
+    if not attempt.has_solution:
+        raise LimitReached(f"CP-SAT has found no solution in {spent:.1f} s, but there may be one", caller())
+    return _optimum(problem, attempt)
 
 
 def _check_arguments(seconds: Any, workers: Any) -> None:
@@ -109,9 +103,7 @@ def _with_values(rules: Callable[..., Any], args: tuple[Any, ...]) -> Problem:
     problem = nondet(the_model)().first()
     for variable in problem.variables:
         if not variable.given_values:
-            raise NoSolution(
-                f"there is no solution, since {variable.shown_as} has no values", variable.made_at
-            )
+            raise NoSolution(f"there is no solution, since {variable} has no values", variable.made_at)
     return problem
 
 
@@ -121,50 +113,18 @@ def _objective(problem: Problem) -> Objective | None:
     return problem.objective
 
 
-def _optimum(problem: Problem, objective: Objective | None, run: "Run") -> Optimum:
-    assignment: Assignment = cache(partial(run.translation.encoding.value, read=run.solver.value))
+def _optimum(problem: Problem, attempt: "Attempt") -> Optimum:
+    translation, solver = attempt.translation, attempt.solver
+    assignment: Assignment = cache(partial(translation.encoding.value, read=solver.value))
     for rule in problem.rules:
         if not rule.is_met_by(assignment):
-            message = (
-                f"CP-SAT's answer breaks this rule: {rule}. Does it depend on anything but its variables?"
-            )
-            raise NondetError(message, rule.location)
-    value = substitute(
-        problem.shape, lambda expression: presented(expression, evaluate(expression, assignment))
-    )
-    if objective is None:
+            question = "Does it depend on anything but its variables?"
+            raise NondetError(f"CP-SAT's answer breaks this rule: {rule}. {question}", rule.location)
+    value = substitute(problem.shape, lambda expression: shown_value(expression, assignment))
+    if (objective := translation.objective) is None:
         return Optimum(value, None, None, True)
     reached = evaluate(objective.expression, assignment)
-    least = run.solver.response_proto.inner_objective_lower_bound
-    bound = reached if run.is_optimal else _unscaled(run.translation, objective, least)
+    least = solver.response_proto.inner_objective_lower_bound
+    bound = reached if attempt.is_optimal else translation.unscaled(least)
     present = objective.expression.notation.present
     return Optimum(value, present(reached), present(bound), bound == reached)
-
-
-def _unscaled(translation: "Translation", objective: Objective, inner: int) -> Exact:
-    loss = Fraction(inner + translation.offset, translation.scale)
-    return -loss if objective.is_maximum else loss
-
-
-def _print_progress(
-    translation: "Translation", objective: Objective | None, start: float, *inner: float
-) -> None:
-    line = "a solution"
-    if objective is not None:
-        present = objective.expression.notation.present
-        reached, bound = (present(_unscaled(translation, objective, round(each))) for each in inner)
-        line = f"objective {reached}, bound {bound}"
-    print(f"{monotonic() - start:.1f} s: {line}", file=sys.stderr, flush=True)
-
-
-def _no_solution(conflict: "Conflict") -> NoSolution:
-    count = len(conflict.rules)
-    lines = [f"  {rule.location}: {rule}" for rule in conflict.rules[:_SHOWN_RULES]]
-    lines += [f"  and {count - _SHOWN_RULES:,} more"] * (count > _SHOWN_RULES)
-    if count == 1:
-        claim = "This rule cannot hold:"
-    elif conflict.is_minimal:
-        claim = f"These {count:,} rules cannot hold together, though without any one of them the others can:"
-    else:
-        claim = f"These {count:,} rules cannot hold together. The time was too short to show that each plays a part:"
-    return NoSolution("\n".join([f"there is no solution. {claim}", *lines]), caller())

@@ -1,4 +1,11 @@
-"""Branch on a model with ordinary `choice`. Building and propagating go through `record`, so run once."""
+"""Branch on a model with ordinary `choice`, so that every strategy, limit and report works on it.
+
+A program is replayed from its start for each branch, which would state the rules and propagate again at every level.
+So both go through `record`: they run once, and a replay is handed their result, a `Stage`. A stage never changes and
+says so, so `record` shares it and does not copy it. The invariant is that a stage's options follow from the rules and
+the options taken, and from nothing else. That is why a path with no records can simply make the calls again, and why a
+pickled stage can leave out its domains: `_restored` propagates its way back to them if the search has to go on.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -14,7 +21,7 @@ from nondet.domains.modelling.values import MAX_LISTED
 from nondet.domains.propagation.building import Built
 from nondet.domains.propagation.network import Cells
 from nondet.domains.propagation.nodes import Node, first_propagation
-from nondet.domains.propagation.steps import Beaten, Label, Step
+from nondet.domains.propagation.stages import Beaten, Label, Stage
 from nondet.engine.instructions import Nondet, choice, cost, fail, record
 from nondet.search.program import nondet
 
@@ -39,31 +46,33 @@ class _Source(NamedTuple):
 # Pickled paths hold the names of the next two functions.
 
 
-def _start(source: _Source) -> Step:
+def _start(source: _Source) -> Stage:
     return Node.root(Built(source.problem()))
 
 
-def assign(source: _Source, taken: tuple[Any, ...], heeds_bound: bool = True) -> Step:
-    """Return the step after the last option. `taken` holds a step, its option, and what was taken before."""
-    step, option, _ = taken
-    node = step if isinstance(step, Node) else _restored(source, taken)
-    return node.after(option if node is step else node.options[_position(step.options, option)], heeds_bound)
+def assign(source: _Source, taken: tuple[Any, ...], heeds_bound: bool = True) -> Stage:
+    """Return the stage after the last option. `taken` holds a stage, its option, and what was taken before."""
+    stage, option, _ = taken
+    node = stage if isinstance(stage, Node) else _restored(source, taken)
+    return node.after(
+        option if node is stage else node.options[_position(stage.options, option)], heeds_bound
+    )
 
 
 def _restored(source: _Source, taken: tuple[Any, ...]) -> Node:
-    """A pickled step holds no domains, so go the way to it again."""
+    """A pickled stage holds no domains, so go the way to it again."""
     way = []
     while taken:
-        step, option, taken = taken
-        way.append((step, option))
+        stage, option, taken = taken
+        way.append((stage, option))
     node, position = None, 0
-    for step, option in reversed(way):
-        if step.node is None and node is None:
-            step.node = Node.root(Built(step.problem or source.problem()))
-        elif step.node is None and node is not None:
-            step.node = node.after(node.options[position], heeds_bound=False)
-        node, position = step.node, _position(step.options, option)
-        if len(node.options) != len(step.options):
+    for stage, option in reversed(way):
+        if stage.node is None and node is None:
+            stage.node = Node.root(Built(stage.problem or source.problem()))
+        elif stage.node is None and node is not None:
+            stage.node = node.after(node.options[position], heeds_bound=False)
+        node, position = stage.node, _position(stage.options, option)
+        if len(node.options) != len(stage.options):
             raise ReplayError("this path was stored with other rules, or with rules that pruned otherwise")
     assert isinstance(node, Node)
     return node
@@ -92,20 +101,20 @@ def solve(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwarg
     [[5, 6], [6, 5]]
     """
     source = _Source(rules, args, kwargs)
-    step = yield record(_start, source)
+    stage = yield record(_start, source)
     taken: tuple[Any, ...] = ()
-    while step.options:
-        if step.floor is not None:
-            yield cost(0, step.floor)
-        taken = step, (yield choice(step.options, step.label)), taken
-        step = yield record(assign, source, taken)
-        if type(step) is Beaten:
+    while stage.options:
+        if stage.floor is not None:
+            yield cost(0, stage.floor)
+        taken = stage, (yield choice(stage.options, stage.label)), taken
+        stage = yield record(assign, source, taken)
+        if type(stage) is Beaten:
             # This ends the branch, unless it is replayed in a search with no bound.
-            yield cost(0, step.floor)
-            step = yield record(assign, source, taken, False)
-    if step.floor is not None:
-        yield cost(step.floor)
-    return step.solution()
+            yield cost(0, stage.floor)
+            stage = yield record(assign, source, taken, False)
+    if stage.floor is not None:
+        yield cost(stage.floor)
+    return stage.solution()
 
 
 def deduce(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwargs: P.kwargs) -> Any:
@@ -122,9 +131,8 @@ def deduce(rules: Callable[Concatenate[Model, P], Any], /, *args: P.args, **kwar
 
     def deduction() -> Any:
         problem = _Source(rules, args, kwargs).problem()
-        built = Built(
-            problem, [each for each in expressions_in(problem.shape) if not isinstance(each, Variable)]
-        )
+        watched = [each for each in expressions_in(problem.shape) if not isinstance(each, Variable)]
+        built = Built(problem, watched)
         cells = first_propagation(built).cells
         return substitute(problem.shape, lambda expression: _values_left(built, expression, cells))
 

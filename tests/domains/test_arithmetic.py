@@ -12,7 +12,7 @@ import pytest
 
 from nondet import LimitReached, NoSolution, UsageError, choice, nondet, require
 from nondet.domains import deduce, element, maximum, minimum, solve
-from nondet.domains.propagation.matching import can_differ
+from nondet.domains.propagation.different import can_differ
 from puzzles.sudoku import sudoku
 from tests.domains import models, oracle
 

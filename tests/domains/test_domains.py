@@ -1,5 +1,6 @@
 """The propagation layer, against brute force."""
 
+import pickle
 import random
 from collections import namedtuple
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from itertools import combinations, permutations, product
 import pytest
 
 from nondet import NoSolution, UsageError, require
-from nondet.domains import deduce, solve
+from nondet.domains import Domains, deduce, maximum, solve
 from puzzles.battleships import Board, Ship, rules
 
 
@@ -183,6 +184,14 @@ def test_a_propagator_that_reads_more_than_it_lists():
         return x, y
 
     assert solve(state, size=3).all() == [(0, 1), (0, 2), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("module", "thing"),
+    [("labelling", solve), ("labelling", deduce), ("expressions", maximum), ("own_propagators", Domains)],
+)
+def test_names_that_a_release_has_pickled(module, thing):
+    assert pickle.loads(f"cnondet.domains.{module}\n{thing.__name__}\n.".encode()) is thing
 
 
 def test_impossible_models():

@@ -1,1 +1,4 @@
-"""The solver behind `optimize`: `translation` states the rules to CP-SAT, and `runs` solves them or finds a clash."""
+"""The solver behind `optimize`.
+
+`translation` states the rules to CP-SAT, over its `variables`. `attempts` solves them, and `clashes` says why not.
+"""

@@ -2,20 +2,21 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
+from functools import partial
 from itertools import pairwise, product
 from math import prod
 from typing import Any
 
 from ortools.sat.python import cp_model
 
-from nondet.base.errors import UsageError
+from nondet.base.errors import UsageError, locate
 from nondet.base.locations import Location
-from nondet.domains.cpsat.variables import Encoding, Literal, TooLarge, checked
+from nondet.domains.cpsat.variables import Encoding, Literal, checked
 from nondet.domains.modelling import flat, rules
 from nondet.domains.modelling.expressions import Variable
 from nondet.domains.modelling.flattening import Flattener
-from nondet.domains.modelling.slips import is_true
-from nondet.domains.modelling.values import MAX_LISTED, typed, width
+from nondet.domains.modelling.values import MAX_LISTED, is_true, typed
 
 
 class Translation:
@@ -24,25 +25,32 @@ class Translation:
     def __init__(self, stated: Iterable[rules.Rule], objective: rules.Objective | None = None) -> None:
         self.model = cp_model.CpModel()
         self.encoding = Encoding(self.model)
-        self.scale, self.offset = 1, 0
+        self.objective = objective
+        self._scale, self._offset = 1, 0
         """The loss is CP-SAT's objective plus the offset, divided by the scale."""
         flattener = Flattener()
         for rule in stated:
             if isinstance(rule, rules.ValueRule) and not isinstance(rule, rules.Total):
-                with _in_64_bits(rule.location):
+                with _blaming(rule.location):
                     self._post_rule(rule)
             else:
                 flattener.add(rule)
         if objective is not None:
-            loss, self.scale = flattener.loss(objective)
-            with _in_64_bits(objective.location):
+            loss, self._scale = flattener.loss(objective)
+            with _blaming(objective.location):
                 checked(loss.high - loss.low)
                 weighted = self.encoding.weighted(loss)
                 self.model.minimize(weighted.without_constant())
-            self.offset = weighted.constant
+            self._offset = weighted.constant
         for primitive in flattener.primitives:
-            with _in_64_bits(primitive.rule.location):
+            with _blaming(primitive.rule.location):
                 self._post_primitive(primitive)
+
+    def unscaled(self, inner: int) -> Fraction:
+        """Return a value of CP-SAT's objective as one of the user's."""
+        assert self.objective is not None
+        loss = Fraction(inner + self._offset, self._scale)
+        return -loss if self.objective.is_maximum else loss
 
     def _forbid(self, literals: Iterable[Literal]) -> None:
         self.model.add_bool_and([~literal for literal in literals])
@@ -55,14 +63,13 @@ class Translation:
 
     def _post_rule(self, rule: rules.ValueRule) -> None:
         if isinstance(rule, rules.OwnPropagator):
-            message = "optimize cannot run a propagator of your own. State it as other rules, or use solve"
-            raise UsageError(message, rule.location)
+            raise UsageError("optimize cannot run a propagator of your own. State it as rules, or use solve")
         if not rule.operands:
             self._require(rule.holds([]))
         elif isinstance(rule, rules.AllDifferent):
             self._all_different(rule)
         elif isinstance(rule, rules.Table):
-            self._table(list(map(self.encoding.by_value, rule.operands)), rule.rows)
+            self._table(list(map(self.encoding.by_value, rule.operands)), rule.rows, allows=True)
         elif isinstance(rule, rules.Predicate):
             self._predicate(rule)
         elif isinstance(rule, rules.Channel):
@@ -87,9 +94,7 @@ class Translation:
             for lower, higher in pairwise(encoding.coded(column, codes) for column in columns):
                 self.model.add(lower < higher)
 
-    def _table(
-        self, columns: list[dict[Any, Literal]], rows: Iterable[Sequence[Any]], allows: bool = True
-    ) -> None:
+    def _table(self, columns: list[dict[Any, Literal]], rows: Iterable[Sequence[Any]], allows: bool) -> None:
         codes = list(map(_codes, columns))
         coded = ([known.get(value, -1) for known, value in zip(codes, row, strict=True)] for row in rows)
         possible = [row for row in coded if -1 not in row]
@@ -106,10 +111,9 @@ class Translation:
         if (size := prod(map(_distinct_count, rule.operands))) > MAX_LISTED:
             raise UsageError(
                 f"optimize has to try a predicate on all combinations of values, and here are {size:,}. "
-                "State the rule with model.add and expressions",
-                rule.location,
+                "State the rule with model.add and expressions"
             )
-        columns = [self.encoding.by_value(variable, typed) for variable in rule.operands]
+        columns = [self.encoding.by_value(variable, is_typed=True) for variable in rule.operands]
         rows: dict[bool, list[Sequence[Any]]] = {True: [], False: []}
         for row in product(*columns):
             rows[is_true(rule.function(*[value for value, _ in row]))].append(row)
@@ -155,45 +159,39 @@ class Translation:
     def _post_primitive(self, primitive: flat.Primitive) -> None:
         model, integer = self.model, self.encoding.integer
         if isinstance(primitive, flat.Within):
-            self._within(primitive.linear, primitive.low, primitive.high, primitive.flag)
-        elif isinstance(primitive, flat.Unequal):
-            self._within(primitive.linear, primitive.number, primitive.number, None, is_inside=False)
+            self._within(primitive)
         elif isinstance(primitive, flat.Same):
             self._same(primitive)
-        elif isinstance(primitive, flat.Greatest):
-            model.add_max_equality(integer(primitive.result), list(map(integer, primitive.items)))
-        elif isinstance(primitive, flat.Multiplied):
-            factors = [integer(primitive.left), integer(primitive.right)]
-            model.add_multiplication_equality(integer(primitive.result), factors)
-        elif isinstance(primitive, flat.Selected):
-            items = list(map(integer, primitive.items))
-            model.add_element(integer(primitive.index), items, integer(primitive.result))
+        elif isinstance(primitive, flat.Function):
+            result, operands = integer(primitive.result), list(map(integer, primitive.operands))
+            if isinstance(primitive, flat.Greatest):
+                model.add_max_equality(result, operands)
+            elif isinstance(primitive, flat.Multiplied):
+                model.add_multiplication_equality(result, operands)
+            else:
+                model.add_element(operands[0], operands[1:], result)
         elif isinstance(primitive, flat.Distinct):
             model.add_all_different(list(map(integer, primitive.items)))
         else:
             assert isinstance(primitive, flat.Disjoint)
             tasks = zip(map(integer, primitive.starts), map(checked, primitive.lengths), strict=True)
-            model.add_no_overlap(
-                [model.new_fixed_size_interval_var(start, size, "") for start, size in tasks]
-            )
+            model.add_no_overlap([model.new_fixed_size_interval_var(*task, "") for task in tasks])
 
-    def _within(
-        self, linear: flat.Linear, low: int, high: int, flag: flat.Atom | None, is_inside: bool = True
-    ) -> None:
+    def _within(self, within: flat.Within) -> None:
+        linear, low, high = within.linear, within.low, within.high
+        is_inside = not isinstance(within, flat.Unequal)
         if low > high or not linear.terms:
-            assert flag is None
+            assert within.flag is None
             self._require((low <= 0 <= high) == is_inside)
             return
         checked(linear.low), checked(linear.high)
         weighted = self.encoding.weighted(linear)
-        total = weighted.without_constant()
+        confine = partial(self.model.add_linear_expression_in_domain, weighted.without_constant())
         inside = cp_model.Domain(checked(low - weighted.constant), checked(high - weighted.constant))
-        constraint = self.model.add_linear_expression_in_domain(
-            total, inside if is_inside else inside.complement()
-        )
-        if flag is not None:
-            constraint.only_enforce_if(holds := self.encoding.integer(flag))
-            self.model.add_linear_expression_in_domain(total, inside.complement()).only_enforce_if(~holds)
+        constraint = confine(inside if is_inside else inside.complement())
+        if within.flag is not None:
+            constraint.only_enforce_if(holds := self.encoding.integer(within.flag))
+            confine(inside.complement()).only_enforce_if(~holds)
 
     def _same(self, same: flat.Same) -> None:
         flag, others = self.encoding.integer(same.flag), self.encoding.by_value(same.right)
@@ -206,21 +204,17 @@ class Translation:
 
 
 @contextmanager
-def _in_64_bits(location: Location) -> Iterator[None]:
+def _blaming(location: Location) -> Iterator[None]:
     try:
         yield
-    except TooLarge as error:
-        raise UsageError(
-            f"CP-SAT counts in whole numbers of 64 bits, and this needs about 10**{len(str(abs(error.args[0]))) - 1}. "
-            "Use narrower ranges, or round decimals to fewer digits",
-            location,
-        ) from None
+    except UsageError as error:
+        locate(error, location)
+        raise
 
 
 def _distinct_count(variable: Variable[Any]) -> int:
-    return (
-        width(variable) if variable.root_variable is variable else len(set(map(typed, variable.given_values)))
-    )
+    values = variable.given_values
+    return variable.value_count if isinstance(values, range) else len(set(map(typed, values)))
 
 
 def _codes(values: Iterable[Hashable]) -> dict[Hashable, int]:

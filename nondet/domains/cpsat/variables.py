@@ -1,14 +1,16 @@
 """A model's variables and atoms as those of OR-Tools CP-SAT. Each form is made when a rule first needs it."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 from ortools.sat.python import cp_model
 
+from nondet.base.errors import UsageError
 from nondet.domains.modelling import flat
-from nondet.domains.modelling.expressions import Variable
-from nondet.domains.modelling.values import listed_values, width
+from nondet.domains.modelling.expressions import Variable, listed_values
+from nondet.domains.modelling.values import typed
 
 Literal: TypeAlias = Any
 """A Boolean variable of CP-SAT, or its negation."""
@@ -16,13 +18,12 @@ Literal: TypeAlias = Any
 _LARGEST = 2**62 - 1
 
 
-class TooLarge(Exception):
-    """A number that CP-SAT cannot hold."""
-
-
 def checked(number: int) -> int:
     if abs(number) > _LARGEST:
-        raise TooLarge(number)
+        raise UsageError(
+            f"CP-SAT counts in whole numbers of 64 bits, and this needs about 10**{len(str(abs(number))) - 1}. "
+            "Use narrower ranges, or round decimals to fewer digits"
+        )
     return number
 
 
@@ -53,9 +54,7 @@ class Encoding:
         if root in self._integers:
             return read(self._integers[root])
         if root in self._literals:
-            return next(
-                value for value, it in zip(root.given_values, self._literals[root], strict=True) if read(it)
-            )
+            return next(compress(root.given_values, map(read, self._literals[root])))
         return root.given_values[0]
 
     # Booleans
@@ -71,16 +70,13 @@ class Encoding:
             self._link(root)
         return self._literals[root]
 
-    def by_value(
-        self, variable: Variable[Any], key: Callable[[Any], Hashable] | None = None
-    ) -> dict[Any, Literal]:
-        """Return a literal for each value of a variable or an attribute, or for each key of those."""
+    def by_value(self, variable: Variable[Any], is_typed: bool = False) -> dict[Any, Literal]:
+        """Return a literal for each value of a variable or an attribute, or for each `typed` one."""
         positions: dict[Hashable, list[int]] = {}
         for position, value in enumerate(listed_values(variable)):
-            positions.setdefault(value if key is None else key(value), []).append(position)
-        return {
-            value: self._any_of(variable.root_variable, tuple(among)) for value, among in positions.items()
-        }
+            positions.setdefault(typed(value) if is_typed else value, []).append(position)
+        root = variable.root_variable
+        return {value: self._any_of(root, tuple(among)) for value, among in positions.items()}
 
     def _any_of(self, root: Variable[Any], positions: tuple[int, ...]) -> Literal:
         literals = self.literals(root)
@@ -98,9 +94,8 @@ class Encoding:
         return integer
 
     def _among(self, numbers: Iterable[int]) -> cp_model.IntVar:
-        return self.model.new_int_var_from_domain(
-            cp_model.Domain.from_values(list(map(checked, numbers))), ""
-        )
+        domain = cp_model.Domain.from_values(list(map(checked, numbers)))
+        return self.model.new_int_var_from_domain(domain, "")
 
     def _equate(self, integer: cp_model.IntVar, pairs: Iterable[tuple[int, Literal]]) -> None:
         for number, literal in pairs:
@@ -119,8 +114,8 @@ class Encoding:
             assert isinstance(values, range)
             low, high = sorted([checked(values[0]), checked(values[-1])])
             integer = self._integers[root] = self.model.new_int_var(low, high, "")
-            if width(root) > 1 and (step := abs(values.step)) > 1:
-                self.model.add(integer == low + step * self.model.new_int_var(0, width(root) - 1, ""))
+            if root.value_count > 1 and (step := abs(values.step)) > 1:
+                self.model.add(integer == low + step * self.model.new_int_var(0, root.value_count - 1, ""))
             self._link(root)
         return self._integers[root]
 
@@ -139,11 +134,7 @@ class Encoding:
     def weighted(self, linear: flat.Linear) -> Weighted:
         variables, factors, constant = [], [], linear.constant
         for atom, factor in linear.terms.items():
-            part = (
-                self._lookup(atom)
-                if isinstance(atom, flat.Lookup)
-                else Weighted([self.integer(atom)], [1], 0)
-            )
+            part = self._lookup(atom) if type(atom) is flat.Lookup else Weighted([self.integer(atom)], [1], 0)
             variables += part.variables
             factors += [factor * each for each in part.factors]
             constant += factor * part.constant
@@ -155,14 +146,8 @@ class Encoding:
         """The commonest number is the constant, so that `x != a` takes one Boolean. None is a negation."""
         if lookup not in self._lookups:
             literals, numbers = self.literals(lookup.variable), lookup.numbers
-            usual = numbers[0] if len(numbers) == 2 else _commonest(numbers)
-            unusual = [
-                (it, number - usual) for it, number in zip(literals, numbers, strict=True) if number != usual
-            ]
-            self._lookups[lookup] = Weighted([it for it, _ in unusual], [rise for _, rise in unusual], usual)
+            counts = Counter(numbers)
+            usual = numbers[0] if len(numbers) == 2 else min(counts, key=lambda it: (-counts[it], it))
+            rises = [number - usual for number in numbers]
+            self._lookups[lookup] = Weighted([*compress(literals, rises)], [*filter(None, rises)], usual)
         return self._lookups[lookup]
-
-
-def _commonest(numbers: Sequence[int]) -> int:
-    counts = Counter(numbers)
-    return min(counts, key=lambda number: (-counts[number], number))

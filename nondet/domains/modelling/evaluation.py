@@ -9,10 +9,9 @@ Assignment: TypeAlias = Callable[[Variable[Any]], Any]
 """Gives the value of any variable that is no attribute."""
 
 
-def given(variable: Variable[Any], value_of_root: Any) -> Any:
-    """Return the value that a variable or an attribute has if its root has this one."""
-    root = variable.root_variable
-    return value_of_root if root is variable else variable.given_values[root.value_positions[value_of_root]]
+def _value_of(variable: Variable[Any], assignment: Assignment) -> Any:
+    value = assignment(root := variable.root_variable)
+    return value if root is variable else variable.given_values[root.value_positions[value]]
 
 
 def bottom_up(
@@ -44,11 +43,11 @@ def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
 def evaluate(expression: Expression, assignment: Assignment) -> Any:
     """Return an expression's exact value."""
     if isinstance(expression, Variable):
-        return given(expression, assignment(expression.root_variable))
+        return _value_of(expression, assignment)
     values: dict[Expression, Any] = {}
     for part in bottom_up(whole := expression.settled()):
         if isinstance(part, Variable):
-            values[part] = given(part, assignment(part.root_variable))
+            values[part] = _value_of(part, assignment)
         else:
             values[part] = part.compute([values[operand] for operand in part.operands])
     return values[whole]
@@ -56,6 +55,11 @@ def evaluate(expression: Expression, assignment: Assignment) -> Any:
 
 def presented(expression: Expression, value: Any) -> Any:
     """Return an expression's exact value as its user would have computed it."""
-    if isinstance(expression, Variable):
-        return value
     return bool(value) if isinstance(expression, Condition) else expression.settled().notation.present(value)
+
+
+def shown_value(expression: Expression, assignment: Assignment) -> Any:
+    """Return what a solution has in the place of a variable or an expression."""
+    if isinstance(expression, Variable):
+        return _value_of(expression, assignment)
+    return presented(expression, evaluate(expression, assignment))

@@ -1,15 +1,16 @@
 """Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from math import prod
-from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, cast
+from operator import eq, ge, gt, le, lt, mul, ne
+from typing import Any, Generic, NamedTuple, NoReturn, TypeGuard, TypeVar, cast
 
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
 from nondet.domains.modelling.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
-from nondet.domains.modelling.slips import Slips, unspent
-from nondet.domains.modelling.values import distinct_values, listed_values
+from nondet.domains.modelling.slips import Slips
+from nondet.domains.modelling.values import MAX_LISTED, distinct_values
 
 T = TypeVar("T", bound=Hashable)
 
@@ -35,11 +36,13 @@ class Formula:
     is_partial = False
     """Whether it holds an `element` whose index may lie outside the items."""
 
-    def _adopt(self, operands: "Sequence[Expression]") -> None:
+    pattern, joint = "{}", ", "
+    """It is written as its operands with the joint between them, in the pattern."""
+
+    def __init__(self, *operands: "Expression") -> None:
         self.operands = operands
-        self.root_variables = list({root: None for operand in operands for root in operand.root_variables})[
-            :2
-        ]
+        roots = {id(root): root for operand in operands for root in operand.root_variables}
+        self.root_variables = list(roots.values())[:2]
         self.is_partial = any(operand.is_partial for operand in operands)
 
     def compute(self, values: Sequence[Any]) -> Any:
@@ -51,7 +54,7 @@ class Formula:
 
     def spell(self, operands: list[str]) -> str:
         """Return how this is written, given how the first few operands are."""
-        raise NotImplementedError
+        return self.pattern.format(self.joint.join(operands))
 
 
 class Expression(Formula):
@@ -80,16 +83,16 @@ class Expression(Formula):
         )
 
     def __add__(self, other: Any) -> "Expression":
-        return _PendingSum([(1, self), (1, _addend(other))])
+        return _PendingSum([(1, self), (1, other)])
 
     def __radd__(self, other: Any) -> "Expression":
-        return _PendingSum([(1, _addend(other)), (1, self)])
+        return _PendingSum([(1, other), (1, self)])
 
     def __sub__(self, other: Any) -> "Expression":
-        return _PendingSum([(1, self), (-1, _addend(other))])
+        return _PendingSum([(1, self), (-1, other)])
 
     def __rsub__(self, other: Any) -> "Expression":
-        return _PendingSum([(1, _addend(other)), (-1, self)])
+        return _PendingSum([(1, other), (-1, self)])
 
     def __neg__(self) -> "Expression":
         return _PendingSum([(-1, self)])
@@ -138,10 +141,10 @@ class Expression(Formula):
         return Comparison(number(self), ">", number(other))
 
     def __and__(self, other: "Expression | bool") -> "Condition":
-        return Junction("&", [condition(self), condition(other)])
+        return Junction(condition(self), "&", condition(other))
 
     def __or__(self, other: "Expression | bool") -> "Condition":
-        return Junction("|", [_total(condition(self)), _total(condition(other))])
+        return Junction(_total(condition(self)), "|", _total(condition(other)))
 
     __rand__, __ror__ = __and__, __or__
 
@@ -177,12 +180,7 @@ class Variable(Expression, Generic[T]):
     has_attributes = False
 
     def __init__(
-        self,
-        problem: object,
-        values: Sequence[T],
-        name: str,
-        location: Location,
-        root: "Variable[Any] | None",
+        self, problem: object, values: Sequence[T], name: str, location: Location, root: Any = None
     ) -> None:
         """An attribute has a `root`, and one of its `values`, which may repeat, for each of the root's."""
         self.of_problem, self.given_values, self.shown_as, self.made_at = problem, values, name, location
@@ -201,7 +199,7 @@ class Variable(Expression, Generic[T]):
         >>> solve(rules).all()
         ['to', 'of']
         """
-        values = listed_values(self)
+        values = tuple(listed_values(self))
         if isinstance(get, str):
             return derive(self, [getattr(value, get) for value in values], f"{self.shown_as}.{get}")
         distinct = {id(value): value for value in values}
@@ -209,6 +207,14 @@ class Variable(Expression, Generic[T]):
         name = str(getattr(get, "__name__", ""))
         name = f"{name}({self.shown_as})" if name.isidentifier() else f"an attribute of {self.shown_as}"
         return derive(self, [results[id(value)] for value in values], name)
+
+    @cached_property
+    def value_count(self) -> int:
+        """This may be more than `len` can give."""
+        values = self.given_values
+        if isinstance(values, range) and values:
+            return (values[-1] - values[0]) // values.step + 1
+        return len(values)
 
     @cached_property
     def value_positions(self) -> dict[T, int]:
@@ -252,6 +258,16 @@ class OpenVariable(Variable[T]):
         raise AttributeError(f"a variable has no {name!r}. {hint}")
 
 
+def listed_values(variable: Variable[T]) -> Sequence[T]:
+    """Return the values, for a rule that has to go through them."""
+    if isinstance(variable.given_values, range) and variable.value_count > MAX_LISTED:
+        raise UsageError(
+            f"{variable} has {variable.value_count:,} values, which are too many to go through. "
+            "Give it a narrower range, or use arithmetic on it"
+        )
+    return variable.given_values
+
+
 def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variable[Any]:
     """Return the attribute that has these values, one for each of the root's."""
     distinct_values(values)
@@ -264,27 +280,24 @@ def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variabl
 class Constant(Expression):
     """A number, or the value that a variable is compared with."""
 
-    def __init__(self, value: Any, shown: object) -> None:
-        self.value, self._shown = value, shown
-
-    @staticmethod
-    def of_number(given: object) -> "Constant":
-        constant = Constant(value := exact(given), given)
-        constant.value_span, constant.notation = Span(value, value), notation_of(given)
-        return constant
+    def __init__(self, given: Any, is_in_arithmetic: bool = True) -> None:
+        self.value = self._given = given
+        if is_in_arithmetic:
+            self.value = value = exact(given)
+            self.value_span, self.notation = Span(value, value), notation_of(given)
 
     def compute(self, values: Sequence[Any]) -> Any:
         return self.value
 
     def spell(self, operands: list[str]) -> str:
-        return repr(self._shown)
+        return repr(self._given)
 
 
 class Number(Expression):
     """A variable's value as an exact number."""
 
     def __init__(self, variable: Variable[Any]) -> None:
-        self._adopt([variable])
+        super().__init__(variable)
         self.variable, numbers = variable, variable.exact_values
         if isinstance(numbers, range):
             numbers = [*numbers[:1], *numbers[-1:]]
@@ -295,14 +308,11 @@ class Number(Expression):
     def compute(self, values: Sequence[Any]) -> Exact:
         return exact(values[0])
 
-    def spell(self, operands: list[str]) -> str:
-        return self.variable.shown_as
-
 
 class _PendingSum(Expression):
     """What `+` gives. It is flattened only when it is used, so that a long sum takes linear time."""
 
-    def __init__(self, parts: list[tuple[Exact, Expression]], notation: Notation = Notation.WHOLE) -> None:
+    def __init__(self, parts: list[tuple[Exact, object]], notation: Notation = Notation.WHOLE) -> None:
         self.parts, self.notation = [(factor, _addend(part)) for factor, part in parts], notation
         self.flat: Sum | None = None
 
@@ -341,18 +351,15 @@ class Sum(Expression):
     """A constant, plus each operand times its factor."""
 
     def __init__(self, factors: dict[Expression, Exact], constant: Exact, notation: Notation) -> None:
-        self._adopt(list(factors))
+        super().__init__(*factors)
         self.factors, self.constant, self.notation = list(factors.values()), constant, notation
-        ends = [
-            sorted([factor * term.value_span.low, factor * term.value_span.high])
-            for term, factor in factors.items()
-        ]
-        self.value_span = Span(
-            constant + sum(low for low, _ in ends), constant + sum(high for _, high in ends)
-        )
+        spans = [(factor, term.value_span) for term, factor in factors.items()]
+        low = sum(factor * (span.low if factor > 0 else span.high) for factor, span in spans)
+        high = sum(factor * (span.high if factor > 0 else span.low) for factor, span in spans)
+        self.value_span = Span(constant + low, constant + high)
 
     def compute(self, values: Sequence[Any]) -> Any:
-        return self.constant + sum(factor * value for factor, value in zip(self.factors, values, strict=True))
+        return self.constant + sum(map(mul, self.factors, values))
 
     def spell(self, operands: list[str]) -> str:
         terms = [
@@ -372,8 +379,10 @@ class Sum(Expression):
 class Product(Expression):
     """Two operands, multiplied."""
 
+    joint = " * "
+
     def __init__(self, left: Expression, right: Expression) -> None:
-        self._adopt([left, right])
+        super().__init__(left, right)
         self.notation = max(left.notation, right.notation)
         corners = [a * b for a in left.value_span for b in right.value_span]
         self.value_span = Span(max(min(corners), 0) if left is right else min(corners), max(corners))
@@ -381,64 +390,19 @@ class Product(Expression):
     def compute(self, values: Sequence[Any]) -> Any:
         return prod(values)
 
-    def spell(self, operands: list[str]) -> str:
-        return " * ".join(operands)
-
 
 class Absolute(Expression):
     """An operand without its sign."""
 
+    pattern = "abs({})"
+
     def __init__(self, operand: Expression) -> None:
-        self._adopt([operand])
+        super().__init__(operand)
         low, high = operand.value_span
         self.notation, self.value_span = operand.notation, Span(max(0, low, -high), max(-low, high))
 
     def compute(self, values: Sequence[Any]) -> Any:
         return abs(values[0])
-
-    def spell(self, operands: list[str]) -> str:
-        return f"abs({operands[0]})"
-
-
-class Extreme(Expression):
-    """The greatest of the operands, or the least."""
-
-    def __init__(self, items: Iterable[Any], is_maximum: bool) -> None:
-        self.is_maximum, self._pick = is_maximum, max if is_maximum else min
-        self._adopt(operands := _items(items, "maximum" if is_maximum else "minimum"))
-        self.notation = max(operand.notation for operand in operands)
-        self.value_span = Span(
-            *map(self._pick, zip(*[operand.value_span for operand in operands], strict=True))
-        )
-
-    def compute(self, values: Sequence[Any]) -> Any:
-        return self._pick(values)
-
-    def spell(self, operands: list[str]) -> str:
-        return f"{'maximum' if self.is_maximum else 'minimum'}([{', '.join(operands)}])"
-
-
-class Element(Expression):
-    """The first operand is the position of one of the others."""
-
-    def __init__(self, items: Iterable[Any], index: Any) -> None:
-        self.index, self.items = number(index), _items(items, "element")
-        if self.index.notation is not Notation.WHOLE:
-            raise UsageError(f"the index of element must be a whole number, which {index!r} may not be")
-        self._adopt([self.index, *self.items])
-        self.may_miss = self.index.value_span.low < 0 or self.index.value_span.high >= len(self.items)
-        self.is_partial |= self.may_miss
-        self.notation = max(item.notation for item in self.items)
-        self.value_span = Span(
-            min(item.value_span.low for item in self.items), max(item.value_span.high for item in self.items)
-        )
-
-    def compute(self, values: Sequence[Any]) -> Any:
-        """An index outside the items gives the first of them. A rule of its own forbids such an index."""
-        return values[1 + int(values[0])] if 0 <= values[0] < len(self.items) else values[1]
-
-    def spell(self, operands: list[str]) -> str:
-        return f"element([{', '.join(operands[1:])}], {operands[0]})"
 
 
 class Condition(Expression):
@@ -459,30 +423,20 @@ class Condition(Expression):
         return super().__bool__() if self.known is None else self.known
 
 
-_HOLDS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": lambda a, b: a == b,
-    "!=": lambda a, b: a != b,
-    "<=": lambda a, b: a <= b,
-    "<": lambda a, b: a < b,
-    ">=": lambda a, b: a >= b,
-    ">": lambda a, b: a > b,
-}
+_HOLDS = {"==": eq, "!=": ne, "<=": le, "<": lt, ">=": ge, ">": gt}
 
 
 class Comparison(Condition):
     """Two numbers, and the sign between them."""
 
     def __init__(self, left: Expression, sign: str, right: Expression) -> None:
-        self._adopt([left, right])
-        self.sign = sign
+        super().__init__(left, right)
+        self.sign, self.joint = sign, f" {sign} "
         if isinstance(left, Junction) or isinstance(right, Junction):
             _check_brackets(self)
 
     def compute(self, values: Sequence[Any]) -> bool:
         return bool(_HOLDS[self.sign](*values))
-
-    def spell(self, operands: list[str]) -> str:
-        return f" {self.sign} ".join(operands)
 
 
 class Equality(Comparison):
@@ -496,72 +450,34 @@ class Equality(Comparison):
 class Junction(Condition):
     """All of the operands hold, if the sign is `&`, or else one of them."""
 
-    def __init__(self, sign: str, operands: list[Expression]) -> None:
-        self._adopt(operands)
-        self.sign = sign
-        self.operands = []
-        for operand in operands:
-            is_alike = type(operand) is Junction and operand.sign == sign
-            self.operands += operand.operands if is_alike else [operand]
+    def __init__(self, left: Expression, sign: str, right: Expression) -> None:
+        super().__init__(left, right)
+        self.sign, self.joint = sign, f" {sign} "
+        self.operands = (*self._members(left), *self._members(right))
+
+    def _members(self, side: Expression) -> Sequence[Expression]:
+        return side.operands if type(side) is Junction and side.sign == self.sign else [side]
 
     def compute(self, values: Sequence[Any]) -> bool:
         return all(values) if self.sign == "&" else any(values)
-
-    def spell(self, operands: list[str]) -> str:
-        return f" {self.sign} ".join(operands)
 
 
 class Negation(Condition):
     """The operand does not hold."""
 
-    def __init__(self, operand: Expression) -> None:
-        self._adopt([operand])
+    pattern = "~{}"
 
     def compute(self, values: Sequence[Any]) -> bool:
         return not values[0]
-
-    def spell(self, operands: list[str]) -> str:
-        return f"~{operands[0]}"
 
 
 class Implication(Condition):
     """If the first operand holds, so does the second."""
 
-    def __init__(self, premise: Expression, conclusion: Expression) -> None:
-        self._adopt([premise, conclusion])
+    joint = " implies "
 
     def compute(self, values: Sequence[Any]) -> bool:
         return not values[0] or bool(values[1])
-
-    def spell(self, operands: list[str]) -> str:
-        return f"{operands[0]} implies {operands[1]}"
-
-
-def maximum(items: Iterable[Any]) -> Expression:
-    """The greatest of some numbers or expressions.
-
-    >>> solve(lambda model: maximum([model.variable(range(3)), 1])).all()
-    [1, 1, 2]
-    """
-    return Extreme(items, is_maximum=True)
-
-
-def minimum(items: Iterable[Any]) -> Expression:
-    """The least of some numbers or expressions.
-
-    >>> solve(lambda model: minimum([model.variable(range(3)), 1])).all()
-    [0, 1, 1]
-    """
-    return Extreme(items, is_maximum=False)
-
-
-def element(items: Iterable[Any], index: Any) -> Expression:
-    """`items[index]`, for numbers or expressions. The index has to be from 0 to `len(items) - 1`.
-
-    >>> solve(lambda model: element([10, 30], model.variable(range(-1, 5)))).all()
-    [10, 30]
-    """
-    return Element(items, index)
 
 
 def number(given: object) -> Expression:
@@ -574,14 +490,11 @@ def condition(given: object) -> Expression:
     if isinstance(given, Condition):
         return given
     if is_truth_value(given):
-        return Constant.of_number(bool(given))
+        return Constant(bool(given))
     if isinstance(given, Expression) and (not isinstance(given, Variable) or given.is_numeric):
         operand = number(given)
-        if (
-            operand.notation is Notation.WHOLE
-            and 0 <= operand.value_span.low
-            and operand.value_span.high <= 1
-        ):
+        low, high = operand.value_span
+        if operand.notation is Notation.WHOLE and low >= 0 and high <= 1:
             return operand
     raise UsageError(
         f"expected a condition, such as x < y, and not {given!r}. Note that &, | and ~ bind tighter than "
@@ -603,11 +516,11 @@ def _check_brackets(comparison: Comparison) -> None:
 def _addend(given: object) -> Expression:
     if isinstance(given, Variable):
         for value in () if given.is_numeric else given.given_values:
-            exact(value)  # This refuses what is no number.
+            exact(value)  # Within the cached property, its error would name a line of functools.
         return given.as_number
     if isinstance(given, Condition):
         return _total(given)
-    return given if isinstance(given, Expression) else Constant.of_number(given)
+    return given if isinstance(given, Expression) else Constant(given)
 
 
 def _total(operand: Expression) -> Expression:
@@ -619,18 +532,14 @@ def _total(operand: Expression) -> Expression:
     return operand
 
 
-def _items(items: Iterable[Any], name: str) -> list[Expression]:
-    if isinstance(items, dict | str) or not isinstance(items, Iterable):
-        raise UsageError(f"{name} needs a list of numbers or expressions, not {items!r}")
-    if not (operands := list(map(number, unspent(items)))):
-        raise UsageError(f"{name} needs at least one item")
-    return operands
-
-
 def _is_numeric(given: object) -> bool:
     if isinstance(given, Variable):
         return given.is_numeric
     return isinstance(given, Expression) or is_number(given)
+
+
+def _is_listed(given: object) -> TypeGuard[Variable[Any]]:
+    return isinstance(given, Variable) and not isinstance(given.given_values, range)
 
 
 def _equality(left: Expression, right: object, sign: str) -> Condition:
@@ -638,8 +547,8 @@ def _equality(left: Expression, right: object, sign: str) -> Condition:
     if _is_numeric(left) and _is_numeric(right):
         result = Comparison(number(left), sign, number(right))
     elif not isinstance(right, Expression) and not _compares_decimals(left, right):
-        result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, right))
-    elif isinstance(left, Variable) and isinstance(right, Variable) and not _has_range(left, right):
+        result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, False))
+    elif _is_listed(left) and _is_listed(right):
         result = Equality(left, sign, right)
     else:
         mixed, other = (right, left) if _is_numeric(left) else (left, right)
@@ -659,10 +568,6 @@ def _compares_decimals(left: Expression, constant: object) -> bool:
     return any(isinstance(value, float) for value in (constant, *left.given_values))
 
 
-def _has_range(*variables: Variable[Any]) -> bool:
-    return any(isinstance(variable.given_values, range) for variable in variables)
-
-
 def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
     """Return an expression much as it was written, with dots for what is too long or too deep."""
     whole = expression.settled()
@@ -679,6 +584,6 @@ def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
 
 
 def _needs_brackets(operand: Expression, whole: Expression) -> bool:
-    if isinstance(whole, Absolute | Extreme | Element):
+    if whole.pattern.endswith(")"):
         return False
     return isinstance(operand, Condition) or (isinstance(operand, Sum) and isinstance(whole, Product))

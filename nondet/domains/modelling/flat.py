@@ -66,14 +66,6 @@ class Scaled(NamedTuple):
     scale: int = 1
 
 
-class Goal(NamedTuple):
-    """What a best solution has least of, times a scale: as one atom, and as the sum that this equals."""
-
-    atom: Atom
-    linear: Linear
-    scale: int
-
-
 @dataclass(eq=False)
 class Primitive:
     """A constraint on atoms."""
@@ -86,7 +78,7 @@ class Primitive:
 class Within(Primitive):
     """A sum with no constant is from `low` to `high`. If there is a flag, that tells whether it is.
 
-    The ends are equal, or else one of them is beyond the sum's reach unless there is no flag.
+    With a flag, the ends are equal, or else one of them is beyond the sum's reach.
     """
 
     linear: Linear
@@ -95,12 +87,8 @@ class Within(Primitive):
     flag: Atom | None = None
 
 
-@dataclass(eq=False)
-class Unequal(Primitive):
-    """A sum with no constant is not this number."""
-
-    linear: Linear
-    number: int
+class Unequal(Within):
+    """The sum is not the number that both ends are. It has no flag."""
 
 
 @dataclass(eq=False)
@@ -113,29 +101,23 @@ class Same(Primitive):
 
 
 @dataclass(eq=False)
-class Greatest(Primitive):
-    """The result is the greatest of the items."""
+class Function(Primitive):
+    """The result follows from the operands."""
 
     result: Atom
-    items: Sequence[Atom]
+    operands: Sequence[Atom]
 
 
-@dataclass(eq=False)
-class Multiplied(Primitive):
-    """The result is the product of two atoms."""
-
-    result: Atom
-    left: Atom
-    right: Atom
+class Greatest(Function):
+    """The result is the greatest of the operands."""
 
 
-@dataclass(eq=False)
-class Selected(Primitive):
-    """The result is the item at the index, which has to be a position."""
+class Multiplied(Function):
+    """The result is the product of two operands."""
 
-    result: Atom
-    index: Atom
-    items: Sequence[Atom]
+
+class Selected(Function):
+    """The first operand has to be a position among the others, and the result is the one there."""
 
 
 @dataclass(eq=False)

@@ -1,30 +1,26 @@
-"""Turn rules that hold expressions into the primitives of `flat`. Fractions are scaled to whole numbers."""
+"""Turn rules that hold expressions into the primitives of `flat`.
+
+Users nest expressions freely, over fractions and over any objects, while a solver has a few constraints over whole
+numbers. So every expression gets a *form*: a sum of atoms with whole factors, divided by a scale. Adding and scaling
+only combine forms. An expression of one variable is computed for each of its values and becomes a `Lookup`, which
+propagates perfectly and needs no constraint. Anything else gets a new atom, and a primitive that ties the atom to the
+forms of its operands. A condition at the top of a rule is required directly, so only one further down needs a flag.
+
+The invariant is that the variables determine every atom. So an atom is never branched on, and flattening neither adds
+a solution nor counts one twice. Which primitives come out decides how much is pruned, and stored paths rest on that.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from nondet.domains.modelling import flat, rules
+from nondet.base.locations import Location
+from nondet.domains.modelling import expressions, flat, rules
 from nondet.domains.modelling.evaluation import bottom_up
 from nondet.domains.modelling.exact import Exact, common_denominator
-from nondet.domains.modelling.expressions import (
-    Absolute,
-    Comparison,
-    Constant,
-    Element,
-    Equality,
-    Expression,
-    Extreme,
-    Implication,
-    Junction,
-    Negation,
-    Number,
-    Product,
-    Sum,
-    Variable,
-)
+from nondet.domains.modelling.expressions import Comparison, Expression, Junction, Number, Variable
 from nondet.domains.modelling.flat import Atom, Linear, Scaled, combined
-from nondet.domains.modelling.values import width
+from nondet.domains.modelling.functions import Element, Extreme
 
 MAX_TABULATED = 64
 """The widest range for which an expression of that variable alone is computed for each value."""
@@ -41,7 +37,6 @@ class Flattener:
         self._forms: dict[Expression, Scaled] = {}
         self._columns: dict[Expression, Sequence[Any]] = {}
         self._tightest: dict[frozenset[tuple[Atom, int]], tuple[int, int]] = {}
-        self._plain: dict[Variable[Any], flat.Plain] = {}
         self.lookups: dict[tuple[Variable[Any], tuple[int, ...]], flat.Lookup] = {}
 
     def add(self, rule: rules.Rule) -> None:
@@ -59,9 +54,9 @@ class Flattener:
             lengths = [int(length * scale) for length in rule.lengths]
             self.primitives.append(flat.Disjoint(rule, list(map(self.atom, starts)), lengths))
 
-    def single(self, expression: Expression, rule: rules.Rule) -> Scaled:
+    def single(self, expression: Expression, location: Location) -> Scaled:
         """Return the form of an expression that is no rule, with at most one atom."""
-        self._rule = rule
+        self._rule = rules.Holds(location, None, [expression])
         linear, scale = self._form(expression.settled())
         return Scaled(Linear({self.atom(linear): 1}) if len(linear.terms) > 1 else linear, scale)
 
@@ -70,10 +65,6 @@ class Flattener:
         self._rule = rules.Holds(objective.location, "the objective", [objective.expression])
         linear, scale = self._form(objective.expression)
         return Scaled(linear.times(-1 if objective.is_maximum else 1), scale)
-
-    def goal(self, objective: rules.Objective) -> flat.Goal:
-        linear, scale = self.loss(objective)
-        return flat.Goal(self.atom(linear), linear, scale)
 
     def atom(self, linear: Linear) -> Atom:
         """Return an atom that equals a sum."""
@@ -91,9 +82,7 @@ class Flattener:
     # Rules
 
     def _total(self, rule: rules.Total) -> None:
-        forms = [self._form(variable.as_number) for variable in rule.operands]
-        terms, scale = _on_one_scale(forms)
-        total = combined(zip(rule.factors, terms, strict=True))
+        total, scale = _weighted(rule.factors, [self._form(each.as_number) for each in rule.operands], 0)
         low = total.low if rule.least is None else math.ceil(rule.least * scale)
         high = total.high if rule.most is None else math.floor(rule.most * scale)
         self._require_within(total, low, high)
@@ -104,11 +93,11 @@ class Flattener:
             part, truth = pending.pop()
             if isinstance(part, Junction) and truth == (part.sign == "&"):
                 pending += [(operand, truth) for operand in reversed(part.operands)]
-            elif isinstance(part, Negation):
+            elif isinstance(part, expressions.Negation):
                 pending.append((part.operands[0], not truth))
             elif not _is_tabulated(part) and type(part) is Comparison:
                 self._require(self._difference(part), part.sign if truth else _OPPOSITE[part.sign])
-            elif not _is_tabulated(part) and isinstance(part, Junction | Implication):
+            elif not _is_tabulated(part) and isinstance(part, Junction | expressions.Implication):
                 self._require(self._surplus(part), ">=" if truth else "<")
             else:
                 form = self._form(part)
@@ -119,7 +108,8 @@ class Flattener:
         if sign != "!=":
             self._require_within(linear, *_ends(linear, sign))
         elif linear.low <= 0 <= linear.high:
-            self.primitives.append(flat.Unequal(self._rule, Linear(linear.terms), -linear.constant))
+            number = -linear.constant
+            self.primitives.append(flat.Unequal(self._rule, Linear(linear.terms), number, number))
 
     def _require_within(self, linear: Linear, low: int, high: int) -> None:
         if low <= linear.low and high >= linear.high:
@@ -150,20 +140,17 @@ class Flattener:
     def _tabulate(self, whole: Expression) -> Scaled:
         """Compute an expression of one variable for each of that variable's values."""
         columns = self._columns
-        size = width(whole.root_variables[0]) if whole.root_variables else 1
         for part in bottom_up(whole, columns, lambda part: isinstance(part, Number)):
-            if isinstance(part, Variable | Number):
-                columns[part] = (
-                    part.given_values if isinstance(part, Variable) else part.variable.exact_values
-                )
-            elif part.root_variables:
-                operands = [
-                    columns[each] if each.root_variables else [*columns[each]] * size
-                    for each in part.operands
-                ]
-                columns[part] = list(map(part.compute, zip(*operands, strict=True)))
+            if isinstance(part, Variable):
+                columns[part] = part.given_values
+            elif isinstance(part, Number):
+                columns[part] = part.variable.exact_values
             else:
-                columns[part] = [part.compute([columns[operand][0] for operand in part.operands])]
+                size = part.root_variables[0].value_count if part.root_variables else 1
+                operands = [
+                    columns[it] if it.root_variables else [*columns[it]] * size for it in part.operands
+                ]
+                columns[part] = list(map(part.compute, zip(*operands, strict=True) if operands else [()]))
         scale = common_denominator(columns[whole])
         numbers = [int(number * scale) for number in columns[whole]]
         if len(distinct := set(numbers)) < 2:
@@ -183,38 +170,32 @@ class Flattener:
 
     def _translate(self, part: Expression) -> Scaled:
         if isinstance(part, Number):
-            return Scaled(Linear({self._range(part): 1}))
-        if isinstance(part, Equality):
+            low, high = map(int, part.value_span)
+            return Scaled(Linear({flat.Plain(low, high, part.variable): 1}))
+        if isinstance(part, expressions.Equality):
             return Scaled(self._same(part))
         if isinstance(part, Comparison):
             return Scaled(self._flag(self._difference(part), part.sign))
-        if isinstance(part, Junction | Implication):
+        if isinstance(part, Junction | expressions.Implication):
             return Scaled(self._flag(self._surplus(part), ">="))
         operands = [self._forms[operand] for operand in part.operands]
-        if isinstance(part, Negation):
+        if isinstance(part, expressions.Negation):
             return Scaled(operands[0].linear.times(-1, operands[0].scale), operands[0].scale)
-        if isinstance(part, Sum):
+        if isinstance(part, expressions.Sum):
             return _weighted(part.factors, operands, part.constant)
-        if isinstance(part, Product):
+        if isinstance(part, expressions.Product):
             return self._product(*operands)
         if isinstance(part, Element):
             return self._element(operands[0], operands[1:])
         return self._extreme(part, operands)
 
-    def _range(self, number: Number) -> flat.Plain:
-        if (variable := number.variable) not in self._plain:
-            self._plain[variable] = flat.Plain(
-                int(number.value_span.low), int(number.value_span.high), variable
-            )
-        return self._plain[variable]
-
     def _difference(self, comparison: Comparison) -> Linear:
         return _weighted([1, -1], list(map(self._form, comparison.operands)), 0).linear
 
-    def _surplus(self, part: Junction | Implication) -> Linear:
+    def _surplus(self, part: Junction | expressions.Implication) -> Linear:
         """Return a sum that is 0 or more exactly when the condition holds."""
         operands = list(map(self._form, part.operands))
-        if isinstance(part, Implication):
+        if isinstance(part, expressions.Implication):
             return _weighted([-1, 1], operands, 0).linear
         return _weighted([1] * len(operands), operands, -len(operands) if part.sign == "&" else -1).linear
 
@@ -232,7 +213,7 @@ class Flattener:
         self.primitives.append(within)
         return Linear({within.flag: 1})
 
-    def _same(self, equality: Equality) -> Linear:
+    def _same(self, equality: expressions.Equality) -> Linear:
         left, right = equality.operands
         if isinstance(left, Variable) and isinstance(right, Variable):
             self.primitives.append(flat.Same(self._rule, left, right, flag := Atom(0, 1)))
@@ -250,26 +231,27 @@ class Flattener:
         second = first if right is left else self.atom(right.linear)
         corners = [a * b for a in (first.low, first.high) for b in (second.low, second.high)]
         result = Atom(max(min(corners), 0) if first is second else min(corners), max(corners))
-        self.primitives.append(flat.Multiplied(self._rule, result, first, second))
+        self.primitives.append(flat.Multiplied(self._rule, result, [first, second]))
         return Scaled(Linear({result: 1}), scale)
 
     def _element(self, index: Scaled, operands: list[Scaled]) -> Scaled:
         items, scale = _on_one_scale(operands)
         result = Atom(min(item.low for item in items), max(item.high for item in items))
-        position = self.atom(index.linear)
-        self.primitives.append(flat.Selected(self._rule, result, position, list(map(self.atom, items))))
-        return Scaled(Linear({result: 1}), scale)
+        return Scaled(self._defined(flat.Selected, result, [index.linear, *items]), scale)
 
     def _extreme(self, part: Expression, operands: list[Scaled]) -> Scaled:
         items, scale = _on_one_scale(operands)
         sign = -1 if isinstance(part, Extreme) and not part.is_maximum else 1
         items = [item.times(sign) for item in items]
         floors = [item.low for item in items]
-        if isinstance(part, Absolute):
+        if isinstance(part, expressions.Absolute):
             items, floors = [items[0], items[0].times(-1)], [0]
         result = Atom(max(floors), max(item.high for item in items))
-        self.primitives.append(flat.Greatest(self._rule, result, list(map(self.atom, items))))
-        return Scaled(Linear({result: sign}), scale)
+        return Scaled(self._defined(flat.Greatest, result, items).times(sign), scale)
+
+    def _defined(self, kind: type[flat.Function], result: Atom, operands: list[Linear]) -> Linear:
+        self.primitives.append(kind(self._rule, result, list(map(self.atom, operands))))
+        return Linear({result: 1})
 
 
 def _is_tabulated(part: Expression) -> bool:
@@ -279,24 +261,23 @@ def _is_tabulated(part: Expression) -> bool:
     root = part.root_variables[0]
     if not isinstance(root.given_values, range):
         return True
-    if isinstance(part, Sum) or (isinstance(part, Number) and part.variable is root):
+    if isinstance(part, expressions.Sum) or (isinstance(part, Number) and part.variable is root):
         return False
     if type(part) is Comparison and part.sign not in ("==", "!=") and all(map(_is_range, part.operands)):
         return False
-    is_lookup = isinstance(part, Element) and all(isinstance(item, Constant) for item in part.items)
-    return width(root) <= (max(MAX_TABULATED, len(part.operands)) if is_lookup else MAX_TABULATED) or (
-        root.has_attributes
-    )
+    is_lookup = isinstance(part, Element) and all(type(item) is expressions.Constant for item in part.items)
+    limit = max(MAX_TABULATED, len(part.operands)) if is_lookup else MAX_TABULATED
+    return root.has_attributes or root.value_count <= limit
 
 
 def _is_range(part: Expression) -> bool:
-    return isinstance(part, Constant) or (
-        isinstance(part, Number) and part.variable.root_variable is part.variable
-    )
+    if isinstance(part, Number):
+        return part.variable.root_variable is part.variable
+    return isinstance(part, expressions.Constant)
 
 
 def _is_whole(part: Expression) -> bool:
-    return isinstance(part, Number | Equality) or _is_tabulated(part)
+    return isinstance(part, Number | expressions.Equality) or _is_tabulated(part)
 
 
 def _ends(linear: Linear, sign: str) -> tuple[int, int]:

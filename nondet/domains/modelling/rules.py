@@ -10,7 +10,7 @@ from nondet.base.locations import Location, Placed
 from nondet.domains.modelling.alphabet import Alphabet
 from nondet.domains.modelling.evaluation import Assignment, evaluate
 from nondet.domains.modelling.exact import Exact, exact
-from nondet.domains.modelling.expressions import Expression, Variable, text
+from nondet.domains.modelling.expressions import Expression, Variable, listed_values, text
 
 _SHOWN_NAMES = 5
 
@@ -22,13 +22,15 @@ class Rule(Placed):
     location: Location
     reason: object
     operands: Sequence[Expression]
+    pattern = "{}"
+    """What it says, with a place for the names of the operands."""
 
     def holds(self, values: list[Any]) -> bool:
         """Tell whether these values of the operands meet the rule."""
         raise NotImplementedError
 
     def describe(self) -> str:
-        raise NotImplementedError
+        return self.pattern.format(_names(self.operands))
 
     def is_met_by(self, assignment: Assignment) -> bool:
         return self.holds([evaluate(operand, assignment) for operand in self.operands])
@@ -40,11 +42,12 @@ class Rule(Placed):
     def __str__(self) -> str:
         return self._text
 
-    def _names(self) -> str:
-        names = [text(operand) for operand in self.operands[:_SHOWN_NAMES]]
-        more = len(self.operands) - len(names)
-        joint = "; " if any("," in name for name in names) else ", "
-        return joint.join(names) + f" and {more:,} more" * bool(more)
+
+def _names(operands: Sequence[Expression]) -> str:
+    names = [text(operand) for operand in operands[:_SHOWN_NAMES]]
+    more = len(operands) - len(names)
+    joint = "; " if any("," in name for name in names) else ", "
+    return joint.join(names) + f" and {more:,} more" * bool(more)
 
 
 class Broken(Placed):
@@ -57,26 +60,20 @@ class Broken(Placed):
         return f"cannot hold: {self.rule}"
 
 
-@dataclass(eq=False)
 class Holds(Rule):
     """The one operand is true."""
 
     def holds(self, values: list[Any]) -> bool:
         return bool(values[0])
 
-    def describe(self) -> str:
-        return self._names()
 
-
-@dataclass(eq=False)
 class Apart(Rule):
     """The operands are numbers, of which no two are equal."""
 
+    pattern = "all differ: {}"
+
     def holds(self, values: list[Any]) -> bool:
         return len(set(values)) == len(values)
-
-    def describe(self) -> str:
-        return f"all differ: {self._names()}"
 
 
 @dataclass(eq=False)
@@ -84,13 +81,11 @@ class NoOverlap(Rule):
     """The operands are the starts of tasks. Of any two, one has ended when the other starts."""
 
     lengths: Sequence[Exact]
+    pattern = "no two overlap: {}"
 
     def holds(self, values: list[Any]) -> bool:
         tasks = [(start, start + length) for start, length in zip(values, self.lengths, strict=True)]
         return all(end <= later or last <= start for (start, end), (later, last) in combinations(tasks, 2))
-
-    def describe(self) -> str:
-        return f"no two overlap: {self._names()}"
 
 
 @dataclass(eq=False)
@@ -111,7 +106,7 @@ class AllDifferent(ValueRule):
 
     def describe(self) -> str:
         order = ", and come in one fixed order as they are interchangeable" * self.interchangeable
-        return f"all differ{order}: {self._names()}"
+        return f"all differ{order}: {_names(self.operands)}"
 
 
 @dataclass(eq=False)
@@ -128,8 +123,7 @@ class Total(ValueRule):
         return (self.least is None or self.least <= total) and (self.most is None or total <= self.most)
 
     def describe(self) -> str:
-        terms = Rule(self.location, None, self.operands[: self.factors.count(1)])
-        return f"the sum of {terms._names() or 'nothing'} is {self.wanted}"  # noqa: SLF001 (its own base class)
+        return f"the sum of {_names(self.operands[: self.factors.count(1)]) or 'nothing'} is {self.wanted}"
 
 
 @dataclass(eq=False)
@@ -137,12 +131,10 @@ class Table(ValueRule):
     """The operands have the values of one of the rows."""
 
     rows: Sequence[Sequence[Any]]
+    pattern = "the table has a row for {}"
 
     def holds(self, values: list[Any]) -> bool:
         return any(list(row) == values for row in self.rows)
-
-    def describe(self) -> str:
-        return f"the table has a row for {self._names()}"
 
 
 @dataclass(eq=False)
@@ -156,7 +148,7 @@ class Predicate(ValueRule):
 
     def describe(self) -> str:
         name = str(getattr(self.function, "__name__", ""))
-        return f"{name if name.isidentifier() else 'the predicate'} holds for {self._names()}"
+        return f"{name if name.isidentifier() else 'the predicate'} holds for {_names(self.operands)}"
 
 
 @dataclass(eq=False)
@@ -164,6 +156,7 @@ class Channel(ValueRule):
     """The first operands are the pieces, and the others the places."""
 
     pieces: int
+    pattern = "the two views agree: {}"
 
     def holds(self, values: list[Any]) -> bool:
         shared = {value for piece in self.operands[: self.pieces] for value in piece.given_values}
@@ -174,13 +167,11 @@ class Channel(ValueRule):
             for value in shared.intersection(place.given_values)
         )
 
-    def describe(self) -> str:
-        return f"the two views agree: {self._names()}"
 
-
-@dataclass(eq=False)
 class Circuit(ValueRule):
     """Operand i is the index that follows i, in one cycle through all."""
+
+    pattern = "one cycle goes through {}"
 
     def holds(self, values: list[Any]) -> bool:
         seen, place = set(), 0
@@ -188,9 +179,6 @@ class Circuit(ValueRule):
             seen.add(place)
             place = values[int(place)]
         return len(seen) == len(values) and place == 0
-
-    def describe(self) -> str:
-        return f"one cycle goes through {self._names()}"
 
 
 @dataclass(eq=False)
@@ -200,6 +188,7 @@ class Regular(ValueRule):
     start: Hashable
     transitions: Mapping[tuple[Hashable, Hashable], Hashable]
     accepting: frozenset[Hashable]
+    pattern = "the automaton accepts {}"
 
     def holds(self, values: list[Any]) -> bool:
         state = self.start
@@ -209,18 +198,13 @@ class Regular(ValueRule):
             state = self.transitions[state, value]
         return state in self.accepting
 
-    def describe(self) -> str:
-        return f"the automaton accepts {self._names()}"
-
 
 @dataclass(eq=False)
 class OwnPropagator(ValueRule):
     """A user's function that narrows domains. Only propagation can tell whether it holds."""
 
     function: Callable[..., object]
-
-    def describe(self) -> str:
-        return f"the propagator of {self._names()}"
+    pattern = "the propagator of {}"
 
 
 class Objective(NamedTuple):
@@ -266,7 +250,7 @@ class Problem:
         for variable in variables:
             if variable in self.spelled:
                 continue
-            if not isinstance(values := variable.given_values, range):
+            if not isinstance(values := listed_values(variable), range):
                 self.spelled[variable] = self.alphabet.bits_of(values)
             else:
                 bits = of_ranges.get(values) or of_ranges.setdefault(values, self.alphabet.bits_of(values))

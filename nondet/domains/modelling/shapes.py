@@ -18,8 +18,8 @@ def substitute(shape: Any, value_of: Callable[[Any], Any]) -> Any:
         parts = [substitute(part, value_of) for part in shape]
         return getattr(shape, "_make", list if isinstance(shape, list) else tuple)(parts)
     if dataclasses.is_dataclass(shape) and not isinstance(shape, type):
-        fields = {name: substitute(part, value_of) for name, part in _fields(shape).items()}
-        return dataclasses.replace(shape, **fields)
+        fields = {field.name: getattr(shape, field.name) for field in dataclasses.fields(shape) if field.init}
+        return dataclasses.replace(shape, **substitute(fields, value_of))
     if isinstance(shape, Iterator):
         raise UsageError("the rules returned an iterator: make it a list")
     if isinstance(shape, Collection) and not isinstance(shape, str | range):
@@ -30,19 +30,14 @@ def substitute(shape: Any, value_of: Callable[[Any], Any]) -> Any:
 
 def expressions_in(shape: Any) -> list[Expression]:
     """Return what `substitute` would replace."""
-    if isinstance(shape, Expression):
-        return [shape]
-    if isinstance(shape, dict):
-        shape = list(shape.values())
-    elif dataclasses.is_dataclass(shape) and not isinstance(shape, type):
-        shape = list(_fields(shape).values())
-    return (
-        [found for part in shape for found in expressions_in(part)] if isinstance(shape, list | tuple) else []
-    )
+    found: list[Expression] = []
 
+    def note(expression: Expression) -> Expression:
+        found.append(expression)
+        return expression
 
-def _fields(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance) if field.init}
+    substitute(shape, note)
+    return found
 
 
 def _refuse_variables(parts: Iterable[object], holder: str) -> None:

@@ -1,13 +1,11 @@
 """Slips that Python lets pass while rules are stated, and that would give wrong solutions."""
 
-import inspect
 import sys
 import warnings
-from collections.abc import Container, Iterable, Iterator
-from types import BuiltinMethodType, FrameType, GeneratorType, MethodType
+from collections.abc import Container
+from types import FrameType
 from typing import Any
 
-from nondet.base.errors import UsageError
 from nondet.base.locations import Location, caller, in_library
 from nondet.domains.modelling.exact import is_truth_value
 
@@ -47,17 +45,3 @@ class Slips:
             message = "this implies(...) is in no rule, so it has no effect. Give it to model.add"
             warnings.warn_explicit(message, RuntimeWarning, *location)
         self._implications.clear()
-
-
-def unspent(items: Iterable[Any]) -> Iterable[Any]:
-    if isinstance(items, GeneratorType) and inspect.getgeneratorstate(items) == inspect.GEN_CLOSED:
-        raise UsageError("this generator has been used up, so it would count as empty. Make it a list")
-    return items
-
-
-def is_true(verdict: object) -> bool:
-    if isinstance(verdict, Iterator):
-        raise UsageError("the predicate gave an iterator, which is always true. Is all() or any() missing?")
-    if isinstance(verdict, MethodType | BuiltinMethodType):
-        raise UsageError("the predicate gave a method, which is always true. Is a call missing?")
-    return bool(verdict)

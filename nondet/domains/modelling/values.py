@@ -1,28 +1,24 @@
-"""The values that users give a variable."""
+"""The plain values that users give: those of a variable, and the verdict of a predicate."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+import inspect
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from types import BuiltinMethodType, GeneratorType, MethodType
+from typing import TypeVar
 
 from nondet.base.errors import UsageError
 
 T = TypeVar("T", bound=Hashable)
 
 
-class HasValues(Protocol[T]):
-    """A variable, as far as this file needs one."""
-
-    shown_as: str
-    given_values: Sequence[T]
+MAX_LISTED = 200_000
+"""The most values of a range that are ever gone through one by one."""
 
 
-def distinct_values(values: Iterable[T]) -> tuple[T, ...]:
-    listed = list(values)
+def distinct_values(values: Sequence[T]) -> tuple[T, ...]:
     try:
-        return tuple(dict.fromkeys(listed))
-    except TypeError:
-        for value in listed:
-            _check_hashable(value)
-        raise
+        return tuple(dict.fromkeys(values))
+    except TypeError as error:
+        raise UsageError(f"a variable's values must be hashable ({error}): use a tuple") from None
 
 
 def typed(value: T) -> tuple[T, object]:
@@ -30,29 +26,15 @@ def typed(value: T) -> tuple[T, object]:
     return value, (type(value), *map(typed, value)) if isinstance(value, tuple) else type(value)
 
 
-def _check_hashable(value: object) -> None:
-    try:
-        hash(value)
-    except TypeError:
-        raise UsageError(f"a variable's values must be hashable, and {value!r} is not: use a tuple") from None
+def unspent(items: Iterable[T]) -> Iterable[T]:
+    if isinstance(items, GeneratorType) and inspect.getgeneratorstate(items) == inspect.GEN_CLOSED:
+        raise UsageError("this generator has been used up, so it would count as empty. Make it a list")
+    return items
 
 
-MAX_LISTED = 200_000
-"""The most values of a range that are ever gone through one by one."""
-
-
-def width(variable: HasValues[Any]) -> int:
-    """Return the number of a variable's values, which may be more than `len` can give."""
-    values = variable.given_values
-    if isinstance(values, range) and values:
-        return (values[-1] - values[0]) // values.step + 1
-    return len(values)
-
-
-def listed_values(variable: HasValues[T]) -> Sequence[T]:
-    if isinstance(variable.given_values, range) and width(variable) > MAX_LISTED:
-        raise UsageError(
-            f"{variable.shown_as} has {width(variable):,} values, which are too many to go through. "
-            "Give it a narrower range, or use arithmetic on it"
-        )
-    return tuple(variable.given_values)
+def is_true(verdict: object) -> bool:
+    if isinstance(verdict, Iterator):
+        raise UsageError("the predicate gave an iterator, which is always true. Is all() or any() missing?")
+    if isinstance(verdict, MethodType | BuiltinMethodType):
+        raise UsageError("the predicate gave a method, which is always true. Is a call missing?")
+    return bool(verdict)

@@ -5,13 +5,13 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from nondet.domains.modelling import flat, rules
-from nondet.domains.modelling.evaluation import variables_in
-from nondet.domains.modelling.expressions import NO_BLANK, Number, Variable, text
+from nondet.domains.modelling import flat
+from nondet.domains.modelling.expressions import NO_BLANK, Variable, text
 from nondet.domains.propagation.building import Built
+from nondet.domains.propagation.groups import independent_groups
 from nondet.domains.propagation.machines import AS_GIVEN, SWAPPED, UNDECIDED, Machine, Pair
 from nondet.domains.propagation.network import Cells, Contradiction, Propagation
-from nondet.domains.propagation.steps import Another, Between, Label, Order
+from nondet.domains.propagation.stages import Another, Between, Label, Order
 from nondet.domains.propagation.stores import Interval, Listed
 
 _LAST = 1 << 256
@@ -54,10 +54,9 @@ class Brancher:
     """Orders of tasks come first. Then, in the first group that is not done, the variable with the fewest values."""
 
     def __init__(self, built: Built) -> None:
-        self._built, self._stores = built, built.layout.stores
-        self._loss = built.loss
+        self._built, self._stores, self._loss = built, built.layout.stores, built.loss
         problem = built.problem
-        groups = [problem.variables] if problem.is_classic else _groups(problem)
+        groups = [problem.variables] if problem.is_classic else independent_groups(problem)
         self._groups = [list(map(self._decision, group)) for group in groups]
 
     def _decision(self, variable: Variable[Any]) -> _Decision:
@@ -71,10 +70,8 @@ class Brancher:
             return order
         for group in self._groups:
             if (variable := self._most_constrained(group, cells)) is not None:
-                store = self._stores[variable]
-                return Branch(
-                    Label(variable.shown_as, variable.made_at), self._options(variable, cells), store
-                )
+                label = Label(variable.shown_as, variable.made_at)
+                return Branch(label, self._options(variable, cells), self._stores[variable])
         return None
 
     def _most_constrained(self, group: list[_Decision], cells: Cells) -> Variable[Any] | None:
@@ -174,44 +171,5 @@ class Brancher:
         machine, pair, is_swapped = best
         one, other = (text(machine.rule.operands[task]) for task in (pair.first, pair.second))
         orders = Order(one, other, is_swapped=False), Order(other, one, is_swapped=True)
-        return Branch(
-            Label("the order of two tasks", machine.rule.location),
-            orders[::-1] if is_swapped else orders,
-            pair,
-        )
-
-
-def _groups(problem: rules.Problem) -> list[list[Variable[Any]]]:
-    """Part the variables into groups that no hard rule links, so that a dead end in one is met early.
-
-    A variable that only measures the others for the objective comes last, and a rule that has one is soft.
-    """
-    scopes = [set(variables_in(rule.operands)) for rule in problem.rules]
-    measures = _measures(problem, scopes)
-    group_of = {variable: [variable] for variable in problem.variables if variable not in measures}
-    for scope in scopes:
-        if scope and measures.isdisjoint(scope):
-            *smaller, largest = sorted(
-                {id(group_of[each]): group_of[each] for each in scope}.values(), key=len
-            )
-            for group in smaller:
-                largest += group
-                group_of.update(dict.fromkeys(group, largest))
-    ordered: dict[int, list[Variable[Any]]] = {}
-    for variable, group in group_of.items():
-        ordered.setdefault(id(group), []).append(variable)
-    return [*ordered.values(), [variable for variable in problem.variables if variable in measures]]
-
-
-def _measures(problem: rules.Problem, scopes: list[set[Variable[Any]]]) -> set[Variable[Any]]:
-    if problem.objective is None:
-        return set()
-    uses = Counter(variable for scope in scopes for variable in scope)
-    summed = problem.objective.expression
-    direct = {each.root_variables[0] for each in (summed, *summed.operands) if isinstance(each, Number)}
-    return {
-        variable
-        for variable in variables_in([summed])
-        if uses[variable] == 1
-        or (variable in direct and not variable.has_attributes and variable.given_values[2:])
-    }
+        label = Label("the order of two tasks", machine.rule.location)
+        return Branch(label, orders[::-1] if is_swapped else orders, pair)

@@ -1,10 +1,10 @@
-"""Propagators on the bounds of a maximum, a product and an element."""
+"""Propagators on the bounds of a maximum, a product and an element. Each takes a result and its operands."""
 
 from collections.abc import Iterator, Sequence
 from math import isqrt
 
 from nondet.domains.propagation.network import Cells, Contradiction, Gap, Propagation, Propagator
-from nondet.domains.propagation.stores import Numeric
+from nondet.domains.propagation.stores import Interval, Numeric
 
 
 def greatest(result: Numeric, items: Sequence[Numeric]) -> Propagator:
@@ -26,12 +26,16 @@ def greatest(result: Numeric, items: Sequence[Numeric]) -> Propagator:
 
 
 def gaps_to_greatest(result: Numeric, items: Sequence[Numeric], cells: Cells) -> Iterator[Gap]:
-    """Only bit sets can be several numbers in one slot, and those take no part in gaps."""
-    if isinstance(cells[result.slot], tuple):
-        yield from (Gap(item.slot, result.slot, 0) for item in items if isinstance(cells[item.slot], tuple))
+    """A set of bits can stand for several numbers in one slot, so only intervals take part in gaps."""
+    if isinstance(result, Interval):
+        yield from (Gap(item.slot, result.slot, 0) for item in items if isinstance(item, Interval))
 
 
-def multiplied(result: Numeric, left: Numeric, right: Numeric) -> Propagator:
+def multiplied(result: Numeric, factors: Sequence[Numeric]) -> Propagator:
+    left, right = factors
+    if left is right:
+        return _squared(result, left)
+
     def propagate(propagation: Propagation) -> None:
         cells = propagation.cells
         corners = [a * b for a in left.bounds(cells) for b in right.bounds(cells)]
@@ -54,7 +58,7 @@ def _divide(propagation: Propagation, product: Numeric, divisor: Numeric, quotie
     quotient.clamp(propagation, least, max([whole // part for whole in products for part in divisors]))
 
 
-def squared(result: Numeric, root: Numeric) -> Propagator:
+def _squared(result: Numeric, root: Numeric) -> Propagator:
     """The result is never negative to begin with."""
 
     def propagate(propagation: Propagation) -> None:
@@ -68,7 +72,9 @@ def squared(result: Numeric, root: Numeric) -> Propagator:
     return propagate
 
 
-def selected(result: Numeric, index: Numeric, items: Sequence[Numeric]) -> Propagator:
+def selected(result: Numeric, operands: Sequence[Numeric]) -> Propagator:
+    index, *items = operands
+
     def propagate(propagation: Propagation) -> None:
         cells = propagation.cells
         index.clamp(propagation, 0, len(items) - 1)

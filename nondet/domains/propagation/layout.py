@@ -5,10 +5,10 @@ from typing import Any
 
 from nondet.domains.modelling import flat, rules
 from nondet.domains.modelling.evaluation import variables_in
-from nondet.domains.modelling.expressions import Variable
-from nondet.domains.modelling.values import listed_values, width
+from nondet.domains.modelling.expressions import Variable, listed_values
+from nondet.domains.propagation import stores
 from nondet.domains.propagation.network import Network
-from nondet.domains.propagation.stores import MAX_BITS, Attribute, Interval, Ladder, Listed, Numeric, Run
+from nondet.domains.propagation.stores import MAX_BITS, Attribute, Interval, Listed, Numeric, Store
 
 _MAX_BITS_IN_ARITHMETIC = 256
 
@@ -21,14 +21,14 @@ class Layout:
 
     def __init__(self, problem: rules.Problem, network: Network, atoms: Iterable[flat.Atom]) -> None:
         self.problem, self._network = problem, network
-        self.stores: dict[Variable[Any], Listed | Interval] = {}
+        self.stores: dict[Variable[Any], Store] = {}
         self._numerics: dict[flat.Atom, Numeric] = {}
         self._own_bits: dict[Sequence[Hashable], dict[Hashable, int]] = {}
         listed = _listed_variables(problem, atoms)
         _spell(problem, listed)
         for variable in problem.variables:
             if variable in listed:
-                masks = problem.spelled.get(variable) or self._bits_for(variable.given_values)
+                masks = problem.spelled.get(variable) or self._bits_for(listed_values(variable))
                 self.stores[variable] = self.new_listed(masks)
             else:
                 assert isinstance(variable.given_values, range)
@@ -37,11 +37,10 @@ class Layout:
     def new_listed(self, masks: dict[Hashable, int]) -> Listed:
         return Listed(self._network.add_slot(sum(masks.values())), masks)
 
-    def store(self, variable: Variable[Any]) -> Listed | Interval:
+    def store(self, variable: Variable[Any]) -> Store:
         if (store := self.stores.get(variable)) is None:
-            store = self.stores[variable] = Attribute(
-                self.listed(variable.root_variable), variable.given_values
-            )
+            owner = self.listed(variable.root_variable)
+            store = self.stores[variable] = Attribute(owner, variable.given_values)
         return store
 
     def listed(self, variable: Variable[Any]) -> Listed:
@@ -59,7 +58,7 @@ class Layout:
         offset = min((atom.low for atom in atoms), default=0)
         fits = all(atom.high - offset < 2 * MAX_BITS for atom in atoms)
         for atom in atoms:
-            self._numerics[atom] = self._new_run(atom, offset) if fits else self._new_interval(atom)
+            self._numerics[atom] = self._new_store(atom, offset if fits else None)
         return fits
 
     def _bits_for(self, values: Sequence[Hashable]) -> dict[Hashable, int]:
@@ -70,50 +69,34 @@ class Layout:
 
     def _new_numeric(self, atom: flat.Atom) -> Numeric:
         if isinstance(atom, flat.Lookup):
-            return _view(self.listed(atom.variable), atom.numbers)
+            return stores.numbered(self.listed(atom.variable), atom.numbers)
         if isinstance(atom, flat.Plain):
-            store = self.store(atom.variable)
-            return store if isinstance(store, Interval) else _view(store, atom.variable.given_values)
-        is_narrow = atom.high - atom.low < _MAX_BITS_IN_ARITHMETIC
-        return self._new_run(atom, atom.low) if is_narrow else self._new_interval(atom)
+            store, numbers = self.store(atom.variable), atom.variable.given_values
+            return store if isinstance(store, Interval) else stores.numbered(store, numbers)
+        return self._new_store(atom, atom.low if atom.high - atom.low < _MAX_BITS_IN_ARITHMETIC else None)
 
-    def _new_run(self, atom: flat.Atom, offset: int) -> Run:
-        return Run(self._network.add_slot((2 << atom.high - offset) - (1 << atom.low - offset)), offset)
-
-    def _new_interval(self, atom: flat.Atom) -> Interval:
-        return Interval(self._network, range(atom.low, atom.high + 1))
-
-
-def _view(store: Listed, numbers: Sequence[int]) -> Numeric:
-    """Return the view of a store that has one of these numbers for each of its values."""
-    masks: dict[int, int] = {}
-    for number, bit in zip(numbers, store.masks.values(), strict=True):
-        masks[number] = masks.get(number, 0) | bit
-    if len(masks) == len(numbers):
-        if len(offsets := {number + 1 - bit.bit_length() for number, bit in masks.items()}) == 1:
-            return Run(store.slot, offsets.pop())
-    return Ladder(store.slot, masks)
+    def _new_store(self, atom: flat.Atom, offset: int | None) -> Numeric:
+        """Bit 0 stands for the offset. Without one, the atom has only bounds."""
+        if offset is None:
+            return Interval(self._network, range(atom.low, atom.high + 1))
+        bits = (2 << atom.high - offset) - (1 << atom.low - offset)
+        return stores.Consecutive(self._network.add_slot(bits), offset)
 
 
 def _listed_variables(problem: rules.Problem, atoms: Iterable[flat.Atom]) -> dict[Variable[Any], None]:
     """Return the variables that get a bit for each value, in order."""
     limit = MAX_BITS if problem.is_classic or problem.has_masks else _MAX_BITS_IN_ARITHMETIC
-    wide = {
-        each for each in problem.variables if isinstance(each.given_values, range) and width(each) > limit
-    }
+    ranges = [each for each in problem.variables if isinstance(each.given_values, range)]
+    wide = {each for each in ranges if each.value_count > limit}
     if wide:
         needed = {atom.variable for atom in atoms if isinstance(atom, flat.Lookup)}
         needed.update(each for each in wide if each.has_attributes)
         for rule in problem.rules:
-            if isinstance(rule, _NEED_VALUES) or (
-                isinstance(rule, rules.AllDifferent) and rule.interchangeable
-            ):
-                needed.update(rule.operands)
+            is_ordered = isinstance(rule, rules.AllDifferent) and rule.interchangeable
+            if is_ordered or isinstance(rule, _NEED_VALUES):
+                needed.update(variables_in(rule.operands))
             elif isinstance(rule, rules.AllDifferent | rules.Apart):
-                needed.update(each for each in variables_in(rule.operands) if width(each) <= MAX_BITS)
-        for variable in problem.variables:
-            if variable in needed:
-                listed_values(variable)  # This refuses a range that is too wide.
+                needed.update(each for each in variables_in(rule.operands) if each.value_count <= MAX_BITS)
         wide -= needed
     return {variable: None for variable in problem.variables if variable not in wide}
 
@@ -125,6 +108,6 @@ def _spell(problem: rules.Problem, listed: dict[Variable[Any], None]) -> None:
     compared = {each for rule in problem.rules if isinstance(rule, _COMPARE_BITS) for each in rule.operands}
     spelled = [variable for variable in listed if variable in compared]
     # With the numbers in order, a range has consecutive bits, so that arithmetic on it is shifting.
-    ranges = {variable.given_values for variable in spelled if isinstance(variable.given_values, range)}
+    ranges = {listed_values(variable) for variable in spelled if isinstance(variable.given_values, range)}
     problem.alphabet.bits_of(sorted({number for values in ranges for number in values}))
     problem.spell(spelled)

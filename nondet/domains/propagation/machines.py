@@ -20,7 +20,7 @@ class Pair(NamedTuple):
 
 
 class Machine:
-    """The propagator of one `no_overlap`."""
+    """The propagator of one `no_overlap`. It adds itself to the network."""
 
     def __init__(
         self, network: Network, rule: Rule, starts: Sequence[Numeric], lengths: Sequence[int]
@@ -32,6 +32,10 @@ class Machine:
             for first, second in combinations(range(len(starts)), 2)
             if lengths[first] or lengths[second]
         ]
+        number = network.post(self.propagate, rule, starts, is_slow=True)
+        for pair in self.pairs:
+            network.on_change[pair.slot].add(number)
+        network.gaps.append((self.gaps, rule))
 
     def windows(self, cells: Cells) -> tuple[list[int], list[int]]:
         """Return the earliest start of each task, and the latest."""

@@ -1,11 +1,11 @@
-"""What the oldest stored paths of models have in place of a step. Only unpickling makes these."""
+"""What the oldest stored paths of models have in place of a stage. Only unpickling makes these."""
 
 from collections.abc import Hashable
 from typing import Any
 
 from nondet.domains.modelling.expressions import Expression
 from nondet.domains.modelling.shapes import substitute
-from nondet.domains.propagation.steps import Known, Step
+from nondet.domains.propagation.stages import Known, Stage
 
 
 class Unneeded:
@@ -21,11 +21,8 @@ class Variable(Expression):
     def value_in(self, domains: list[int]) -> Hashable:
         return next(value for value, mask in self._masks.items() if mask & domains[self._slot])
 
-    def spell(self, operands: list[str]) -> str:
-        return "a stored variable"
 
-
-class State(Step):
+class State(Stage):
     """Had the whole model, and the domain of each variable."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,9 +1,23 @@
-"""Propagators, the cells that hold domains, and the loop that runs the first on the second."""
+"""Propagators, the cells that hold domains, and the queue that runs the first on the second.
 
-from collections.abc import Callable, Iterable, Iterator
+To run every propagator after every change would waste nearly all the time. So a propagator names the views that it
+reads, and `narrow` queues only those that watch the cell that has changed. The invariant is that a propagator which
+is not queued has nothing to remove. Propagators only remove values, and remove no fewer from smaller domains, so they
+end in the same domains in whatever order they run. That lets the queue be a set, and lets slow propagators wait until
+the quick ones are done.
+
+Bounds of wide ranges are the exception: `x < y` and `y < x` would move them by one at a time for ever. There the queue
+stops after a fixed number of runs and looks for a cycle of gaps, which refutes the common cases. What is left of the
+queue goes on to the next node, so that a limit can end the search. In that case the domains do depend on the order of
+the runs, so stored paths rest on the order in which propagators are added.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from nondet.domains.modelling.rules import Rule
+
+_FEW_MASKS = 4
 
 Cells: TypeAlias = list[Any]
 """What is left of each domain, by slot. A store knows how to read its own, and no cell changes in place."""
@@ -17,6 +31,10 @@ class Contradiction(Exception):
 
     rule: Rule | None = None
 
+    def blame(self, rule: Rule) -> "Contradiction":
+        self.rule = rule
+        return self
+
 
 class Gap(NamedTuple):
     """The number in one slot is at least this much more than that in another."""
@@ -26,11 +44,23 @@ class Gap(NamedTuple):
     size: int
 
 
+Gaps: TypeAlias = Callable[[Cells], Iterable[Gap]]
+"""Gives the gaps that a propagator enforces in some domains."""
+
+
 class Check(NamedTuple):
     """A test that is too slow to run on every change. It can end a branch, but narrows nothing."""
 
     passes: Callable[[Cells], bool]
     rule: Rule
+
+
+class View:
+    """A way to read one cell."""
+
+    slot: int
+    watched_masks: Sequence[int] = ()
+    """If there are any, the view changes only when all the bits of one of these are gone."""
 
 
 class Network:
@@ -49,8 +79,7 @@ class Network:
         """The propagators that wait until the others have nothing to do."""
         self.of_users: set[int] = set()
         self.checks: list[Check] = []
-        self.gaps: dict[int, Callable[[Cells], Iterable[Gap]]] = {}
-        """For some propagators, the gaps that they enforce in given domains."""
+        self.gaps: list[tuple[Gaps, Rule]] = []
         self.can_creep = False
         """Whether a domain is so wide that narrowing it a step at a time might never end."""
 
@@ -59,10 +88,20 @@ class Network:
         self.on_change.append(set())
         return len(self.initial) - 1
 
-    def add_propagator(self, propagator: Propagator, rule: Rule) -> int:
+    def post(self, propagator: Propagator, rule: Rule, watched: Iterable[View], is_slow: bool = False) -> int:
+        """Add a propagator, which is to run whenever one of these views changes. Return its number."""
+        number = len(self.propagators)
         self.propagators.append(propagator)
         self.rules.append(rule)
-        return len(self.propagators) - 1
+        if is_slow:
+            self.slow.add(number)
+        for view in watched:
+            if 0 < len(view.watched_masks) <= _FEW_MASKS:
+                for mask in view.watched_masks:
+                    self.on_loss.setdefault(view.slot, {}).setdefault(mask, set()).add(number)
+            else:
+                self.on_change[view.slot].add(number)
+        return number
 
 
 class Propagation:
@@ -103,7 +142,7 @@ class Propagation:
     def check(self) -> None:
         for passes, rule in self.network.checks:
             if not passes(self.cells):
-                raise _blamed_on(rule)
+                raise Contradiction().blame(rule)
 
     def _run(self, steps: int) -> bool:
         """Tell whether this many steps were enough. A negative number sets no limit."""
@@ -131,7 +170,7 @@ class Propagation:
 
     def _refuse_cycles(self) -> None:
         """Gaps that lead back to their start and add up to more than 0 cannot all hold (Bellman and Ford)."""
-        gaps = list(self._gaps())
+        gaps = [(gap, rule) for gaps_in, rule in self.network.gaps for gap in gaps_in(self.cells)]
         earliest = {slot: 0 for gap, _ in gaps for slot in gap[:2]}
         causes: dict[int, tuple[int, Rule]] = {}
         while True:
@@ -146,15 +185,4 @@ class Propagation:
                 seen.add(moved)
                 moved = causes[moved][0]
             if moved in seen:
-                raise _blamed_on(causes[moved][1])
-
-    def _gaps(self) -> Iterator[tuple[Gap, Rule]]:
-        for number, gaps_in in self.network.gaps.items():
-            for gap in gaps_in(self.cells):
-                yield gap, self.network.rules[number]
-
-
-def _blamed_on(rule: Rule) -> Contradiction:
-    contradiction = Contradiction()
-    contradiction.rule = rule
-    return contradiction
+                raise Contradiction().blame(causes[moved][1])

@@ -1,16 +1,24 @@
-"""The nodes of the search of a model: the domains after propagation, and the choice that comes next."""
+"""The nodes of the search of a model: the domains after propagation, and the choice that comes next.
+
+Under a bound there are two sets of domains. To find a best solution quickly, the best cost so far has to prune as a
+rule would. But that cost depends on when a node is reached, and if it narrowed the domains that choices are made from,
+a path would mean one thing under `best` and another when it is replayed, or in another worker. So a node keeps plain
+domains, which depend on its path alone and give the options, and bounded ones, which also have the objective below the
+bound. The invariant is that bounded domains only ever end a branch, and only one in which no solution beats the bound.
+They are propagated first, since most branches end there.
+"""
 
 from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
 
 from nondet.base.errors import UsageError
-from nondet.domains.modelling.evaluation import evaluate, given, presented
+from nondet.domains.modelling.evaluation import shown_value
 from nondet.domains.modelling.expressions import Expression, Variable
 from nondet.domains.modelling.rules import Broken
 from nondet.domains.propagation.branching import Brancher
 from nondet.domains.propagation.building import Built
 from nondet.domains.propagation.network import Cells, Contradiction, Propagation
-from nondet.domains.propagation.steps import Beaten, Step
+from nondet.domains.propagation.stages import Beaten, Stage
 from nondet.domains.propagation.stores import Interval
 from nondet.engine.costs import can_afford, has_rivals
 from nondet.engine.instructions import fail
@@ -44,7 +52,7 @@ class Prices:
         self.loss = built.loss
         self._scale, self._notation = goal.scale, objective.expression.notation
         # A cost cannot be negative, so such a loss is counted from the least that it could be.
-        self._origin = 0 if self.loss.bounds(cells)[0] >= 0 else goal.atom.low
+        self._origin = 0 if self.loss.bounds(cells)[0] >= 0 else goal.linear.low
         if self._origin and has_rivals():
             raise UsageError(
                 "this objective is maximized or can be negative, so its cost is counted from the model's own "
@@ -89,12 +97,8 @@ class _Domains(NamedTuple):
     """The greatest loss that these allow for, if they depend on the best solution so far."""
 
 
-class Node(Step):
-    """Nothing changes a node.
-
-    Its choice follows from domains that know nothing of the best solution so far, so that a path means the
-    same in every search. A second set of domains knows that bound, and serves only to end branches.
-    """
+class Node(Stage):
+    """A stage with its domains. Nothing changes one, so all the runs that pass through it share it."""
 
     def __init__(self, tree: _Tree, propagation: Propagation, depth: int, bounded: _Domains | None) -> None:
         self._tree, self._depth, self._bounded = tree, depth, bounded
@@ -118,7 +122,7 @@ class Node(Step):
         root.problem = built.problem
         return root
 
-    def after(self, option: Any, heeds_bound: bool = True) -> Step:
+    def after(self, option: Any, heeds_bound: bool = True) -> Stage:
         prices, bounded = self._tree.prices, self._bounded
         limit = None
         if heeds_bound and prices is not None:
@@ -163,14 +167,11 @@ class Node(Step):
             return None
         stores = map(built.layout.store, built.problem.costs)
         return sum(
-            each.bounds(cells)[0] if isinstance(each, Interval) else min(each.values(cells))
-            for each in stores
+            it.bounds(cells)[0] if isinstance(it, Interval) else min(it.values(cells)) for it in stores
         )
 
     def value_of(self, expression: Expression) -> Any:
-        if isinstance(expression, Variable):
-            return given(expression, self._value_of_root(expression.root_variable))
-        return presented(expression, evaluate(expression, self._value_of_root))
+        return shown_value(expression, self._value_of_root)
 
     def _value_of_root(self, variable: Variable[Any]) -> Any:
         return self._tree.built.layout.stores[variable].only(self._domains.cells)

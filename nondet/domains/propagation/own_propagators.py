@@ -9,7 +9,7 @@ from nondet.domains.modelling.expressions import Variable
 from nondet.domains.modelling.rules import Broken, OwnPropagator
 from nondet.domains.propagation.layout import Layout
 from nondet.domains.propagation.network import Contradiction, Propagation, Propagator
-from nondet.domains.propagation.stores import Interval, Listed
+from nondet.domains.propagation.stores import Interval, Listed, Store
 from nondet.engine.instructions import fail
 
 T = TypeVar("T", bound=Hashable)
@@ -80,22 +80,16 @@ class Domains:
         except Contradiction:
             fail(Broken(self._rule))
 
-    def _store(self, variable: object) -> Listed | Interval:
+    def _store(self, variable: object) -> Store:
         if not isinstance(variable, Variable) or variable.of_problem is not self._layout.problem:
             raise foreign(variable)
-        if variable.root_variable is not variable and isinstance(
-            self._stores[variable.root_variable], Interval
-        ):
-            raise UsageError(
-                f"make the attribute {variable.shown_as} while the rules are stated, not in the search"
-            )
+        if (root := variable.root_variable) is not variable and isinstance(self._stores[root], Interval):
+            raise UsageError(f"make the attribute {variable} while the rules are stated, not in the search")
         return self._layout.store(variable)
 
-    def _selection(self, store: Listed | Interval, values: Iterable[Any] | Mask) -> Any:
-        is_a_value = (
-            isinstance(values, tuple | frozenset) and isinstance(store, Listed) and values in store.masks
-        )
-        if is_a_value or isinstance(values, str | bytes):
+    def _selection(self, store: Store, values: Iterable[Any] | Mask) -> Any:
+        own = store.masks if isinstance(store, Listed) else ()
+        if isinstance(values, str | bytes) or (isinstance(values, tuple | frozenset) and values in own):
             raise UsageError(f"expected several values, and this looks like one: write [{values!r}]")
         if not isinstance(values, int):
             return store.select(values)
@@ -110,9 +104,7 @@ class Domains:
 
 def own_propagator(rule: OwnPropagator, layout: Layout) -> Propagator:
     def propagate(propagation: Propagation) -> None:
-        if propagation.runs_users_code and isinstance(
-            rule.function(Domains(layout, propagation, rule)), bool
-        ):
+        if propagation.runs_users_code and type(rule.function(Domains(layout, propagation, rule))) is bool:
             message = "a propagator's result is not used: call require(condition) in it"
             raise UsageError(message, rule.location)
 

@@ -9,60 +9,29 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from operator import or_
-from typing import Any, Protocol
+from typing import Any, TypeAlias, TypeVar
 
 from nondet.domains.modelling.exact import is_number
 from nondet.domains.modelling.values import MAX_LISTED, typed
-from nondet.domains.propagation.network import Cells, Contradiction, Network, Propagation
+from nondet.domains.propagation.network import Cells, Contradiction, Network, Propagation, View
+
+K = TypeVar("K", bound=Hashable)
 
 MAX_BITS = 1024
 """The widest range that gets a bit for each value, unless a rule cannot do without."""
 
-_FEW_MASKS = 4
 _NO_HOLES: frozenset[int] = frozenset()
 
 
-class Watchable(Protocol):
-    """A view of one cell."""
-
-    slot: int
-
-    def watch(self, network: Network, propagator: int) -> None:
-        """Have a propagator run when a value is lost."""
-
-
-class Store(Watchable, Protocol):
-    """A domain, by its values."""
-
-    def values(self, cells: Cells) -> Sequence[Any]:
-        """Return the values that are left, in their first order."""
-
-    def size(self, cells: Cells) -> int: ...
-
-    def select(self, values: Iterable[Any]) -> Any:
-        """Return some values in the form that `keep` and `remove` take."""
-
-    def keep(self, propagation: Propagation, selection: Any) -> None: ...
-
-    def remove(self, propagation: Propagation, selection: Any) -> None: ...
+def masks_by(keys: Iterable[K], bits: Iterable[int]) -> dict[K, int]:
+    """Join the bits that have equal keys."""
+    masks: dict[K, int] = {}
+    for key, bit in zip(keys, bits, strict=True):
+        masks[key] = masks.get(key, 0) | bit
+    return masks
 
 
-class Numeric(Watchable, Protocol):
-    """A domain of whole numbers, by their size."""
-
-    def bounds(self, cells: Cells) -> tuple[int, int]: ...
-
-    def has(self, cells: Cells, number: int) -> bool: ...
-
-    def numbers(self, cells: Cells) -> Sequence[int]:
-        """Return the numbers that are left, rising."""
-
-    def clamp(self, propagation: Propagation, low: int, high: int) -> None: ...
-
-    def exclude(self, propagation: Propagation, number: int) -> None: ...
-
-
-class Listed:
+class Listed(View):
     """A store in which each value has a mask of the cell's bits."""
 
     def __init__(self, slot: int, masks: dict[Hashable, int]) -> None:
@@ -70,10 +39,8 @@ class Listed:
         self.pair: tuple[Any, ...] = ()
         """For an attribute of two values: their masks, and all that `values` can return."""
 
-    def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].add(propagator)
-
     def values(self, cells: Cells) -> tuple[Any, ...]:
+        """Return the values that are left, in their first order."""
         left = cells[self.slot]
         return tuple([value for value, mask in self.masks.items() if mask & left])
 
@@ -86,10 +53,10 @@ class Listed:
         raise AssertionError("several values are left")
 
     def size(self, cells: Cells) -> int:
-        left: int = cells[self.slot]
-        return left.bit_count()
+        return int.bit_count(cells[self.slot])
 
-    def select(self, values: Iterable[Any]) -> int:
+    def select(self, values: Iterable[Any]) -> Any:
+        """Return some values in the form that `keep` and `remove` take."""
         masks = self.masks
         return sum({masks.get(value, 0) for value in values})
 
@@ -106,23 +73,15 @@ class Attribute(Listed):
     """A view of another store's cell. Values that are equal but of different types, as 1 and True, stay apart."""
 
     def __init__(self, owner: Listed, values: Sequence[Hashable]) -> None:
-        masks: dict[Hashable, int] = {}
-        for value, bit in zip(values, owner.masks.values(), strict=True):
-            masks[value] = masks.get(value, 0) | bit
-        super().__init__(owner.slot, masks)
-        self._entries = list(masks.items())
+        super().__init__(owner.slot, masks_by(values, owner.masks.values()))
+        self._entries = list(self.masks.items())
         if len(types := set(map(type, values))) > 1 or any(issubclass(each, tuple) for each in types):
-            apart: dict[Hashable, tuple[Hashable, int]] = {}
-            for value, bit in zip(values, owner.masks.values(), strict=True):
-                first, mask = apart.get(key := typed(value), (value, 0))
-                apart[key] = first, mask | bit
-            self._entries = list(apart.values())
+            apart = masks_by(map(typed, values), owner.masks.values())
+            self._entries = [(value, mask) for (value, _), mask in apart.items()]
+        self.watched_masks = [mask for _, mask in self._entries]
         if len(self._entries) == 2:
             (first, mask), (second, other_mask) = self._entries
             self.pair = mask, other_mask, (first,), (second,), (first, second)
-
-    def watch(self, network: Network, propagator: int) -> None:
-        _watch_masks(network, self.slot, [mask for _, mask in self._entries], propagator)
 
     def values(self, cells: Cells) -> tuple[Any, ...]:
         left = cells[self.slot]
@@ -131,7 +90,7 @@ class Attribute(Listed):
     def size(self, cells: Cells) -> int:
         return len(self.values(cells))
 
-    def select_as_typed(self, values: Iterable[Any]) -> int:
+    def select_as_typed(self, values: Iterable[Any]) -> Any:
         """Select among this attribute's own values, so that True does not bring 1 along."""
         if len(self._entries) == len(self.masks):
             return self.select(values)
@@ -139,22 +98,11 @@ class Attribute(Listed):
         return sum(mask for value, mask in self._entries if typed(value) in wanted)
 
 
-def _watch_masks(network: Network, slot: int, masks: Sequence[int], propagator: int) -> None:
-    if len(masks) > _FEW_MASKS:
-        network.on_change[slot].add(propagator)
-        return
-    for mask in masks:
-        network.on_loss.setdefault(slot, {}).setdefault(mask, set()).add(propagator)
-
-
-class Run:
+class Consecutive(View):
     """Consecutive numbers in consecutive bits. Bit 0 would stand for `offset`."""
 
     def __init__(self, slot: int, offset: int) -> None:
         self.slot, self.offset = slot, offset
-
-    def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].add(propagator)
 
     def bounds(self, cells: Cells) -> tuple[int, int]:
         left, below = cells[self.slot], self.offset - 1
@@ -181,15 +129,12 @@ class Run:
             propagation.narrow(self.slot, propagation.cells[self.slot] ^ 1 << (number - self.offset))
 
 
-class Ladder:
+class Ladder(View):
     """Any numbers, each with a mask of the cell's bits."""
 
     def __init__(self, slot: int, masks: dict[int, int]) -> None:
         self.slot, self._masks = slot, masks
-        self.rungs = sorted(masks.items())
-
-    def watch(self, network: Network, propagator: int) -> None:
-        _watch_masks(network, self.slot, list(self._masks.values()), propagator)
+        self.rungs, self.watched_masks = sorted(masks.items()), list(masks.values())
 
     def bounds(self, cells: Cells) -> tuple[int, int]:
         left = cells[self.slot]
@@ -227,7 +172,7 @@ class Ladder:
             propagation.narrow(self.slot, left ^ lost)
 
 
-class Interval:
+class Interval(View):
     """A range of any width. Its cell holds the least number left, the greatest, and a set of holes."""
 
     pair = ()
@@ -236,9 +181,6 @@ class Interval:
         self.step, self.is_falling = abs(values.step), values.step < 0
         self.slot = network.add_slot((*sorted([values[0], values[-1]]), _NO_HOLES))
         network.can_creep = True
-
-    def watch(self, network: Network, propagator: int) -> None:
-        network.on_change[self.slot].add(propagator)
 
     def bounds(self, cells: Cells) -> tuple[int, int]:
         low, high, _ = cells[self.slot]
@@ -280,7 +222,7 @@ class Interval:
     def exclude(self, propagation: Propagation, number: int) -> None:
         self.remove(propagation, (number,))
 
-    def select(self, values: Iterable[Any]) -> frozenset[int] | range:
+    def select(self, values: Iterable[Any]) -> Any:
         if isinstance(values, range) and values.step == 1:
             return values
         return frozenset(int(value) for value in values if is_number(value) and value == int(value))
@@ -315,3 +257,19 @@ class Interval:
         if low > high:
             raise Contradiction
         propagation.narrow(self.slot, (low, high, holes if low < high else _NO_HOLES))
+
+
+Store: TypeAlias = Listed | Interval
+"""A domain by its values: it has `values`, `size`, `select`, `keep` and `remove`."""
+
+Numeric: TypeAlias = Consecutive | Ladder | Interval
+"""A domain of whole numbers by their size: it has `bounds`, `has`, `numbers`, `clamp` and `exclude`."""
+
+
+def numbered(store: Listed, numbers: Sequence[int]) -> Numeric:
+    """Return the view of a store that has one of these numbers for each of its values."""
+    masks = masks_by(numbers, store.masks.values())
+    offsets = {number + 1 - bit.bit_length() for number, bit in masks.items()}
+    if len(masks) == len(numbers) and len(offsets) == 1:
+        return Consecutive(store.slot, offsets.pop())
+    return Ladder(store.slot, masks)

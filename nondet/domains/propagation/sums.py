@@ -1,12 +1,14 @@
 """Propagators for sums of whole numbers."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import permutations
 from typing import NamedTuple
 
 from nondet.domains.propagation.network import Cells, Contradiction, Gap, Propagation, Propagator
-from nondet.domains.propagation.stores import Interval, Ladder, Numeric, Run
+from nondet.domains.propagation.stores import Consecutive, Interval, Ladder, Numeric
+
+_MAX_PAIRED = 8
+_MAX_SHIFT = 4096
 
 
 class Term(NamedTuple):
@@ -31,7 +33,7 @@ class Terms:
     """A sum. Most terms of real models have just two values, and those are read without a call."""
 
     def __init__(self, terms: Sequence[Term], initial: Cells) -> None:
-        self._all, self._base = terms, 0
+        self.all, self._base = terms, 0
         self._switches: list[tuple[int, int, int, int]] = []
         """The slot, the masks of the lesser and of the greater value, and the rise from one to the other."""
         self._others: list[Term] = []
@@ -83,10 +85,10 @@ class Terms:
             if largest - smallest > room:
                 term.clamp(propagation, largest - room_down, smallest + room_up)
 
-    def avoid(self, propagation: Propagation, number: int) -> None:
+    def avoid(self, number: int, propagation: Propagation) -> None:
         """Once just one term is loose, rule out the value that would make the sum this number."""
         loose = None
-        for term in self._all:
+        for term in self.all:
             low, high = term.numeric.bounds(propagation.cells)
             if low == high:
                 number -= term.factor * low
@@ -111,22 +113,11 @@ class Terms:
                 yield Gap(minus.numeric.slot, plus.numeric.slot, -((most - b - d - low) // plus.factor))
 
 
-_MAX_PAIRED = 8
-
-
 def _rungs(numeric: Numeric, initial: Cells) -> Sequence[tuple[int, int]]:
     """Return each number with its mask, or nothing if that is not worth the time."""
-    if isinstance(numeric, Run) and initial[numeric.slot].bit_count() == 2:
+    if isinstance(numeric, Consecutive) and initial[numeric.slot].bit_count() == 2:
         return [(number, 1 << number - numeric.offset) for number in numeric.bounds(initial)]
     return numeric.rungs if isinstance(numeric, Ladder) else ()
-
-
-def within(terms: Terms, low: int, high: int) -> Propagator:
-    return partial(terms.confine, low, high)
-
-
-def unequal(terms: Terms, number: int) -> Propagator:
-    return lambda propagation: terms.avoid(propagation, number)
 
 
 class Flagged:
@@ -150,7 +141,7 @@ class Flagged:
             elif low <= least and most <= high:
                 self._flag.exclude(propagation, 0)
         elif self._outside is None:
-            terms.avoid(propagation, low)
+            terms.avoid(low, propagation)
         else:
             terms.confine(*self._outside, propagation)
 
@@ -162,7 +153,7 @@ class Flagged:
 
 def by_shifting(terms: Sequence[Term], total: int) -> Propagator | None:
     """Return a propagator that also carries holes over, if this equation is x = y + n or x + y = z + n."""
-    runs = [(factor, numeric) for factor, numeric in terms if isinstance(numeric, Run) and abs(factor) == 1]
+    runs = [(factor, view) for factor, view in terms if isinstance(view, Consecutive) and abs(factor) == 1]
     if not len(terms) == len({run.slot for _, run in runs}) in (2, 3):
         return None
     sign = 1 if sum(factor for factor, _ in runs) >= 0 else -1
@@ -175,9 +166,6 @@ def by_shifting(terms: Sequence[Term], total: int) -> Propagator | None:
     if len(added) == 1:
         return lambda propagation: _match(propagation, added[0], taken[0], shift)
     return _addition(added[0], added[1], taken[0], shift)
-
-
-_MAX_SHIFT = 4096
 
 
 def _match(propagation: Propagation, source: int, target: int, shift: int) -> bool:

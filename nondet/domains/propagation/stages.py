@@ -1,4 +1,4 @@
-"""What `solve` has to know of a node.
+"""What `solve` has to know of a node: its label, its options and its least cost.
 
 A path that is pickled with its records holds these and no propagators. So their names and fields must stay.
 """
@@ -66,15 +66,15 @@ class Known(Expression):
         self.value = value
 
 
-class Step:
-    """A choice, or a solution if there are no options."""
+class Stage:
+    """How far the search of a model has come: to a choice, or to a solution if there are no options."""
 
     __nondet_constant__ = True
 
     problem: Problem | None = None
-    """The first step takes the rules along to other processes, where stating them again might give others."""
+    """The first stage takes the rules along to other processes, where stating them again might give others."""
     node: Any = None
-    """The same step with its domains, once a pickled one has needed those."""
+    """The same stage with its domains, once a pickled one has needed those."""
 
     def __init__(self, label: Label | None, options: Sequence[Any], floor: Any, shape: Any = None) -> None:
         self.label, self.options = label, options
@@ -94,13 +94,13 @@ class Step:
 
     def __reduce__(self) -> tuple[Any, ...]:
         shape = None if self.options else substitute(self.shape, lambda each: Known(self.value_of(each)))
-        return Step, (self.label, self.options, self.floor, shape)
+        return Stage, (self.label, self.options, self.floor, shape)
 
     def __nondet_ship__(self) -> tuple[Any, ...]:
         return *self.__reduce__(), {"problem": self.problem}
 
 
-class Beaten(Step):
+class Beaten(Stage):
     """A node under which no solution can beat the best so far."""
 
     def __reduce__(self) -> tuple[Any, ...]:
