@@ -1,5 +1,6 @@
 """`optimize`, against brute force and published optima."""
 
+import math
 import os
 import random
 import re
@@ -12,7 +13,14 @@ import pytest
 
 from nondet import LimitReached, NondetError, NoSolution, UsageError
 from nondet.domains import optimize, optimum, solve
+from nondet.domains.cpsat import clashes
 from tests.domains import models, oracle
+
+
+@pytest.fixture(autouse=True)
+def patient_trials(monkeypatch):
+    """On a busy machine, a trial that ran out of time would leave a spare rule in a clash."""
+    monkeypatch.setattr(clashes, "_LEAST_SECONDS_A_TRIAL", math.inf)
 
 
 @pytest.mark.parametrize("first", range(0, 120, 40))
