@@ -2,7 +2,8 @@
 
 The csv module does all quoting. It is started afresh for each record, because only a line that starts a record can
 be a comment. Every delimiter is tried on the top of the file, and the header is the record that names most of the
-wanted columns. That settles the delimiter too, and what stands above the header is a title.
+wanted columns. That settles the delimiter too, and what stands above the header is a title. With no header,
+the first record of more than one field must be two names and a number.
 """
 
 import csv
@@ -10,10 +11,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import NamedTuple, TypeAlias
 
-from more_itertools import partition
+from more_itertools import partition, unique_everseen
 
 from puzzles.readers.text import BadInput, Line, quote
 
@@ -68,13 +69,16 @@ def _records(lines: Sequence[Line], delimiter: str) -> Iterator[Record]:
                 fields = _fields(texts, delimiter, strict=True)
             except csv.Error:
                 raise line.bad("a quotation mark opens a field here, and none closes it") from None
+            # Cells hold line breaks, but hardly tabs too. These are rows between two marks for inches or "ditto".
+            if delimiter == "\t" and any("\t" in field and "\n" in field for field in fields):
+                raise line.bad("a quotation mark here joins this row to the next. Remove it")
         if "".join(fields).strip("-: \t"):
             yield Record(line, [field.strip() for field in fields], delimiter)
 
 
-def read_table(lines: Sequence[Line], required: Columns, optional: Columns) -> Table:
-    """Find the header, and return the rows under it by column name."""
-    line, fields, delimiter = _header(lines, required)
+def read_table(lines: Sequence[Line], required: Columns, optional: Columns, unnamed: list[str]) -> Table:
+    """Return the rows under the header by column name. `unnamed` are the three columns of a file with none."""
+    line, fields, delimiter = _header(lines, required, unnamed)
     written = list(map(_column_name, fields))
     names = written.copy()
     for column, synonyms in {**required, **optional}.items():
@@ -85,8 +89,8 @@ def read_table(lines: Sequence[Line], required: Columns, optional: Columns) -> T
             names[written.index(found[0])] = column
         elif column in required:
             raise line.bad(f"the header has no column {column!r} (or {', '.join(synonyms)})")
-    _, *records = _records(lines[line.number - 1 :], delimiter)
-    # Files that were joined end to end have the header again.
+    records = list(_records(lines[line.number - 1 :], delimiter))
+    # This drops the header wherever it stands, since files that were joined end to end have it again.
     records = [each for each in records if not all(map(str.__eq__, map(_column_name, each.fields), written))]
     records, doubtful = _without_comments(records, len(names))
     rows = [(record.line, _row(record, names, required)) for record in records]
@@ -95,22 +99,37 @@ def read_table(lines: Sequence[Line], required: Columns, optional: Columns) -> T
 
 def _top(lines: Sequence[Line]) -> Iterator[Record]:
     """Give the first records, as each delimiter would part them."""
-    for delimiter in ",;\t|":
+    for delimiter in "\t;|,":  # Commas are the likeliest to be part of a field.
         # Under the wrong delimiter, good quoting can look bad.
         with suppress(BadInput):
             yield from islice(_records(lines, delimiter), _MOST_TITLES)
 
 
-def _header(lines: Sequence[Line], required: Columns) -> Record:
-    def fit(record: Record) -> tuple[int, int, int]:
+def _header(lines: Sequence[Line], required: Columns, unnamed: list[str]) -> Record:
+    def fit(record: Record) -> tuple[int, bool, int, int]:
         names = set(map(_column_name, record.fields))
         named = sum(not names.isdisjoint([column, *synonyms]) for column, synonyms in required.items())
-        return named, len(names.intersection(required)), -record.line.number
+        return named, not record.line.is_comment(), len(names.intersection(required)), -record.line.number
 
-    top = [record for record in _top(lines) if not record.line.text.startswith("# ")]
-    if top and fit(best := max(top, key=fit))[0]:
+    # A row such as "Start,End,3" is no header.
+    top = [record for record in _top(lines) if sum(map(bool, record.fields)) > 1]
+    best = max(filterfalse(_is_triple, top), key=fit, default=None)
+    named = fit(best)[0] if best else 0
+    firsts = unique_everseen(
+        (each for each in top if not each.line.is_comment()), lambda each: each.delimiter
+    )
+    if named < len(required) and (first := next(filter(_is_triple, firsts), None)):
+        return first._replace(fields=unnamed)
+    if best and named:
         return best
-    raise (top[0].line if top else lines[0]).bad(f"there is no header with the columns {','.join(required)}")
+    line = next((line for line in lines if line.text.strip() and not line.is_comment()), lines[0])
+    raise line.bad(
+        f"there is no header with {' and '.join(required)}, and this is no row of {','.join(unnamed)}"
+    )
+
+
+def _is_triple(record: Record) -> bool:
+    return not any(record.fields[3:]) and bool(re.match(r"\W{0,2}\d", "".join(record.fields[2:])))
 
 
 def _column_name(field: str) -> str:
@@ -134,7 +153,7 @@ def _without_comments(records: list[Record], width: int) -> tuple[list[Record], 
 def _row(record: Record, names: list[str], required: Columns) -> dict[str, str]:
     line, fields, delimiter = record
     if any(fields[len(names) :]):
-        raise line.bad(f"{len(fields)} fields, but the header has {len(names)}. Quote any {delimiter!r}")
+        raise line.bad(f"{len(fields)} fields, but {len(names)} columns. Quote any {delimiter!r}")
     row = dict(zip(names, fields + [""] * len(names), strict=False))
     for column in required:
         if not row[column]:

@@ -31,7 +31,7 @@ _DIRECTION = re.compile(r"(is[ _])?((one|two|both)[ _-]?ways?|bi-?directional|(u
 
 
 def read(lines: list[Line], start: str | None, goal: str | None) -> Found:
-    file, table = lines[0].file, read_table(lines, _REQUIRED, _OPTIONAL)
+    file, table = lines[0].file, read_table(lines, _REQUIRED, _OPTIONAL, ["from", "to", "cost"])
     if not table.rows:
         raise table.header.line.bad("there are no links below the header")
     places, remarks = _places(table), list(_left_out(table))
@@ -78,7 +78,7 @@ def _cost_column(table: Table, remarks: list[str]) -> str:
     if "cost" in written:
         return "cost"
     names = list(filter(_is_like_cost, written))
-    rivals = [name for name, text in table.rows[0][1].items() if name not in names and _is_amount(name, text)]
+    rivals = [name for name in table.rows[0][1] if name not in names and _has_amounts(table, name)]
     if len(names) == 1 and not (_PRICE.fullmatch(names[0]) or re.fullmatch(_MEASURES, names[0])):
         names += rivals
     if len(names) > 1:
@@ -95,9 +95,10 @@ def _is_like_cost(name: str) -> bool:
     return bool(_PRICE.fullmatch(name) or (_MEASURE.fullmatch(name) and not _TIME_OF_DAY.fullmatch(name)))
 
 
-def _is_amount(name: str, text: str) -> bool:
+def _has_amounts(table: Table, name: str) -> bool:
     has_other_use = name in ("from", "to", "mode", "", "id") or _DIRECTION.fullmatch(name)
-    return bool(re.match(r"\W?\d", text)) and not has_other_use
+    first = next((row[name] for _, row in table.rows if row[name]), "")
+    return bool(re.match(r"\W?\d", first)) and not has_other_use
 
 
 def _left_out(table: Table) -> Iterator[str]:
