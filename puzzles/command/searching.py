@@ -27,6 +27,7 @@ class Result:
     stats: Stats = field(default_factory=lambda: Stats(0, 0, 0, 0, 0, 0.0))
     limit: str | None = None  # what cut the search short
     is_interrupted: bool = False
+    may_not_be_cheapest: bool = False
     position: tuple[int, ...] | None = None  # where to go on, if the search is unfinished and can be resumed
 
 
@@ -99,6 +100,7 @@ class Plan:
         result.complete = run.complete and not (skips_some and result.count)
         if self.strategy == "beam" and not (run.complete or result.count or result.limit):
             result.limit = f"a beam of width {self.width} has missed any that there are"
+        result.may_not_be_cheapest = self.strategy == "beam" and self.pruned and not run.complete
         # A position would lie behind the solutions that were held back to find the cheapest.
         with suppress(UsageError):
             result.position = None if compares or run.complete else run.position

@@ -131,6 +131,8 @@ class Solver:
             report.complain(f"{name}: stopped with {tally}: {result.limit}", LIMITED)
             if position:
                 report.complain(f"{name}: to get the rest, add --after {','.join(map(str, position))}")
+        elif result.may_not_be_cheapest:
+            report.complain(f"{name}: the beam has left out routes, and one of them may be cheaper")
         elif instance.impossible:
             report.complain(f"{name}: no solution: {instance.impossible}", UNSOLVED)
         elif not result.count and not instance.position:

@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_LINE_LENGTH = 100_000
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_INVISIBLE = {0xFEFF: None, 0x200B: None, 0x1A: None, 0x0C: None, 0xA0: " ", 0x202F: " ", 0x2009: " "}
+_INVISIBLE = str.maketrans("\xa0\u202f\u2009", "   ", "\ufeff\u200b\u200e\u200f\u2060\xad\x1a\x0c\0")
 _COMMENT = re.compile(r"\s*(#|//|%)")
 _FENCE = re.compile(r"\s*(```\w*|\[/?code\])\s*", re.IGNORECASE)
 _DATE = re.compile(r"\s*(\d{4}-\d\d-\d\d|\d\d?([/.])\d\d?\2(19|20)\d\d)[\s,;]*")
@@ -69,9 +69,9 @@ class Line(NamedTuple):
         return bool(_DATE.fullmatch(self.text))
 
     def is_prose(self, alphabet: str) -> bool:
-        """Tell a title from a row with a slip in it: a title has a word that rows cannot spell."""
+        """Tell a title from a row with a slip in it: a title has a word with two different letters that rows lack."""
         words = _WORD.findall(self.text)
-        return any(sum(letter not in alphabet for letter in word) > 1 for word in words)
+        return any(len(set(word).difference(alphabet)) > 1 for word in words)
 
     def uncommented(self) -> "Line":
         return self._replace(text=re.split(r"(?:^|\s)(?:#|//|%)", self.text, maxsplit=1)[0].strip())

@@ -1,14 +1,18 @@
 """Files as people save them, and the real mazes and displays."""
 
 import codecs
+import csv
+import io
 import random
 from itertools import pairwise
 from math import inf
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from puzzles.maze import Grid
-from puzzles.readers import text
+from puzzles.readers import text, travel
 from puzzles.readers.segments import EXAMPLE
 
 LINKS = """from,to,mode,cost
@@ -26,6 +30,8 @@ SAVED = {
     "crlf": LINKS.replace("\n", "\r\n\r\n"),
     "title": "My trips, 2026\n# from here to there\n,,,\n" + LINKS + "# the end\n",
     "semicolon": LINKS.replace(",", ";").replace(".", ",").replace("from;to", "FROM; To"),
+    "padded": LINKS.replace("Bern,Gen", "Bern\0,Gen"),
+    "header as a comment": "# " + LINKS,
     "tab": LINKS.replace(",", "\t"),
     "quoted": LINKS.replace("1.5", '"1,5"').replace("3.75", '"3,75"'),
 }
@@ -58,12 +64,23 @@ def test_links(command, form):
         ("maze", "S # G\n  #  \n     ", ":1: are the spaces open cells, or gaps"),
         ("maze", "# # # #\n # S # G #\n# # # #", ":1: are the spaces open cells, or gaps"),
         ("maze", "S . .\n# ? .\nG . .", ":2: '?' in column 3"),
+        ("maze", "S  \n  #\nG  ", ":1: are the spaces open cells, or gaps"),
+        ("maze", "S00\n00G", ":1: '0' in column 2"),
+        ("maze", "1111\n1S01\n10G1\n1111", ":1: '1' in column 1"),
+        ("travel", 'from\tto\tnote\na\tb\t"gate\nb\tc\tx', ":2: a quotation mark opens"),
+        ("travel", 'from\tto\tnote\na\tb\t"gate\nb\tc\t"x\nc\td\t', ":2: a quotation mark opens"),
+        ("travel", 'from\tto\tnote\na\tb\t"\nb\tc\t"', ":2: a quotation mark here joins"),
+        ("travel", 'from,to,cost,note\na,b,1,"x\ny"\nb,c,far,z', ":4: the cost must be a number"),
+        ("travel", "a,b\nb,c,1", ":1: there is no header"),
+        ("travel", "a,b,1\nb,c,1,5", ":2: 4 fields, but 3 columns"),
+        ("travel", "form,to,cost\na,b,1", ":1: the header has no column 'from'"),
+        ("travel", "from,to,toll\na,b,\nb,c,5", ":1: is the column 'toll' the cost?"),
         ("maze", "S.F\n..G", ":1: 'F' in column 3"),
         ("travel", "from,to,mode\na,,c", ":2: the 'to' field is empty"),
         ("travel", 'from,to,mode\na,b,"c\nb,c,d', ":2: a quotation mark"),
         ("travel", "a,b,c", ":1: there is no header"),
         ("maze", "####\n#S?#\n#G.#", ":2: '?' in column 3"),
-        ("maze", "S....\nWWWW.\nG....", ":2: 'W' in column 1"),
+        ("maze", "S....\nWWW#.\nG....", ":2: 'W' in column 1"),
         ("maze", "S....\n#TTT.\nG....", ":2: 'T' in column 2"),
         ("maze", "S....\n%%%%.\n////.\nG....", ":2: '%' in column 1"),
         ("maze", "S    \n%%%\nG    ", ":2: '%' in column 1"),
@@ -114,6 +131,11 @@ def test_good_instances_beside_a_bad_one(command):
         ("# 5x5\n```\n#####\n#S..#\n###.# // a gap\n# the lower half\n#G..# # the goal\n#####\n```", [6]),
         ("S . . . . // the top\n# # # # . % a wall\nG . . . .", [10]),
         ("#,#,#,# # the top\n#,S, ,#\n#,#,G,#", [2]),
+        ("#####\n\n#S#G#\n#...#\n#####", [4]),
+        ("#,#,#,#,#\n#,S,#,G,#\n,,,,\n#,,,,#\n#,#,#,#,#", [4]),
+        ("S,#,G\n,,", [4]),
+        ("%%%%%\n%S..%\n%%%.% // a gap\n%G..%\n%%%%%", [6]),
+        ('"S","#","G"\n"","",""', [4]),
         ("S.G\n\nSecond maze\nS#G\n...", [2, 4]),
         ("Maze1\nS...G\nMaze2\nS.G..", [4, 2]),
         ("#####\n#A B#\n#####", [2]),
@@ -296,3 +318,89 @@ def test_blank_lines_are_counted_whatever_ends_them(command):
 def test_a_short_file_or_a_late_accent_is_decoded_as_it_was_written(tmp_path, content, encoding):
     (path := tmp_path / "file").write_bytes(content.encode(encoding))
     assert [line.text for line in text.read_lines(str(path))] == content.split("\n")
+
+
+NOTES = st.lists(st.sampled_from(["gate", "\n", "# 4", "//", "%", '"', ",", ";", "|", " ", "a,c,0"])).map(
+    "".join
+)
+
+
+@given(
+    st.lists(NOTES, min_size=4, max_size=4),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(notes, delimiter, quoting):
+    rows = [["from", "to", "cost\n(EUR)"], ["a", "b", 1], ["b", "c", 2], ["a", "c", 9]]
+    file = io.StringIO()
+    for row, note in zip(rows, notes, strict=True):
+        csv.writer(file, delimiter=delimiter, quoting=quoting).writerow([*row, "note" + note])
+        file.write('# a comment, "with a quotation mark\n')
+    [instance] = travel.read(text.split_lines("", file.getvalue()), "a", "c")
+    assert [[link.start, link.end, link.cost] for link in instance.args[0]] == rows[1:]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Start,Mid,3\nMid,End,4\nStart,End,9",
+        "Start,End,9\nStart,Mid,3\nMid,End,4",
+        "My routes,,\n# by bus, or not\n\nStart,Mid,3,\nMid,End,4,\nStart,End,9,",
+        "Start;Mid;3,5\nMid;End;4\nStart;End;9",
+        "Start\tMid\t$3\nMid\tEnd\t$4\nStart\tEnd\t$9",
+        "Trips,Europe,2024\norigin,target,km\nStart,Mid,3\nMid,End,4\nStart,End,9",
+    ],
+)
+def test_two_places_and_a_number_need_no_header(command, content):
+    result = command("travel", "-", "--from", "Start", "--to", "End", "--all", "--json", stdin=content)
+    assert [[step["to"] for step in route] for route in result.lines[0]["solutions"]] == [
+        ["Mid", "End"],
+        ["End"],
+    ]
+    assert result.err == ""
+
+
+@pytest.mark.parametrize("wall", "*01%/@W+█")
+@pytest.mark.parametrize(("gap", "open_cell"), [("", "."), ("", " "), (" ", "."), (" ", " "), (",", "")])
+def test_the_only_other_mark_is_the_wall(command, wall, gap, open_cell):
+    rows = [gap.join(row).replace(".", open_cell).replace("#", wall) for row in WALLED]
+    result = command("maze", "-", "--json", stdin="\n".join(["# Maze 10", "# 5x5", *rows]))
+    assert result.firsts == [{"length": 6, "route": [[1, 1], [1, 2], [1, 3], [2, 3], [3, 3], [3, 2], [3, 1]]}]
+    assert result.err == ""
+
+
+@pytest.mark.parametrize(
+    ("picture", "length", "remark"),
+    [
+        ("...\nS?G", 4, ":2: '?' is read as a wall"),
+        ("S    \n     \n    G", 6, ":1: the spaces are read as open cells, not as gaps"),
+        ("S G", 2, ":1: the spaces are read as open cells, not as gaps"),
+        (" S#\n  #\n G#", 2, ":1: the spaces on the left are read as open cells"),
+    ],
+)
+def test_a_picture_with_another_reading_gets_a_remark(command, picture, length, remark):
+    result = command("maze", "-", "--json", stdin=picture)
+    assert (result.status, result.firsts[0]["length"]) == (0, length)
+    assert remark in result.err
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "message"),
+    [
+        ("0 a.map 2 1 0 0 1 0 1", 0, ""),
+        ("0 b.map 2 1 0 0 1 0 1", 0, ":1: no query names the map 'a.map'"),
+        ("0 a.map 4 2 0 0 1 0 1", 2, ":1: this query is for a map 4 wide and 2 high"),
+    ],
+)
+def test_a_scenario_for_another_map(command, tmp_path, query, status, message):
+    (tmp_path / "a.map").write_text("type octile\nheight 1\nwidth 2\nmap\n..\n")
+    result = command("maze", tmp_path / "a.map", "--scenario", "-", stdin=query)
+    assert (result.status, bool(result.err)) == (status, bool(message))
+    assert message in result.err
+
+
+@pytest.mark.parametrize(("width", "has_remark"), [(1, True), (100, False)])
+def test_a_beam_says_when_its_route_may_not_be_the_cheapest(command, width, has_remark):
+    flags = "--from", "a", "--to", "c", "--strategy", "beam", "--width", width
+    result = command("travel", "-", *flags, stdin="a,b,1\nb,c,1\na,d,1\nd,c,5")
+    assert (result.status, "may be cheaper" in result.err) == (0, has_remark)

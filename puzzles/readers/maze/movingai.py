@@ -1,7 +1,8 @@
 """The maps and scenarios of Nathan Sturtevant's MovingAI benchmarks.
 
 The format is fixed, so little is guessed. In a scenario, a line that starts with a number, or has several, is a query,
-and any other is a title.
+and any other is a title. The format lets a query ask for its map at another size, but does not say how to scale one.
+A guess would give lengths that nobody has published, so such a query is refused.
 """
 
 import re
@@ -47,6 +48,7 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
         raise lines[0].bad("there are no queries here")
     maps = {PureWindowsPath(fields[1]).name for _, fields in rows if len(fields) > 1}
     wanted = PureWindowsPath(map_file).name
+    doubt = f"no query names the map {wanted!r}. They are solved on it all the same"
 
     def query(line: Line, fields: list[str]) -> Instance:
         if len(fields) != 9:
@@ -59,7 +61,8 @@ def queries(grid: Grid, map_file: str, lines: list[Line]) -> Found:
         for what, row, column in (("start", y, x), ("goal", goal_y, goal_x)):
             if row >= height or column >= width or grid.rows[row][column] == "#":
                 raise line.bad(f"the {what}, x {column} and y {row}, is not an open cell of the map")
-        return Instance(line.where, (grid, (y, x), ((goal_y, goal_x),)), costed=True)
+        remarks = () if wanted in maps or line != rows[0][0] else (f"{line.where}: {doubt}",)
+        return Instance(line.where, (grid, (y, x), ((goal_y, goal_x),)), costed=True, remarks=remarks)
 
     return (attempt(query, line, fields) for line, fields in rows)
 

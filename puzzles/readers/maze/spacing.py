@@ -2,10 +2,12 @@
 
 If gaps were read as cells, routes would go through walls, and if a margin were, round them. There may be gaps if all
 that is drawn stands in every second column, or third, and so on. Dots for the open cells or an outer wall show that
-there are. With neither, the picture could be read both ways.
+there are. With neither, the picture could be read both ways. It is refused if it has a wall to go through, and
+otherwise gets a remark.
 """
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from math import gcd
 
@@ -23,7 +25,7 @@ def closed_up(lines: list[Line]) -> list[Line]:
     """Return a picture with one character for each cell, or raise if it may have been drawn either way."""
     drawn = [line for line in lines if line.text.strip()]
     if all(_DELIMITED.fullmatch(line.text) for line in drawn):
-        return [_joined(line, re.split("[,;\t]", line.text)) for line in lines if line.text.strip(" ")]
+        return _from_sheet(lines)
     left, pitch = _indent(drawn), _pitch(drawn)
     spaced = drawn if pitch > 1 else [line for line in drawn if _SPACED.fullmatch(line.text)]
     has_dots = 2 * len(spaced) >= len(drawn) and any("." in line.text for line in spaced)
@@ -33,6 +35,14 @@ def closed_up(lines: list[Line]) -> list[Line]:
         return list(map(_without_spaces, drawn))
     _check_for_gaps(drawn, pitch)
     return lines
+
+
+def _from_sheet(lines: list[Line]) -> list[Line]:
+    """An empty row is open cells, unless the other rows have a wall all round."""
+    rows = {line: _joined(line, re.split("[,;\t]", line.text)) for line in lines if line.text.strip(" ")}
+    filled = [row for line, row in rows.items() if line.text.strip(" ,;\t")]
+    is_walled = filled and _has_sides(filled) and "." not in filled[0].text + filled[-1].text
+    return filled if is_walled else list(rows.values())
 
 
 def _edges(drawn: list[Line]) -> int:
@@ -45,8 +55,8 @@ def _has_sides(drawn: list[Line]) -> bool:
 
 
 def _check_for_gaps(drawn: list[Line], pitch: int) -> None:
-    walls = sum(line.text.count(wall) for line in drawn for wall in WALLS)
-    if len(drawn) > 1 and (walls > 1 if pitch > 1 else _edges(drawn) == 2):
+    has_wall = any(wall in line.text for line in drawn for wall in WALLS)
+    if len(drawn) > 1 and (has_wall if pitch > 1 else _edges(drawn) == 2):
         raise drawn[0].bad(f"are the spaces open cells, or gaps between the cells? {_ADVICE}")
 
 
@@ -85,6 +95,15 @@ def without_margins(lines: list[Line]) -> list[Line]:
     _check_widths(drawn, texts, left, right)
     rows = drawn if ends_left and ends_right else _with_open_rows(lines, right)
     return [line._replace(text=line.text.rstrip().ljust(right)[left:]) for line in rows]
+
+
+def doubts(rows: list[Line]) -> Iterator[str]:
+    """Say which of the spaces that were read as open cells may not have been meant so."""
+    drawn = [line for line in rows if line.text.strip()]
+    if _pitch(drawn) > 1:
+        yield f"{rows[0].where}: the spaces are read as open cells, not as gaps between them. {_ADVICE}"
+    if _indent(drawn):
+        yield f"{rows[0].where}: the spaces on the left are read as open cells. If they are a margin, remove them"
 
 
 def _check_widths(drawn: list[Line], texts: list[str], left: int, right: int) -> None:
