@@ -84,8 +84,8 @@ def _lengths(line: Line, text: str) -> tuple[int, ...]:
 
 
 def _tidied(line: Line) -> Line:
-    """Put spaces for a spreadsheet's delimiters, and dots for its empty cells."""
-    text = re.sub(r"(?<=\d)\s+(#|//|%).*", "", line.text.lower())
+    """Put spaces for a spreadsheet's delimiters, dots for its empty cells, and 2 for its 2.0."""
+    text = re.sub(r'(?<=\d)(\s+(#|//|%).*|\.0\b)|"', "", line.text.lower())
     if delimiter := next((each for each in ",;\t" if each in text), None):
         fields = split(line._replace(text=text.rstrip(f"{delimiter} ")), delimiter)
         text = " ".join(field or "." for field in fields)

@@ -13,8 +13,10 @@ from puzzles.readers.text import Found, Instance, Line, attempt, quote, whole
 OPERATORS = {sign: signs[0] for signs in ("+", "-−–", "*×x·", "/÷", "=") for sign in signs} | {"": "="}
 EXAMPLE = "2- a1 b1; 8x a2 a3 b3; 4+ a4 b4; 7+ b2 c2 c1; 1- c3 d3; 2/ c4 d4; 3- d1 d2"
 
-_KEEN = re.compile(r"(?:\S*#)?(\d+)[a-z]*:([_a-z\d]*),(\S*)")
+_KEEN = re.compile(r"\b(\d+)[a-z]*:([_a-z\d]*)\s*,\s*(\S*)$")
+_LIKE_KEEN = re.compile(r"^\d+[a-z]*:\S*[_,]|\d[a-z]*:\w+,\s*([amsd]\d+){2}")
 _KEEN_OPERATORS = {"a": "+", "m": "*", "s": "-", "d": "/"}
+_BETWEEN_CAGES = re.compile(r";|(?<=[a-i]\d) *[,\t](?=\s*\d)")
 _CAGE = re.compile(r"(\d+)[\s,]*([^\w\s,:]|x|)[\s,:]*((?:[a-z]\d+[\s,]*)+)")
 
 
@@ -23,8 +25,8 @@ def read(lines: list[Line]) -> Found:
     for line in lines:
         text = line.uncommented().text.lower().replace('"', "").strip(";, \t")
         line = line._replace(text=re.sub(r"^[-*•]\s+", "", text))
-        is_id = re.match(r"(\S*#)?\d+[a-z]*:\S*[_,]", line.text) and not _CAGE.fullmatch(line.text)
-        cages = [(line, text.strip()) for text in line.text.split(";") if text.strip()]
+        cages = [(line, text.strip()) for text in _BETWEEN_CAGES.split(line.text) if text.strip()]
+        is_id = _LIKE_KEEN.search(line.text) and not _CAGE.fullmatch(cages[0][1])
         if not is_id and (not re.search(r"\d", line.text) or _is_title(line)):
             continue
         # A cell that comes again starts a new puzzle, unless it is in the very next cage of a list.
@@ -103,7 +105,7 @@ def _from_cages(texts: list[tuple[Line, str]]) -> Instance:
 
 
 def _from_keen(line: Line) -> Instance:
-    if not (found := _KEEN.fullmatch(line.text)):
+    if not (found := _KEEN.search(line.text)):
         raise line.bad("a Keen ID looks like 4:__a_a3bb_6a,s1d2s2m4m4a5a9")
     _check_side(line, side := whole(line, found[1], "the side"))
     edges = [((r, c), (r, c + 1)) for r in range(side) for c in range(side - 1)]

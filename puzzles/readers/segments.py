@@ -12,7 +12,9 @@ EXAMPLE = "ae acbfeg cfdegb deac afgdb fgabced dfaceb cdfbe bedaf eab | ae dcfeb
 
 
 def read(lines: list[Line]) -> Found:
-    data = [line for line in map(Line.uncommented, lines) if line.text and not _is_title(line)]
+    data = [
+        line for line in map(Line.uncommented, lines) if line.text.strip("|,; \t") and not _is_title(line)
+    ]
     data.reverse()
     while data:
         line = data.pop()

@@ -76,6 +76,7 @@ SMALL = ["lr.", "...", "c.."]
         "My board\n# a comment\nfleet 2 1\nL ? ~ 2\n? ? ? 0\n? ? ? 1\n2 1 0\n",
         "2026-01-02\n# 1\nShips (lengths): 2 1 # mine\nl . ~ 2\n. . . 0  # empty row\n. . . 1\n2 1 0",
         "#.w2\n...0\n...1\n210\nFleet: 1, 2",
+        '"fleet","2","1",""\n"l","","~","2.0"\n"","","","0.0"\n"","","","1.0"\n"2","1","0",""',
         "fleet;2;1;\n;r;;2\n;;;0\n;;;1\n2;1;0;",
         "% rowsum\nheight=3; width=3; maxship=2;\nship=[1,1];\n"
         "hint=[|3,0,1|0,0,0|0,0,0|];\nrowsum=[2,0,1];colsum=[2,1,0]",

@@ -120,6 +120,14 @@ def test_a_grid_that_does_not_start_at_a1(delimiter, above):
     assert [found.args[0] for found in sudokus.read(split_lines("", text))] == [tuple(map(tuple, grid))]
 
 
+@pytest.mark.parametrize("between", ["", "------"])
+@pytest.mark.parametrize("height", [2, 3])
+def test_bands_that_are_not_as_high_as_the_boxes_get_a_remark(between, height):
+    bands = [rows(made_up(6)[top : top + height], ".", "") for top in range(0, 6, height)]
+    [found] = sudokus.read(split_lines("", f"\n{between}\n".join(bands)))
+    assert (found.args[1], bool(found.remarks)) == (2, height == 3)
+
+
 DIAGONAL = [[r + 1 if c == r else 0 for c in range(9)] for r in range(9)]
 
 
@@ -162,7 +170,12 @@ CAGES = kenkens.EXAMPLE
         ("sudoku", "2:1_2n", 0, 1, ""),
         ("sudoku", "1,#DIV/0!,,\n,,,\n,,,\n,,,1", 2, 0, ":1: '#DIV/0!' is neither"),
         ("sudoku", rows(made_up(9), 0, "") + "\n" + "0" * 35, 2, 1, ":10: 35 cells"),
+        ("sudoku", "#REF!,1,2,\n,,,\n,,,\n,,,1", 2, 0, ":1: '#REF!' is neither"),
+        ("sudoku", ",,,,\n,1,,,\n,,2,,\n,,,3,\n,,,,", 2, 0, ":1: which empty rows and columns are a margin?"),
+        ("kenken", "Puzzle 1: 4:__a_a3bb_6a, s1d2s2m4m4a5a9", 0, 1, ""),
+        ("kenken", CAGES.replace(";", ",") + "\n" + CAGES.replace("; ", "\t"), 0, 2, ""),
         ("sudoku", "2x2x:p", 2, 0, "plain puzzles"),
+        ("sudoku", "\t|", 2, 0, "no puzzle"),
         ("sudoku", "Nothing here", 2, 0, "no puzzle"),
         ("kenken", f"{CAGES}\n{CAGES} a1\n{CAGES}", 2, 2, ":2: the cell A1 is in two cages"),
         ("kenken", CAGES.replace("; ", "\n") + " c1", 2, 0, ":7: the cell C1 is in two cages"),

@@ -14,7 +14,7 @@ from puzzles.readers.sudoku.grids import from_one_line, from_rows
 from puzzles.readers.sudoku.lines import items_in
 from puzzles.readers.sudoku.rows import BLANKS, SIDES, Mark, Row, usual_width
 from puzzles.readers.sudoku.sheets import trimmed
-from puzzles.readers.text import Found, Line, attempt
+from puzzles.readers.text import BadInput, Found, Line, attempt
 
 __all__ = ["EXAMPLE", "SIDES", "read"]
 
@@ -68,7 +68,10 @@ def _without_rules(block: list[Row], symbols: set[str]) -> list[Row]:
 
 
 def _grids(rows: list[Row]) -> Found:
-    rows = trimmed(rows) if rows[0].delimiter else rows
+    try:
+        rows = trimmed(rows) if rows[0].delimiter else rows
+    except BadInput as bad:
+        return iter([bad])
     if (side := usual_width(rows)) == 16 and _are_small_grids(rows):
         return (attempt(from_one_line, row) for row in rows)
     return (attempt(from_rows, part, side) for part in chunked(rows, len(rows) if len(rows) % side else side))

@@ -1,6 +1,7 @@
 """Read the numbers of one grid."""
 
 import re
+from dataclasses import replace
 from math import isqrt
 
 from more_itertools import chunked
@@ -38,9 +39,21 @@ def from_rows(rows: list[Row], side: int) -> Instance:
     alphabet = _alphabet({cell.upper() for row in rows for cell in row.cells}, side)
     grid = [[_number(row.line, cell, alphabet) for cell in row.cells] for row in rows]
     bars = {row.bar for row in rows}
-    width = bars.pop() if len(bars) == 1 else 0
-    has_boxes_drawn = 1 < width < side and side % width == 0
-    return instance(first, grid, side // width if has_boxes_drawn else usual_box_height(side))
+    if len(bars) == 1 and 1 < (width := bars.pop()) < side and side % width == 0:
+        return instance(first, grid, side // width)
+    height = usual_box_height(side)
+    return replace(instance(first, grid, height), remarks=_other_boxes(rows, height))
+
+
+def _other_boxes(rows: list[Row], height: int) -> tuple[str, ...]:
+    """Rules or blank lines may show that the boxes stand on end. They may also be chance, so they only get a remark."""
+    side, width = len(rows), len(rows) // height
+    breaks = [r for r in range(1, side) if rows[r].line.number > rows[r - 1].line.number + 1]
+    if width == height or breaks != list(range(width, side, width)):
+        return ()
+    return (
+        f"{rows[0].line.where}: the boxes are taken as {height} high. For {width}, put bars between them",
+    )
 
 
 def _alphabet(symbols: set[str], side: int) -> str:

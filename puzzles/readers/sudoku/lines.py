@@ -15,6 +15,7 @@ _BARS = re.compile(r"[|!\u2502\u2503\u2551]")
 _RULE = re.compile(r"[-+|*=\s\u2500-\u257f]+|[-+|=:.'\s]*(---|===|:-)[-+|=:.'\s]*")
 _MARKUP = re.compile(r"\[/?(code|pre|font)[^\]]*\]|</?(pre|code)>|`+|^(> ?)+", re.IGNORECASE)
 _SMALL_GRID = re.compile(rf"[1-4{re.escape(BLANKS)}]{{16}}")
+_SHEET_ERROR = re.compile(r"(#[A-Z/0]+[!?]|#N/A)[,;\t]")
 _TITLE = re.compile(r"19\d\d|20[2-9]\d|(\d\d|[69]) ?x ?\1|(\d\d?)( x | ?× ?)\2|No\.? ?\d+")
 """A year, a size or a number."""
 
@@ -22,7 +23,7 @@ _TITLE = re.compile(r"19\d\d|20[2-9]\d|(\d\d|[69]) ?x ?\1|(\d\d?)( x | ?× ?)\2|
 def items_in(lines: list[Line]) -> Iterator[Row | Mark | Instance | BadInput]:
     rest = iter(lines)
     for line in rest:
-        if line.is_comment():
+        if line.is_comment() and not _SHEET_ERROR.match(line.text):
             continue
         if game := solo.game_in((bare := _bare(line)).text.strip()):
             yield attempt(solo.from_game, line, game)
@@ -59,14 +60,15 @@ def _title(line: Line) -> Mark | None:
 
 
 def _delimited(line: Line) -> Row | None:
-    """A spreadsheet's row with one stray word after its first cell is no title. It is reported with its grid."""
+    """A spreadsheet's row with numbers and one stray word is no title. It is reported with its grid."""
     delimiters = [each for each in ",;" if line.text.count(each) >= 3]
     delimiters += ["\t"] * ("\t" in line.text and " " not in line.text.strip())
-    if not delimiters:
+    cells = [cell for cell in split(line, delimiters[0]) if cell != "|"] if delimiters else []
+    if len(cells) < 2:
         return None
-    cells = [cell for cell in split(line, delimiters[0]) if cell != "|"]
     words = [cell for cell in cells if not is_cell(cell)]
-    has_slip = len(set(words)) == 1 and words != cells[:1] and len(cells) > 3 and any(map(str.isdigit, cells))
+    # A title may have a number too, as in "Puzzle,1,,,".
+    has_slip = len(set(words)) == 1 and len(cells) > 3 and sum(map(str.isdigit, cells)) > (words == cells[:1])
     return Row(line, cells, delimiters[0]) if has_slip or not _title(line) else None
 
 

@@ -1,8 +1,8 @@
 """Drop a spreadsheet's labels and empty margins.
 
 An empty row or column may be a margin or blank cells, and only the count can tell. So each side is tried, and lines
-are dropped only if there is just one way to be left with that many. Otherwise the rows stay as they are, and are
-refused for not being square.
+are dropped only if there is just one way to be left with that many. If there are several, the grid is refused, since
+its boxes would hold other cells.
 """
 
 from itertools import pairwise, product
@@ -33,8 +33,12 @@ def _without_margins(rows: list[Row], width: int) -> list[Row]:
         across = _ways({c for _, c in filled}, width, side)
         if ways := [(kept, columns) for kept, columns in product(down, across) if len(columns) == side]:
             if len(ways) > 1 and len(rows) == width:  # The margin is then as high as it is wide.
-                ways = [(kept, columns) for kept, columns in ways if kept == columns][-1:]
-            return [_only(rows[r], ways[0][1]) for r in ways[0][0]] if len(ways) == 1 else rows
+                ways = [(kept, columns) for kept, columns in ways if kept == columns]
+            if len(ways) != 1:
+                raise rows[0].line.bad(
+                    "which empty rows and columns are a margin? Remove them, or write blanks as 0"
+                )
+            return [_only(rows[r], ways[0][1]) for r in ways[0][0]]
     return rows
 
 
