@@ -69,7 +69,7 @@ def optimize(
     from nondet.domains.cpsat.translation import Translation
 
     start = monotonic()
-    deadline = math.inf if seconds is None else start + seconds
+    deadline = math.inf if seconds is None else start + float(seconds)
     problem = _with_values(rules, args)
     attempt = Attempt(Translation(problem.rules, _objective(problem)), deadline - monotonic(), workers)
     try:

@@ -6,13 +6,15 @@ import random
 import re
 import signal
 import sys
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations, product
+from operator import mul
 
 import pytest
 
 from nondet import LimitReached, NondetError, NoSolution, UsageError
-from nondet.domains import optimize, optimum, solve
+from nondet.domains import maximum, optimize, optimum, solve
 from nondet.domains.cpsat import clashes
 from tests.domains import models, oracle
 
@@ -131,14 +133,40 @@ def test_out_of_time_with_no_solution():
         optimize(hard, 1, seconds=0)
 
 
-def test_numbers_that_floats_run_together():
+def test_a_large_constant_or_common_factor_does_no_harm():
     def rules(model):
-        x, y = model.variable(range(10**17)), model.variable(range(10))
-        model.add(x + y < 10**17 - 5)
-        model.maximize(x + 2 * y + 10**40)
+        x, y = model.variable(range(10**15)), model.variable(range(10))
+        model.add(10**20 * (x + y) < 10**20 * (10**15 - 5))
+        model.maximize(10**20 * (x + 2 * y) + 10**40 + 1)
         return x, y
 
-    assert optimize(rules)[:2] == ((10**17 - 15, 9), 10**40 + 10**17 + 3)
+    best = 10**40 + 10**20 * (10**15 + 3) + 1
+    assert optimize(rules, seconds=Decimal("1e6")) == ((10**15 - 15, 9), best, best, True)
+
+
+@pytest.mark.parametrize("unit", [10**13, 10**14, 10**16, 10**17])
+def test_factors_that_floats_run_together(unit):
+    """Each answer is right, or else refused, and that only if its sums can pass 2**53."""
+    for seed in range(25):
+        rng = random.Random(seed)
+        rows = [[rng.randint(-5, 5) * unit + rng.randint(-3, 3) for _ in range(4)] for _ in range(3)]
+        limits = [sum(map(mul, row, [1, 2, 0, 1])) + rng.randint(0, 2) for row in rows[1:]]
+
+        def parts(values, rows=rows, limits=limits):
+            gain, *totals = [sum(map(mul, row, values)) for row in rows]
+            return gain, (totals[0] <= limits[0]) & (totals[1] <= limits[1])
+
+        def rules(model):
+            gain, fits = parts([model.variable(range(3)) for _ in range(4)])
+            model.add(fits)
+            model.maximize(gain)
+
+        if 2 * max(sum(map(abs, row)) for row in rows) > 2**53:
+            with pytest.raises(UsageError, match=r"test_optimize.py:\d+.*2\*\*53"):
+                optimize(rules)
+        else:
+            best = max(gain for gain, fits in map(parts, product(range(3), repeat=4)) if fits)
+            assert optimize(rules, workers=1)[1:] == (best, best, True)
 
 
 def test_an_answer_is_checked_against_the_rules():
@@ -155,11 +183,14 @@ def test_an_answer_is_checked_against_the_rules():
     [
         (lambda m, x, y: m.propagator(print, [x]), "cannot run a propagator"),
         (lambda m, x, y: m.require(max, [x, y]), "all combinations"),
-        (lambda m, x, y: m.add(x * y * x * y > 5), "64 bits"),
+        (lambda m, x, y: m.add(x * y * x * y > 5), "exact only"),
         (lambda m, x, y: m.add(x / 3 > y), "not /"),
-        (lambda m, x, y: m.add(x * (1 / 3) > y), "64 bits"),
-        (lambda m, x, y: m.minimize(m.variable(range(2**64))), "64 bits"),
-        (lambda m, x, y: [m.add(m.variable(range(2**61)) > x) for _ in range(9)], "64 bits"),
+        (lambda m, x, y: m.add(x * (1 / 3) > y), "exact only"),
+        (lambda m, x, y: m.minimize(m.variable(range(2**64))), "exact only"),
+        (lambda m, x, y: m.add(m.variable([0, 1, 2**53 + 1]) > x), "exact only"),
+        (lambda m, x, y: m.minimize(maximum([m.variable([-(2**53), 1, 2**53]), x])), "exact only"),
+        (lambda m, x, y: m.no_overlap([(x, 2**53), (y, 1)]), "exact only"),
+        (lambda m, x, y: [m.add(m.variable(range(2**52)) > x) for _ in range(3000)], "64 bits"),
     ],
 )
 def test_refusals(misuse, message):

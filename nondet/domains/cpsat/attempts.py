@@ -40,7 +40,9 @@ class Attempt:
                     wait([running], 0.05)
         if running.result() == cp_model.MODEL_INVALID:
             cause = str(self.solver.solution_info()).partition("\n")[0][:200]
-            message = f"CP-SAT refuses this model, most likely as its sums can go past 64 bits: {cause}"
+            message = (
+                f"CP-SAT refuses this model, most likely as its ranges together go past 64 bits: {cause}"
+            )
             raise UsageError(message, caller())
         return self
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise, product
-from math import prod
+from math import gcd, prod
 from typing import Any
 
 from ortools.sat.python import cp_model
@@ -26,8 +26,8 @@ class Translation:
         self.model = cp_model.CpModel()
         self.encoding = Encoding(self.model)
         self.objective = objective
-        self._scale, self._offset = 1, 0
-        """The loss is CP-SAT's objective plus the offset, divided by the scale."""
+        self._unit = self._offset = Fraction()
+        """The loss is CP-SAT's objective times the unit, plus the offset."""
         flattener = Flattener()
         for rule in stated:
             if isinstance(rule, rules.ValueRule) and not isinstance(rule, rules.Total):
@@ -36,12 +36,13 @@ class Translation:
             else:
                 flattener.add(rule)
         if objective is not None:
-            loss, self._scale = flattener.loss(objective)
+            loss, scale = flattener.loss(objective)
+            unit = gcd(*loss.terms.values()) or 1
             with _blaming(objective.location):
-                checked(loss.high - loss.low)
-                weighted = self.encoding.weighted(loss)
-                self.model.minimize(weighted.without_constant())
-            self._offset = weighted.constant
+                weighted = self.encoding.weighted(loss.divided(unit))
+            self.model.minimize(weighted.without_constant())
+            self._unit = Fraction(unit, scale)
+            self._offset = self._unit * weighted.constant + Fraction(loss.constant, scale)
         for primitive in flattener.primitives:
             with _blaming(primitive.rule.location):
                 self._post_primitive(primitive)
@@ -49,7 +50,7 @@ class Translation:
     def unscaled(self, inner: int) -> Fraction:
         """Return a value of CP-SAT's objective as one of the user's."""
         assert self.objective is not None
-        loss = Fraction(inner + self._offset, self._scale)
+        loss = inner * self._unit + self._offset
         return -loss if self.objective.is_maximum else loss
 
     def _forbid(self, literals: Iterable[Literal]) -> None:
@@ -174,6 +175,7 @@ class Translation:
             model.add_all_different(list(map(integer, primitive.items)))
         else:
             assert isinstance(primitive, flat.Disjoint)
+            checked(max((start.high for start in primitive.starts), default=0) + sum(primitive.lengths))
             tasks = zip(map(integer, primitive.starts), map(checked, primitive.lengths), strict=True)
             model.add_no_overlap([model.new_fixed_size_interval_var(*task, "") for task in tasks])
 
@@ -184,7 +186,6 @@ class Translation:
             assert within.flag is None
             self._require((low <= 0 <= high) == is_inside)
             return
-        checked(linear.low), checked(linear.high)
         weighted = self.encoding.weighted(linear)
         confine = partial(self.model.add_linear_expression_in_domain, weighted.without_constant())
         inside = cp_model.Domain(checked(low - weighted.constant), checked(high - weighted.constant))

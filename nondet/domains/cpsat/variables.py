@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from decimal import Decimal
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,14 +16,15 @@ from nondet.domains.modelling.values import typed
 Literal: TypeAlias = Any
 """A Boolean variable of CP-SAT, or its negation."""
 
-_LARGEST = 2**62 - 1
+_LARGEST = 2**53
+"""CP-SAT holds 64 bits, but parts of it reason in floats. Past this it can prove a solution best that is not."""
 
 
 def checked(number: int) -> int:
     if abs(number) > _LARGEST:
         raise UsageError(
-            f"CP-SAT counts in whole numbers of 64 bits, and this needs about 10**{len(str(abs(number))) - 1}. "
-            "Use narrower ranges, or round decimals to fewer digits"
+            f"CP-SAT is exact only on whole numbers up to 2**53, and this needs {Decimal(abs(number)):.1e}. "
+            "Use narrower ranges, round each float as in round(distance, 3), or use solve"
         )
     return number
 
@@ -35,7 +37,7 @@ class Weighted(NamedTuple):
     constant: int
 
     def without_constant(self) -> cp_model.LinearExpr:
-        return cp_model.LinearExpr.weighted_sum(self.variables, list(map(checked, self.factors)))
+        return cp_model.LinearExpr.weighted_sum(self.variables, self.factors)
 
 
 class Encoding:
@@ -124,7 +126,7 @@ class Encoding:
             return self.of_range(atom.variable)
         if atom not in self._atoms:
             if isinstance(atom, flat.Lookup):
-                integer, weighted = self._among(set(atom.numbers)), self._lookup(atom)
+                integer, weighted = self._among(set(atom.numbers)), self.weighted(flat.Linear({atom: 1}))
                 self.model.add(integer - weighted.without_constant() == weighted.constant)
             else:
                 integer = self.model.new_int_var(checked(atom.low), checked(atom.high), "")
@@ -132,14 +134,17 @@ class Encoding:
         return self._atoms[atom]
 
     def weighted(self, linear: flat.Linear) -> Weighted:
-        variables, factors, constant = [], [], linear.constant
+        variables, factors, constant, reach = [], [], linear.constant, 0
         for atom, factor in linear.terms.items():
-            part = self._lookup(atom) if type(atom) is flat.Lookup else Weighted([self.integer(atom)], [1], 0)
+            if isinstance(atom, flat.Lookup):
+                part = self._lookup(atom)
+                size = sum(map(abs, part.factors))
+            else:
+                part, size = Weighted([self.integer(atom)], [1], 0), max(-atom.low, atom.high, 1)
             variables += part.variables
             factors += [factor * each for each in part.factors]
-            constant += factor * part.constant
-        # CP-SAT would add up the factors of one variable in 64 bits.
-        checked(sum(map(abs, factors)))
+            constant, reach = constant + factor * part.constant, reach + abs(factor) * size
+        checked(reach)  # Terms that cancel in the end must not be too large on the way.
         return Weighted(variables, factors, constant)
 
     def _lookup(self, lookup: flat.Lookup) -> Weighted:

@@ -49,6 +49,10 @@ class Linear:
     def times(self, factor: int, plus: int = 0) -> "Linear":
         return combined([(factor, self)], plus)
 
+    def divided(self, divisor: int) -> "Linear":
+        """Return the terms alone, divided by a common factor."""
+        return Linear({atom: factor // divisor for atom, factor in self.terms.items()})
+
 
 def combined(parts: Iterable[tuple[int, Linear]], constant: int = 0) -> Linear:
     terms: dict[Atom, int] = {}

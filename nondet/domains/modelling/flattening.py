@@ -127,8 +127,7 @@ class Flattener:
         """Dividing by the common factor shows at once that 2x - 2y is not 1."""
         divisor = math.gcd(*linear.terms.values()) or 1
         low, high = max(low, linear.low) - linear.constant, min(high, linear.high) - linear.constant
-        reduced = Linear({atom: factor // divisor for atom, factor in linear.terms.items()})
-        return flat.Within(self._rule, reduced, -(-low // divisor), high // divisor)
+        return flat.Within(self._rule, linear.divided(divisor), -(-low // divisor), high // divisor)
 
     # Expressions
 
