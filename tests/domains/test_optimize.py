@@ -144,24 +144,25 @@ def test_a_large_constant_or_common_factor_does_no_harm():
     assert optimize(rules, seconds=Decimal("1e6")) == ((10**15 - 15, 9), best, best, True)
 
 
-@pytest.mark.parametrize("unit", [10**13, 10**14, 10**16, 10**17])
-def test_factors_that_floats_run_together(unit):
-    """Each answer is right, or else refused, and that only if its sums can pass 2**53."""
-    for seed in range(25):
+@pytest.mark.parametrize("unit", [2 * 10**10, 2 * 10**13, 2 * 10**15, 2 * 10**16])
+def test_large_factors_that_differ_little(unit):
+    """Left to itself, CP-SAT proves a wrong optimum for some of these, at each size."""
+    for seed in range(400, 600):
         rng = random.Random(seed)
-        rows = [[rng.randint(-5, 5) * unit + rng.randint(-3, 3) for _ in range(4)] for _ in range(3)]
-        limits = [sum(map(mul, row, [1, 2, 0, 1])) + rng.randint(0, 2) for row in rows[1:]]
+        rows = [[-4, 5, 5, 1], [-4, 2, 5, 2], [3, 5, 5, 3]]
+        rows = [[factor * unit + rng.randint(-3, 3) for factor in row] for row in rows]
+        most, least = 9 * unit + rng.randint(-8, 8), 24 * unit + rng.randint(-8, 8)
 
-        def parts(values, rows=rows, limits=limits):
-            gain, *totals = [sum(map(mul, row, values)) for row in rows]
-            return gain, (totals[0] <= limits[0]) & (totals[1] <= limits[1])
+        def parts(values, rows=rows, most=most, least=least):
+            gain, spent, earned = [sum(map(mul, row, values)) for row in rows]
+            return gain, (spent <= most) & (earned >= least)
 
         def rules(model):
             gain, fits = parts([model.variable(range(3)) for _ in range(4)])
             model.add(fits)
             model.maximize(gain)
 
-        if 2 * max(sum(map(abs, row)) for row in rows) > 2**53:
+        if 32 * unit > 2**53:
             with pytest.raises(UsageError, match=r"test_optimize.py:\d+.*2\*\*53"):
                 optimize(rules)
         else:

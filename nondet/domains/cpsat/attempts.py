@@ -26,6 +26,9 @@ class Attempt:
         parameters.num_workers = workers or max(_FULL_PORTFOLIO, os.cpu_count() or 1)
         parameters.catch_sigint_signal = False
         parameters.absolute_gap_limit = 0  # A gap is measured in floats, in which large numbers run together.
+        if translation.encoding.largest_factor > 2**31:
+            # With factors from about 10**10, the step of presolve that compares sums can lose the best solution.
+            parameters.presolve_inclusion_work_limit = 0
 
     def finish(self, since: float | None = None) -> "Attempt":
         """If a moment is given, each better solution is printed with the time since then."""

@@ -44,7 +44,7 @@ class Encoding:
     """A variable has a Boolean for each value where rules compare values, and an integer where they compute."""
 
     def __init__(self, model: cp_model.CpModel) -> None:
-        self.model = model
+        self.model, self.largest_factor = model, 0
         self._literals: dict[Variable[Any], list[Literal]] = {}
         self._integers: dict[Variable[Any], cp_model.IntVar] = {}
         self._atoms: dict[flat.Atom, cp_model.IntVar] = {}
@@ -145,6 +145,7 @@ class Encoding:
             factors += [factor * each for each in part.factors]
             constant, reach = constant + factor * part.constant, reach + abs(factor) * size
         checked(reach)  # Terms that cancel in the end must not be too large on the way.
+        self.largest_factor = max([self.largest_factor, *map(abs, factors)])
         return Weighted(variables, factors, constant)
 
     def _lookup(self, lookup: flat.Lookup) -> Weighted:
