@@ -10,8 +10,8 @@ from nondet.base.locations import Location, caller, defined_at
 from nondet.domains.modelling import expressions, rules
 from nondet.domains.modelling.alphabet import Mask
 from nondet.domains.modelling.evaluation import bottom_up, shown_value
-from nondet.domains.modelling.exact import Exact, exact, is_number
-from nondet.domains.modelling.expressions import Expression, OpenVariable, Variable, listed_values, number
+from nondet.domains.modelling.exact import Exact, as_compared, exact, is_number
+from nondet.domains.modelling.expressions import Expression, Variable, comparable, listed_values, number
 from nondet.domains.modelling.functions import Element
 from nondet.domains.modelling.late_binding import OuterNames
 from nondet.domains.modelling.shapes import expressions_in
@@ -58,7 +58,9 @@ class Model:
         problem = self._open()
         kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
-        variable: Variable[T] = OpenVariable(problem, kept, str(name), caller()).watch(self._slips)
+        variable: Variable[T] = expressions.OpenVariable(problem, kept, str(name), caller()).watch(
+            self._slips
+        )
         if blank is not expressions.NO_BLANK:
             if blank not in kept:
                 raise UsageError(f"the blank {blank!r} is not among the variable's values")
@@ -106,6 +108,7 @@ class Model:
         owners = [id(variable) for variable in listed if variable.root_variable is variable]
         if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
+        listed = comparable(listed) or listed
         if interchangeable and not all(_have_same_values(listed[0], other) for other in listed):
             raise UsageError("interchangeable variables must have the same values")
         self._state(rules.AllDifferent(caller(), reason, listed, interchangeable))
@@ -172,6 +175,8 @@ class Model:
             if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
                 raise UsageError(f"each row of this table needs a value for each variable, unlike {row!r}")
         _check_plain(chain.from_iterable(allowed), "a table's rows")
+        if attributes := comparable(listed, chain.from_iterable(allowed)):
+            listed, allowed = attributes, [map(as_compared, row) for row in allowed]
         self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
 
     def require(
@@ -220,7 +225,7 @@ class Model:
         for successor in listed:
             if not successor.is_numeric:
                 raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor}")
-        self._state(rules.Circuit(caller(), reason, listed))
+        self._state(rules.Circuit(caller(), reason, comparable(listed, range(len(listed))) or listed))
 
     def regular(
         self,
@@ -247,7 +252,15 @@ class Model:
         is_a_state = isinstance(accepting, str | tuple) and accepting in states
         if is_a_state or not isinstance(accepting, Iterable):
             raise UsageError(f"expected several accepting states, and this is one: write [{accepting!r}]")
-        self._state(rules.Regular(caller(), reason, listed, start, dict(transitions), frozenset(accepting)))
+        moves = dict(transitions)
+        if attributes := comparable(listed, [value for _, value in moves]):
+            listed, moves = attributes, {}
+            for (state, value), target in transitions.items():
+                if moves.setdefault((state, as_compared(value)), target) != target:
+                    raise UsageError(
+                        f"two transitions from {state!r} have values that equal {value!r}: keep one"
+                    )
+        self._state(rules.Regular(caller(), reason, listed, start, moves, frozenset(accepting)))
 
     def channel(
         self, pieces: Iterable[Variable[Any]], places: Iterable[Variable[Any]], reason: object = None
@@ -264,15 +277,18 @@ class Model:
         >>> solve(rules).all()
         [['left', 'left', ''], ['', 'right', 'right']]
         """
-        sides = [self._variables(side) for side in (pieces, places)]
-        of_pieces, of_places = ({frozenset(listed_values(each)) for each in side} for side in sides)
+        listed = self._variables(pieces)
+        count, listed = len(listed), listed + self._variables(places)
+        listed = comparable(listed) or listed
+        values = [frozenset(listed_values(each)) for each in listed]
+        of_pieces, of_places = set(values[:count]), set(values[count:])
         is_unrelated = any(of_pieces) and of_places and set().union(*of_pieces).isdisjoint(chain(*of_places))
-        if is_unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
+        if is_unrelated or (len(listed) > count + 1 and len(of_places) == 1 and of_pieces == of_places):
             raise UsageError(
                 "channel links the values that two views share, not a variable's position with a value. "
                 "To say that x[i] == j when y[j] == i, give both sides the pairs (i, j) for values"
             )
-        self._state(rules.Channel(caller(), reason, sides[0] + sides[1], len(sides[0])))
+        self._state(rules.Channel(caller(), reason, listed, count))
 
     def propagator(
         self, function: Callable[[Domains], object], variables: Iterable[Variable[Any]], reason: object = None
@@ -447,7 +463,9 @@ def _check_plain(values: Iterable[object], role: str) -> None:
 
 
 def _has_expressions(items: list[Any]) -> bool:
-    return any(issubclass(cls, Expression) for cls in set(map(type, items)) - {OpenVariable, Variable})
+    return any(
+        issubclass(cls, Expression) for cls in set(map(type, items)) - {expressions.OpenVariable, Variable}
+    )
 
 
 def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:

@@ -1,10 +1,11 @@
 """Exact arithmetic on the numbers that users give. A float counts as a decimal of 15 digits."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from enum import IntEnum
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -56,6 +57,26 @@ def exact(value: Any) -> Exact:
         return int(value)
     fraction = Fraction(f"{value:.15g}" if isinstance(value, float) else str(value))
     return fraction.numerator if fraction.denominator == 1 else fraction
+
+
+def as_compared(value: object) -> Any:
+    """Return what `==` takes a value for."""
+    return exact(value) if is_number(value) else value
+
+
+def are_misread(values: Sequence[Any], ranges: Sequence[range]) -> bool:
+    """Tell whether Python and exact arithmetic disagree on which of these, and of the ranges', are equal."""
+    if not any(map(_is_fractional, set(map(type, values)))):
+        return False
+    pairs = {(value, as_compared(value)) for value in values}
+    wholes = {int(it) for pair in pairs for it in pair if is_number(it)}
+    pairs |= {(whole, whole) for whole in wholes if any(whole in each for each in ranges)}
+    return any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+
+
+@lru_cache(maxsize=256)
+def _is_fractional(cls: type) -> bool:
+    return issubclass(cls, Real | Decimal) and not issubclass(cls, Integral)
 
 
 def notation_of(value: object) -> Notation:

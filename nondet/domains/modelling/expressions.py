@@ -1,6 +1,6 @@
 """Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from math import prod
 from operator import eq, ge, gt, le, lt, mul, ne
@@ -8,7 +8,16 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeGuard, TypeVar, cast
 
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
-from nondet.domains.modelling.exact import Exact, Notation, exact, is_number, is_truth_value, notation_of
+from nondet.domains.modelling.exact import (
+    Exact,
+    Notation,
+    are_misread,
+    as_compared,
+    exact,
+    is_number,
+    is_truth_value,
+    notation_of,
+)
 from nondet.domains.modelling.slips import Slips
 from nondet.domains.modelling.values import MAX_LISTED, distinct_values
 
@@ -275,6 +284,26 @@ def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variabl
     root.has_attributes = True
     parts = variable.of_problem, tuple(values), name, variable.made_at, root
     return OpenVariable(*parts).watch(root.slips) if isinstance(root, OpenVariable) else Variable(*parts)
+
+
+def comparable(variables: list[Variable[Any]], constants: Iterable[Any] = ()) -> list[Variable[Any]] | None:
+    """Return attributes with the values `as_compared`, or None if the values as they are compare the same.
+
+    The solvers match values by hash, to which 0.1 + 0.2 is not 0.3. An attribute can change the order of the
+    choices, on which stored paths rest, so these are made only where that would give a wrong answer.
+    """
+    values, ranges = list(constants), []
+    for variable in variables:
+        if isinstance(given := variable.given_values, range):
+            ranges.append(given)
+        else:
+            values += given
+    if not are_misread(values, ranges):
+        return None
+    return [
+        derive(it, list(map(as_compared, it.given_values)), it.shown_as) if _is_listed(it) else it
+        for it in variables
+    ]
 
 
 class Constant(Expression):
@@ -549,7 +578,8 @@ def _equality(left: Expression, right: object, sign: str) -> Condition:
     elif not isinstance(right, Expression) and not _compares_decimals(left, right):
         result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, False))
     elif _is_listed(left) and _is_listed(right):
-        result = Equality(left, sign, right)
+        one, another = comparable([left, right]) or (left, right)
+        result = Equality(one, sign, another)
     else:
         mixed, other = (right, left) if _is_numeric(left) else (left, right)
         assert isinstance(mixed, Variable)
