@@ -1,7 +1,7 @@
 """State rules over variables. `solve` searches for their solutions, and `optimize` hands them to CP-SAT.
 
-`model` collects the rules, in the terms of `modelling`. `solving` is the program that searches them by
-`propagation`, and `optimum` has `cpsat` solve them.
+`model` collects the rules, in the terms of `modelling`, and `slips` catches mistakes in them. `solving` is the
+program that searches them by `propagation`, and `optimum` has `cpsat` solve them.
 """
 
 from nondet.domains.model import Model

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -13,12 +14,13 @@ from nondet.domains.modelling.evaluation import bottom_up, shown_value
 from nondet.domains.modelling.exact import Exact, as_compared, exact, is_number
 from nondet.domains.modelling.expressions import Expression, Variable, comparable, listed_values, number
 from nondet.domains.modelling.functions import Element
-from nondet.domains.modelling.late_binding import OuterNames
 from nondet.domains.modelling.shapes import expressions_in
-from nondet.domains.modelling.slips import Slips
 from nondet.domains.modelling.values import distinct_values, unspent
 from nondet.domains.propagation.own_propagators import Domains, foreign
 from nondet.domains.propagation.stores import MAX_BITS
+from nondet.domains.slips.snapshots import Snapshots
+from nondet.domains.slips.symmetry import check_interchangeable
+from nondet.domains.slips.watcher import Watcher
 from nondet.engine.options import indexed
 
 T = TypeVar("T", bound=Hashable)
@@ -38,9 +40,8 @@ class Model:
 
     def __init__(self) -> None:
         self._problem = rules.Problem()
-        self._checked: set[Expression] = set()
-        self._functions: list[OuterNames] = []
-        self._slips = Slips()
+        self._checked: dict[int, Expression] = {}
+        self._snapshots, self._watcher = Snapshots(), Watcher()
         self._unspelled: list[Variable[Any]] = []
 
     def variable(
@@ -58,9 +59,7 @@ class Model:
         problem = self._open()
         kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
-        variable: Variable[T] = expressions.OpenVariable(problem, kept, str(name), caller()).watch(
-            self._slips
-        )
+        variable: Variable[T] = expressions.new_variable(problem, kept, str(name), caller())
         if blank is not expressions.NO_BLANK:
             if blank not in kept:
                 raise UsageError(f"the blank {blank!r} is not among the variable's values")
@@ -79,7 +78,7 @@ class Model:
         >>> solve(rules).all()
         [(2, 0)]
         """
-        self._slips.note_rule(condition)
+        self._watcher.note_rule(condition)
         self._add(condition, reason)
 
     def _add(self, given: object, reason: object) -> None:
@@ -184,6 +183,8 @@ class Model:
     ) -> None:
         """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left.
 
+        It is called during the search, but sees the names and containers that it reads as they are now.
+
         >>> def rules(model):
         ...     x, y = model.variable(range(3)), model.variable(range(3))
         ...     model.require(lambda a, b: a > b + 1, [x, y])
@@ -196,7 +197,7 @@ class Model:
         if not listed:
             raise UsageError("require needs the predicate's variables: model.require(predicate, [x, y])")
         self._state(rule := rules.Predicate(caller(), reason, listed, predicate))
-        self._functions.append(OuterNames(predicate, rule.location))
+        self._snapshots.take(rule)
 
     def no_overlap(self, tasks: Iterable[tuple[Expression | float, float]], reason: object = None) -> None:
         """Each task is a start and a length, which is a number. Of any two, one ends before the other starts.
@@ -307,7 +308,7 @@ class Model:
         """
         _check_function(function, "a propagator is a function of the domains")
         self._state(rule := rules.OwnPropagator(caller(), reason, self._variables(variables), function))
-        self._functions.append(OuterNames(function, rule.location))
+        self._snapshots.take(rule)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
         """Prepare values for a propagator that rules out many at a time.
@@ -351,7 +352,7 @@ class Model:
         >>> solve(rules).best()
         4
         """
-        self._aim(rules.Objective(number(expression), False, caller()))
+        self._aim(expression, is_maximum=False)
 
     def maximize(self, expression: Expression | float) -> None:
         """A best solution has the greatest value of this.
@@ -362,10 +363,11 @@ class Model:
         >>> solve(rules).best()
         3
         """
-        self._aim(rules.Objective(number(expression), True, caller()))
+        self._aim(expression, is_maximum=True)
 
-    def _aim(self, objective: rules.Objective) -> None:
-        problem = self._open()
+    def _aim(self, given: object, is_maximum: bool) -> None:
+        self._watcher.note_rule(given)
+        problem, objective = self._open(), rules.Objective(number(given), is_maximum, caller())
         if problem.objective is not None or problem.costs:
             raise UsageError(_ONE_OBJECTIVE)
         self._check(objective.expression, objective.location)
@@ -380,16 +382,15 @@ class Model:
         if isinstance(rule.reason, Expression):
             raise UsageError(f"a reason is text, and not {rule.reason!r}. Join two conditions with (a) & (b)")
         self._open().rules.append(rule)
-        self._slips.note_rule()
+        self._watcher.note_rule()
         if not isinstance(rule, rules.ValueRule):
             for operand in rule.operands:
                 self._check(operand, rule.location, rule.reason)
 
     def _check(self, expression: Expression, location: Location, reason: object = None) -> None:
         """Refuse another model's variables, and keep the index of each `element` among its items."""
-        parts = list(bottom_up(expression.settled(), self._checked))
-        self._checked.update(parts)
-        for part in parts:
+        for part in bottom_up(expression.settled(), self._checked):
+            self._checked[id(part)] = part
             if isinstance(part, Variable) and part.of_problem is not self._problem:
                 raise foreign(part)
             if isinstance(part, Element) and part.may_miss:
@@ -422,11 +423,8 @@ class Model:
         for expression in expressions_in(shape):
             if not (isinstance(expression, Variable) and expression.of_problem is self._problem):
                 self._check(expression, location)
-        for function in self._functions:
-            function.warn_of_changes()
-        self._slips.warn_of_unused(self._checked)
-        for variable in self._slips.variables:
-            variable.seal()
+        self._snapshots.restore()
+        check_interchangeable(self._problem)
         self._unspelled.clear()
         self._problem.shape, self._problem.is_sealed = shape, True
         return self._problem
@@ -436,7 +434,8 @@ def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
     """Have a function state its rules, and return them as data."""
     _check_function(function, "the rules are a function of a model")
     model, location = Model(), defined_at(function) if hasattr(function, "__code__") else caller()
-    return model._finish(function(model, *args, **kwargs), location)  # noqa: SLF001 (users do not finish one)
+    shape = model._watcher.watch(partial(function, model, *args, **kwargs))  # noqa: SLF001 (it is no rule)
+    return model._finish(shape, location)  # noqa: SLF001 (users do not finish one)
 
 
 def _listed(items: Iterable[Any]) -> list[Any]:
@@ -448,7 +447,7 @@ def _listed(items: Iterable[Any]) -> list[Any]:
 
 
 def _values(given: Iterable[T]) -> tuple[T, ...]:
-    if not isinstance(given, Iterable):
+    if not isinstance(given, (list, Iterable)):
         raise UsageError(f"a variable needs an iterable of values, not {given!r}")
     # A set's own order may differ from process to process, so it gets the one that `choice` gives it.
     listed = list(indexed(given) or () if isinstance(given, _SETS) else unspent(given))

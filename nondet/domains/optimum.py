@@ -12,8 +12,7 @@ from nondet.base.locations import caller
 from nondet.domains.model import Model, stated
 from nondet.domains.modelling.evaluation import Assignment, evaluate, shown_value
 from nondet.domains.modelling.exact import is_number
-from nondet.domains.modelling.expressions import number
-from nondet.domains.modelling.rules import Objective, Problem
+from nondet.domains.modelling.rules import Problem
 from nondet.domains.modelling.shapes import substitute
 from nondet.engine.instructions import Nondet, record
 from nondet.search.program import nondet
@@ -71,7 +70,7 @@ def optimize(
     start = monotonic()
     deadline = math.inf if seconds is None else start + float(seconds)
     problem = _with_values(rules, args)
-    attempt = Attempt(Translation(problem.rules, _objective(problem)), deadline - monotonic(), workers)
+    attempt = Attempt(Translation(problem.rules, problem.goal), deadline - monotonic(), workers)
     try:
         attempt.finish(start if progress else None)
     except KeyboardInterrupt as interrupt:
@@ -105,12 +104,6 @@ def _with_values(rules: Callable[..., Any], args: tuple[Any, ...]) -> Problem:
         if not variable.given_values:
             raise NoSolution(f"there is no solution, since {variable} has no values", variable.made_at)
     return problem
-
-
-def _objective(problem: Problem) -> Objective | None:
-    if problem.costs:
-        return Objective(number(sum(problem.costs)), False, problem.costs[0].made_at)
-    return problem.objective
 
 
 def _optimum(problem: Problem, attempt: "Attempt") -> Optimum:

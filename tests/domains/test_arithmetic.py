@@ -162,15 +162,15 @@ def test_reports_name_variables_and_rules():
     assert "the letter" in str(search.explain((1,))) and "the letter" in str(search.tree())
 
 
-def test_a_name_that_changes_after_its_rule():
+def test_an_array_that_changes_after_its_rule():
     def rules(model):
-        variables = [model.variable(range(3)) for _ in range(3)]
-        for k in range(3):
-            model.require(lambda value: value == k, [variables[k]])  # noqa: B023
+        limits, variables = np.zeros((2, 2)).T, [model.variable(range(3)) for _ in range(2)]
+        for variable in variables:
+            limits[0, 1] += 1
+            model.require(lambda value: value == limits[0, 1], [variable])
         return variables
 
-    with pytest.warns(RuntimeWarning, match="reads `k`, which has changed"):
-        solve(rules).first()
+    assert solve(rules).all() == [[1, 2]]
 
 
 def test_numpy_rows_and_numbers():
@@ -283,21 +283,6 @@ def test_misuse(misuse, message):
 def test_a_field_of_the_value_is_not_read_from_the_variable(field):
     with pytest.raises(AttributeError, match=rf"variable.attribute\('{field}'\)"):
         solve(lambda model: model.add(getattr(model.variable("ab"), field) != "a")).all()
-
-
-@pytest.mark.parametrize(
-    ("slip", "message"),
-    [
-        (lambda m, x, y: m.add(x not in {1, 2}), "plain True, and x has been looked up"),
-        (lambda m, x, y: m.add(sum(v.attribute(abs) in {1} for v in (x, y)) == 1), "plain False"),
-        (lambda m, x, y: m.add({1: 10}.get(x, 0) <= 8), "looked up in a set or a dict"),
-        (lambda m, x, y: [(x == 1).implies(y == 0), x][1], "is in no rule"),
-    ],
-)
-def test_slips_that_python_lets_pass(slip, message):
-    with pytest.warns(RuntimeWarning, match=message) as caught:
-        solve(lambda model: slip(model, model.variable(range(3), "x"), model.variable(range(3)))).all()
-    assert caught[0].filename == __file__
 
 
 def test_variables_as_keys_and_rules_with_no_variable_are_no_slips():

@@ -1,6 +1,10 @@
-"""Walk through expressions, and compute their values. Nothing here recurses, since they can be deep."""
+"""Walk through expressions, and compute their values. Nothing here recurses, since they can be deep.
+
+An expression is slow to hash, because it watches for look-ups. So the library's tables hold them by their ids.
+"""
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from nondet.domains.modelling.expressions import Condition, Expression, Variable
@@ -16,21 +20,22 @@ def _value_of(variable: Variable[Any], assignment: Assignment) -> Any:
 
 def bottom_up(
     expression: Expression,
-    done: Container[Expression] = (),
+    done: Container[int] = (),
     is_whole: Callable[[Expression], bool] | None = None,
 ) -> Iterator[Expression]:
-    """Give each part that is not done once, after its operands unless it is to be taken whole."""
-    seen: set[Expression] = set()
+    """Give each part whose id is not done once, after its operands unless it is to be taken whole."""
+    seen: set[int] = set()
     pending = [(expression, False)]
     while pending:
         part, is_ready = pending.pop()
         if is_ready:
             yield part
-        elif part not in seen and part not in done:
-            seen.add(part)
-            pending.append((part, True))
-            if is_whole is None or not is_whole(part):
-                pending += [(operand, False) for operand in reversed(part.operands)]
+        elif (key := id(part)) not in seen and key not in done:
+            seen.add(key)
+            if not part.operands or (is_whole is not None and is_whole(part)):
+                yield part
+            else:
+                pending += (part, True), *zip(reversed(part.operands), repeat(False))
 
 
 def variables_in(expressions: Iterable[Expression]) -> Iterator[Variable[Any]]:
@@ -44,13 +49,13 @@ def evaluate(expression: Expression, assignment: Assignment) -> Any:
     """Return an expression's exact value."""
     if isinstance(expression, Variable):
         return _value_of(expression, assignment)
-    values: dict[Expression, Any] = {}
+    values: dict[int, Any] = {}
     for part in bottom_up(whole := expression.settled()):
         if isinstance(part, Variable):
-            values[part] = _value_of(part, assignment)
+            values[id(part)] = _value_of(part, assignment)
         else:
-            values[part] = part.compute([values[operand] for operand in part.operands])
-    return values[whole]
+            values[id(part)] = part.compute([values[id(operand)] for operand in part.operands])
+    return values[id(whole)]
 
 
 def presented(expression: Expression, value: Any) -> Any:

@@ -1,9 +1,11 @@
 """Variables, and the expressions and conditions that operators make of them. All of these are plain data."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from math import prod
 from operator import eq, ge, gt, le, lt, mul, ne
+from sys import _getframe
 from typing import Any, Generic, NamedTuple, NoReturn, TypeGuard, TypeVar, cast
 
 from nondet.base.errors import UsageError
@@ -18,13 +20,16 @@ from nondet.domains.modelling.exact import (
     is_truth_value,
     notation_of,
 )
-from nondet.domains.modelling.slips import Slips
 from nondet.domains.modelling.values import MAX_LISTED, distinct_values
 
 T = TypeVar("T", bound=Hashable)
 
 NO_BLANK: Any = ...
 _SHOWN_OPERANDS, _SHOWN_LEVELS = 4, 4
+
+
+watcher: ContextVar[Any] = ContextVar("watcher", default=None)
+"""The `slips.watcher.Watcher` of the function that is stating its rules, if one is."""
 
 
 class Span(NamedTuple):
@@ -49,10 +54,13 @@ class Formula:
     """It is written as its operands with the joint between them, in the pattern."""
 
     def __init__(self, *operands: "Expression") -> None:
-        self.operands = operands
-        roots = {id(root): root for operand in operands for root in operand.root_variables}
-        self.root_variables = list(roots.values())[:2]
-        self.is_partial = any(operand.is_partial for operand in operands)
+        roots: list[Variable[Any]] = []
+        for operand in operands:
+            self.is_partial |= operand.is_partial
+            for root in operand.root_variables:
+                if not roots or (len(roots) == 1 and root is not roots[0]):
+                    roots.append(root)
+        self.operands, self.root_variables = operands, roots
 
     def compute(self, values: Sequence[Any]) -> Any:
         """Return the value, given those of the operands."""
@@ -79,7 +87,11 @@ class Expression(Formula):
 
     __nondet_constant__ = True
     __array_ufunc__ = None  # This has NumPy's numbers leave an operator to us.
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        if (watching := watcher.get()) is not None:
+            watching.note_hash(self, _getframe(1))
+        return object.__hash__(self)
 
     def __repr__(self) -> str:
         return f"<{text(self)}>"
@@ -88,7 +100,8 @@ class Expression(Formula):
         raise UsageError(
             f"{self!r} has no value while the rules are stated. In place of `a and b`, `a or b`, `not a` and "
             "`if a: b`, write (a) & (b), (a) | (b), ~(a) and (a).implies(b); in place of a < b < c, "
-            "(a < b) & (b < c); in place of max and min, maximum and minimum. Give the result to model.add"
+            "(a < b) & (b < c); in place of max and min, maximum and minimum; in place of `a in items`, "
+            "a.attribute(lambda value: value in items). Give the result to model.add"
         )
 
     def __add__(self, other: Any) -> "Expression":
@@ -170,11 +183,7 @@ class Expression(Formula):
         >>> solve(rules).all()
         [('a', 'b'), ('b', 'a'), ('b', 'b')]
         """
-        implication = Implication(_total(condition(self)), _total(condition(other)))
-        for variable in implication.root_variables[:1]:
-            if isinstance(variable, OpenVariable):
-                variable.slips.note_implication(implication)
-        return implication
+        return Implication(_total(condition(self)), _total(condition(other)))
 
 
 class Variable(Expression, Generic[T]):
@@ -187,6 +196,7 @@ class Variable(Expression, Generic[T]):
     # No field has a name that a value's attribute is likely to have, so that `nurse.name == "Ada"` is an error.
     blank_value: Any = NO_BLANK
     has_attributes = False
+    __hash__ = object.__hash__
 
     def __init__(
         self, problem: object, values: Sequence[T], name: str, location: Location, root: Any = None
@@ -195,6 +205,11 @@ class Variable(Expression, Generic[T]):
         self.of_problem, self.given_values, self.shown_as, self.made_at = problem, values, name, location
         self.root_variable: Variable[Any] = self if root is None else root
         self.root_variables = (self.root_variable,)
+        # A range may have more values than `len` can give.
+        if isinstance(values, range):
+            self.value_count = max(0, -((values.start - values.stop) // values.step))
+        else:
+            self.value_count = len(values)
 
     def attribute(self, get: str | Callable[[T], Any]) -> "Variable[Any]":
         """Return a variable for a named attribute, or a function, of whichever value this one takes.
@@ -216,14 +231,6 @@ class Variable(Expression, Generic[T]):
         name = str(getattr(get, "__name__", ""))
         name = f"{name}({self.shown_as})" if name.isidentifier() else f"an attribute of {self.shown_as}"
         return derive(self, [results[id(value)] for value in values], name)
-
-    @cached_property
-    def value_count(self) -> int:
-        """This may be more than `len` can give."""
-        values = self.given_values
-        if isinstance(values, range) and values:
-            return (values[-1] - values[0]) // values.step + 1
-        return len(values)
 
     @cached_property
     def value_positions(self) -> dict[T, int]:
@@ -249,22 +256,21 @@ class Variable(Expression, Generic[T]):
 class OpenVariable(Variable[T]):
     """A variable while the rules are stated. Watching for slips costs time, so `seal` makes it a plain one."""
 
-    def watch(self, slips: Slips) -> "Variable[T]":
-        self.slips = slips
-        slips.variables.append(self)
-        return self
+    __hash__ = Expression.__hash__
 
     def seal(self) -> None:
-        del self.slips
         self.__class__ = Variable  # type: ignore[assignment]
-
-    def __hash__(self) -> int:
-        self.slips.note_hash(self)
-        return object.__hash__(self)
 
     def __getattr__(self, name: str) -> NoReturn:
         hint = f"For that attribute of its value, write variable.attribute({name!r})"
         raise AttributeError(f"a variable has no {name!r}. {hint}")
+
+
+def new_variable(*fields: Any) -> Variable[Any]:
+    if (watching := watcher.get()) is None:
+        return Variable(*fields)
+    watching.variables.append(variable := OpenVariable(*fields))
+    return variable
 
 
 def listed_values(variable: Variable[T]) -> Sequence[T]:
@@ -282,8 +288,7 @@ def derive(variable: Variable[Any], values: Sequence[Any], name: str) -> Variabl
     distinct_values(values)
     root = variable.root_variable
     root.has_attributes = True
-    parts = variable.of_problem, tuple(values), name, variable.made_at, root
-    return OpenVariable(*parts).watch(root.slips) if isinstance(root, OpenVariable) else Variable(*parts)
+    return new_variable(variable.of_problem, tuple(values), name, variable.made_at, root)
 
 
 def comparable(variables: list[Variable[Any]], constants: Iterable[Any] = ()) -> list[Variable[Any]] | None:
@@ -351,7 +356,7 @@ class _PendingSum(Expression):
         return self.flat
 
     def _flattened(self) -> "Sum":
-        factors: dict[Expression, Exact] = {}
+        terms: dict[int, tuple[Exact, Expression]] = {}
         constant: Exact = 0
         notation = Notation.WHOLE
         pending: list[tuple[Exact, Expression]] = [(1, self)]
@@ -363,13 +368,13 @@ class _PendingSum(Expression):
                 pending += [(factor * each, term) for each, term in reversed(inner)]
             elif isinstance(part, Sum):
                 constant += factor * part.constant
-                for each, term in zip(part.factors, part.operands, strict=True):
-                    factors[term] = factors.get(term, 0) + factor * each
+                pending += [(factor * each, term) for each, term in reversed(part.terms)]
             elif isinstance(part, Constant):
                 constant += factor * part.value
             else:
-                factors[part] = factors.get(part, 0) + factor
-        return Sum(factors, constant, notation)
+                earlier, _ = terms.get(id(part), (0, part))
+                terms[id(part)] = earlier + factor, part
+        return Sum(list(terms.values()), constant, notation)
 
     def __getstate__(self) -> object:
         self.settled()  # A long chain of parts would be too deep to pickle.
@@ -379,10 +384,11 @@ class _PendingSum(Expression):
 class Sum(Expression):
     """A constant, plus each operand times its factor."""
 
-    def __init__(self, factors: dict[Expression, Exact], constant: Exact, notation: Notation) -> None:
-        super().__init__(*factors)
-        self.factors, self.constant, self.notation = list(factors.values()), constant, notation
-        spans = [(factor, term.value_span) for term, factor in factors.items()]
+    def __init__(self, terms: list[tuple[Exact, Expression]], constant: Exact, notation: Notation) -> None:
+        super().__init__(*[term for _, term in terms])
+        self.terms, self.factors = terms, [factor for factor, _ in terms]
+        self.constant, self.notation = constant, notation
+        spans = [(factor, term.value_span) for factor, term in terms]
         low = sum(factor * (span.low if factor > 0 else span.high) for factor, span in spans)
         high = sum(factor * (span.high if factor > 0 else span.low) for factor, span in spans)
         self.value_span = Span(constant + low, constant + high)
@@ -447,6 +453,15 @@ class Condition(Expression):
 
     known: bool | None = None
     """Its truth, if it compares a thing with itself. Python's containers ask for that."""
+
+    def __init__(self, *operands: Expression) -> None:
+        super().__init__(*operands)
+        if (watching := watcher.get()) is not None:
+            watching.note_condition(self, _getframe(1))
+
+    def __del__(self) -> None:
+        if (watching := watcher.get()) is not None:
+            watching.note_death(self, _getframe(1))
 
     def __bool__(self) -> bool:
         return super().__bool__() if self.known is None else self.known
@@ -577,6 +592,8 @@ def _equality(left: Expression, right: object, sign: str) -> Condition:
         result = Comparison(number(left), sign, number(right))
     elif not isinstance(right, Expression) and not _compares_decimals(left, right):
         result = Equality(left if isinstance(left, Variable) else number(left), sign, Constant(right, False))
+        if not (_is_listed(left) and right in left.given_values) and (watching := watcher.get()):
+            watching.note_stranger(left, right)
     elif _is_listed(left) and _is_listed(right):
         one, another = comparable([left, right]) or (left, right)
         result = Equality(one, sign, another)

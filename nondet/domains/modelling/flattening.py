@@ -34,8 +34,8 @@ class Flattener:
     def __init__(self) -> None:
         self.primitives: list[flat.Primitive] = []
         self._rule: rules.Rule
-        self._forms: dict[Expression, Scaled] = {}
-        self._columns: dict[Expression, Sequence[Any]] = {}
+        self._forms: dict[int, Scaled] = {}
+        self._columns: dict[int, Sequence[Any]] = {}
         self._tightest: dict[frozenset[tuple[Atom, int]], tuple[int, int]] = {}
         self.lookups: dict[tuple[Variable[Any], tuple[int, ...]], flat.Lookup] = {}
 
@@ -133,25 +133,26 @@ class Flattener:
 
     def _form(self, whole: Expression) -> Scaled:
         for part in bottom_up(whole, self._forms, _is_whole):
-            self._forms[part] = self._tabulate(part) if _is_tabulated(part) else self._translate(part)
-        return self._forms[whole]
+            self._forms[id(part)] = self._tabulate(part) if _is_tabulated(part) else self._translate(part)
+        return self._forms[id(whole)]
 
     def _tabulate(self, whole: Expression) -> Scaled:
         """Compute an expression of one variable for each of that variable's values."""
         columns = self._columns
         for part in bottom_up(whole, columns, lambda part: isinstance(part, Number)):
             if isinstance(part, Variable):
-                columns[part] = part.given_values
+                columns[id(part)] = part.given_values
             elif isinstance(part, Number):
-                columns[part] = part.variable.exact_values
+                columns[id(part)] = part.variable.exact_values
             else:
                 size = part.root_variables[0].value_count if part.root_variables else 1
                 operands = [
-                    columns[it] if it.root_variables else [*columns[it]] * size for it in part.operands
+                    columns[id(it)] if it.root_variables else [*columns[id(it)]] * size
+                    for it in part.operands
                 ]
-                columns[part] = list(map(part.compute, zip(*operands, strict=True) if operands else [()]))
-        scale = common_denominator(columns[whole])
-        numbers = [int(number * scale) for number in columns[whole]]
+                columns[id(part)] = list(map(part.compute, zip(*operands, strict=True) if operands else [()]))
+        scale = common_denominator(column := columns[id(whole)])
+        numbers = [int(number * scale) for number in column]
         if len(distinct := set(numbers)) < 2:
             return Scaled(Linear({}, numbers[0]), scale)
         return Scaled(self._lookup(whole.root_variables[0], numbers, distinct), scale)
@@ -177,7 +178,7 @@ class Flattener:
             return Scaled(self._flag(self._difference(part), part.sign))
         if isinstance(part, Junction | expressions.Implication):
             return Scaled(self._flag(self._surplus(part), ">="))
-        operands = [self._forms[operand] for operand in part.operands]
+        operands = [self._forms[id(operand)] for operand in part.operands]
         if isinstance(part, expressions.Negation):
             return Scaled(operands[0].linear.times(-1, operands[0].scale), operands[0].scale)
         if isinstance(part, expressions.Sum):

@@ -10,7 +10,7 @@ from nondet.base.locations import Location, Placed
 from nondet.domains.modelling.alphabet import Alphabet
 from nondet.domains.modelling.evaluation import Assignment, evaluate
 from nondet.domains.modelling.exact import Exact, exact
-from nondet.domains.modelling.expressions import Expression, Variable, listed_values, text
+from nondet.domains.modelling.expressions import Expression, Variable, listed_values, number, text
 
 _SHOWN_NAMES = 5
 
@@ -138,10 +138,16 @@ class Table(ValueRule):
 
 
 @dataclass(eq=False)
-class Predicate(ValueRule):
-    """A function is true of the values of the operands."""
+class FunctionRule(ValueRule):
+    """A rule that calls a function of the user's."""
 
     function: Callable[..., object]
+    holds_own_values = False
+    """Whether the function's data has values of the operands that are equal only to themselves."""
+
+
+class Predicate(FunctionRule):
+    """The function is true of the values of the operands."""
 
     def holds(self, values: list[Any]) -> bool:
         return bool(self.function(*values))
@@ -199,11 +205,9 @@ class Regular(ValueRule):
         return state in self.accepting
 
 
-@dataclass(eq=False)
-class OwnPropagator(ValueRule):
+class OwnPropagator(FunctionRule):
     """A user's function that narrows domains. Only propagation can tell whether it holds."""
 
-    function: Callable[..., object]
     pattern = "the propagator of {}"
 
 
@@ -233,6 +237,13 @@ class Problem:
 
     def __deepcopy__(self, memo: object) -> "Problem":
         return self
+
+    @cached_property
+    def goal(self) -> Objective | None:
+        """The objective, or else the sum of the costs as one."""
+        if self.costs:
+            return Objective(number(sum(self.costs)), False, self.costs[0].made_at)
+        return self.objective
 
     @cached_property
     def is_classic(self) -> bool:

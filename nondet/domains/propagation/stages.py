@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from nondet.base.errors import UsageError
 from nondet.base.locations import Location, Placed
 from nondet.domains.modelling.expressions import Expression
-from nondet.domains.modelling.rules import Problem
+from nondet.domains.modelling.rules import FunctionRule, Problem
 from nondet.domains.modelling.shapes import substitute
 
 
@@ -97,6 +98,13 @@ class Stage:
         return Stage, (self.label, self.options, self.floor, shape)
 
     def __nondet_ship__(self) -> tuple[Any, ...]:
+        for rule in self.problem.rules if self.problem else ():
+            if isinstance(rule, FunctionRule) and rule.holds_own_values:
+                raise UsageError(
+                    "workers get copies of this rule's values, which may not equal those that its function "
+                    "reads. Give them an equality: make them named tuples or frozen dataclasses",
+                    rule.location,
+                )
         return *self.__reduce__(), {"problem": self.problem}
 
 

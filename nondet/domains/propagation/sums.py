@@ -39,9 +39,9 @@ class Terms:
         self._others: list[Term] = []
         for term in terms:
             if len(rungs := _rungs(term.numeric, initial)) == 2:
-                (least, lesser), (most, greater) = sorted((term.factor * n, mask) for n, mask in rungs)
-                self._switches.append((term.numeric.slot, lesser, greater, most - least))
-                self._base += least
+                (first, lesser), (second, greater) = rungs if term.factor > 0 else reversed(rungs)
+                self._switches.append((term.numeric.slot, lesser, greater, term.factor * (second - first)))
+                self._base += term.factor * first
             elif len(rungs) == 1:
                 self._base += term.factor * rungs[0][0]
             else:
@@ -114,7 +114,7 @@ class Terms:
 
 
 def _rungs(numeric: Numeric, initial: Cells) -> Sequence[tuple[int, int]]:
-    """Return each number with its mask, or nothing if that is not worth the time."""
+    """Return each number with its mask, rising, or nothing if that is not worth the time."""
     if isinstance(numeric, Consecutive) and initial[numeric.slot].bit_count() == 2:
         return [(number, 1 << number - numeric.offset) for number in numeric.bounds(initial)]
     return numeric.rungs if isinstance(numeric, Ladder) else ()
