@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,15 +11,16 @@ from nondet.base.locations import Location, caller, defined_at
 from nondet.domains.modelling import expressions, rules
 from nondet.domains.modelling.alphabet import Mask
 from nondet.domains.modelling.evaluation import bottom_up, shown_value
-from nondet.domains.modelling.exact import Exact, exact, is_number
-from nondet.domains.modelling.expressions import Expression, OpenVariable, Variable, listed_values, number
+from nondet.domains.modelling.exact import Exact, as_compared, exact, is_number
+from nondet.domains.modelling.expressions import Expression, Variable, comparable, listed_values, number
 from nondet.domains.modelling.functions import Element
-from nondet.domains.modelling.late_binding import OuterNames
 from nondet.domains.modelling.shapes import expressions_in
-from nondet.domains.modelling.slips import Slips
 from nondet.domains.modelling.values import distinct_values, unspent
 from nondet.domains.propagation.own_propagators import Domains, foreign
 from nondet.domains.propagation.stores import MAX_BITS
+from nondet.domains.slips.snapshots import Snapshots
+from nondet.domains.slips.symmetry import check_interchangeable
+from nondet.domains.slips.watcher import Watcher
 from nondet.engine.options import indexed
 
 T = TypeVar("T", bound=Hashable)
@@ -38,9 +40,8 @@ class Model:
 
     def __init__(self) -> None:
         self._problem = rules.Problem()
-        self._checked: set[Expression] = set()
-        self._functions: list[OuterNames] = []
-        self._slips = Slips()
+        self._checked: dict[int, Expression] = {}
+        self._snapshots, self._watcher = Snapshots(), Watcher()
         self._unspelled: list[Variable[Any]] = []
 
     def variable(
@@ -58,7 +59,7 @@ class Model:
         problem = self._open()
         kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
         name = f"variable {len(problem.variables) + 1}" if name is None else name
-        variable: Variable[T] = OpenVariable(problem, kept, str(name), caller()).watch(self._slips)
+        variable: Variable[T] = expressions.new_variable(problem, kept, str(name), caller())
         if blank is not expressions.NO_BLANK:
             if blank not in kept:
                 raise UsageError(f"the blank {blank!r} is not among the variable's values")
@@ -77,7 +78,7 @@ class Model:
         >>> solve(rules).all()
         [(2, 0)]
         """
-        self._slips.note_rule(condition)
+        self._watcher.note_rule(condition)
         self._add(condition, reason)
 
     def _add(self, given: object, reason: object) -> None:
@@ -106,6 +107,7 @@ class Model:
         owners = [id(variable) for variable in listed if variable.root_variable is variable]
         if len(set(owners)) < len(owners):
             raise UsageError("all_different is given one variable twice, and it cannot differ from itself")
+        listed = comparable(listed) or listed
         if interchangeable and not all(_have_same_values(listed[0], other) for other in listed):
             raise UsageError("interchangeable variables must have the same values")
         self._state(rules.AllDifferent(caller(), reason, listed, interchangeable))
@@ -172,12 +174,16 @@ class Model:
             if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
                 raise UsageError(f"each row of this table needs a value for each variable, unlike {row!r}")
         _check_plain(chain.from_iterable(allowed), "a table's rows")
+        if attributes := comparable(listed, chain.from_iterable(allowed)):
+            listed, allowed = attributes, [map(as_compared, row) for row in allowed]
         self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
 
     def require(
         self, predicate: Callable[..., object], variables: Iterable[Expression], reason: object = None
     ) -> None:
         """`predicate(*values)` is true of the variables' values. It prunes once few combinations are left.
+
+        It is called during the search, but sees the names and containers that it reads as they are now.
 
         >>> def rules(model):
         ...     x, y = model.variable(range(3)), model.variable(range(3))
@@ -191,7 +197,7 @@ class Model:
         if not listed:
             raise UsageError("require needs the predicate's variables: model.require(predicate, [x, y])")
         self._state(rule := rules.Predicate(caller(), reason, listed, predicate))
-        self._functions.append(OuterNames(predicate, rule.location))
+        self._snapshots.take(rule)
 
     def no_overlap(self, tasks: Iterable[tuple[Expression | float, float]], reason: object = None) -> None:
         """Each task is a start and a length, which is a number. Of any two, one ends before the other starts.
@@ -220,7 +226,7 @@ class Model:
         for successor in listed:
             if not successor.is_numeric:
                 raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor}")
-        self._state(rules.Circuit(caller(), reason, listed))
+        self._state(rules.Circuit(caller(), reason, comparable(listed, range(len(listed))) or listed))
 
     def regular(
         self,
@@ -247,7 +253,15 @@ class Model:
         is_a_state = isinstance(accepting, str | tuple) and accepting in states
         if is_a_state or not isinstance(accepting, Iterable):
             raise UsageError(f"expected several accepting states, and this is one: write [{accepting!r}]")
-        self._state(rules.Regular(caller(), reason, listed, start, dict(transitions), frozenset(accepting)))
+        moves = dict(transitions)
+        if attributes := comparable(listed, [value for _, value in moves]):
+            listed, moves = attributes, {}
+            for (state, value), target in transitions.items():
+                if moves.setdefault((state, as_compared(value)), target) != target:
+                    raise UsageError(
+                        f"two transitions from {state!r} have values that equal {value!r}: keep one"
+                    )
+        self._state(rules.Regular(caller(), reason, listed, start, moves, frozenset(accepting)))
 
     def channel(
         self, pieces: Iterable[Variable[Any]], places: Iterable[Variable[Any]], reason: object = None
@@ -264,15 +278,18 @@ class Model:
         >>> solve(rules).all()
         [['left', 'left', ''], ['', 'right', 'right']]
         """
-        sides = [self._variables(side) for side in (pieces, places)]
-        of_pieces, of_places = ({frozenset(listed_values(each)) for each in side} for side in sides)
+        listed = self._variables(pieces)
+        count, listed = len(listed), listed + self._variables(places)
+        listed = comparable(listed) or listed
+        values = [frozenset(listed_values(each)) for each in listed]
+        of_pieces, of_places = set(values[:count]), set(values[count:])
         is_unrelated = any(of_pieces) and of_places and set().union(*of_pieces).isdisjoint(chain(*of_places))
-        if is_unrelated or (len(sides[1]) > 1 and len(of_places) == 1 and of_pieces == of_places):
+        if is_unrelated or (len(listed) > count + 1 and len(of_places) == 1 and of_pieces == of_places):
             raise UsageError(
                 "channel links the values that two views share, not a variable's position with a value. "
                 "To say that x[i] == j when y[j] == i, give both sides the pairs (i, j) for values"
             )
-        self._state(rules.Channel(caller(), reason, sides[0] + sides[1], len(sides[0])))
+        self._state(rules.Channel(caller(), reason, listed, count))
 
     def propagator(
         self, function: Callable[[Domains], object], variables: Iterable[Variable[Any]], reason: object = None
@@ -291,7 +308,7 @@ class Model:
         """
         _check_function(function, "a propagator is a function of the domains")
         self._state(rule := rules.OwnPropagator(caller(), reason, self._variables(variables), function))
-        self._functions.append(OuterNames(function, rule.location))
+        self._snapshots.take(rule)
 
     def mask(self, values: Iterable[Hashable]) -> Mask:
         """Prepare values for a propagator that rules out many at a time.
@@ -335,7 +352,7 @@ class Model:
         >>> solve(rules).best()
         4
         """
-        self._aim(rules.Objective(number(expression), False, caller()))
+        self._aim(expression, is_maximum=False)
 
     def maximize(self, expression: Expression | float) -> None:
         """A best solution has the greatest value of this.
@@ -346,10 +363,11 @@ class Model:
         >>> solve(rules).best()
         3
         """
-        self._aim(rules.Objective(number(expression), True, caller()))
+        self._aim(expression, is_maximum=True)
 
-    def _aim(self, objective: rules.Objective) -> None:
-        problem = self._open()
+    def _aim(self, given: object, is_maximum: bool) -> None:
+        self._watcher.note_rule(given)
+        problem, objective = self._open(), rules.Objective(number(given), is_maximum, caller())
         if problem.objective is not None or problem.costs:
             raise UsageError(_ONE_OBJECTIVE)
         self._check(objective.expression, objective.location)
@@ -364,16 +382,15 @@ class Model:
         if isinstance(rule.reason, Expression):
             raise UsageError(f"a reason is text, and not {rule.reason!r}. Join two conditions with (a) & (b)")
         self._open().rules.append(rule)
-        self._slips.note_rule()
+        self._watcher.note_rule()
         if not isinstance(rule, rules.ValueRule):
             for operand in rule.operands:
                 self._check(operand, rule.location, rule.reason)
 
     def _check(self, expression: Expression, location: Location, reason: object = None) -> None:
         """Refuse another model's variables, and keep the index of each `element` among its items."""
-        parts = list(bottom_up(expression.settled(), self._checked))
-        self._checked.update(parts)
-        for part in parts:
+        for part in bottom_up(expression.settled(), self._checked):
+            self._checked[id(part)] = part
             if isinstance(part, Variable) and part.of_problem is not self._problem:
                 raise foreign(part)
             if isinstance(part, Element) and part.may_miss:
@@ -406,11 +423,8 @@ class Model:
         for expression in expressions_in(shape):
             if not (isinstance(expression, Variable) and expression.of_problem is self._problem):
                 self._check(expression, location)
-        for function in self._functions:
-            function.warn_of_changes()
-        self._slips.warn_of_unused(self._checked)
-        for variable in self._slips.variables:
-            variable.seal()
+        self._snapshots.restore()
+        check_interchangeable(self._problem)
         self._unspelled.clear()
         self._problem.shape, self._problem.is_sealed = shape, True
         return self._problem
@@ -420,7 +434,8 @@ def stated(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[st
     """Have a function state its rules, and return them as data."""
     _check_function(function, "the rules are a function of a model")
     model, location = Model(), defined_at(function) if hasattr(function, "__code__") else caller()
-    return model._finish(function(model, *args, **kwargs), location)  # noqa: SLF001 (users do not finish one)
+    shape = model._watcher.watch(partial(function, model, *args, **kwargs))  # noqa: SLF001 (it is no rule)
+    return model._finish(shape, location)  # noqa: SLF001 (users do not finish one)
 
 
 def _listed(items: Iterable[Any]) -> list[Any]:
@@ -432,7 +447,7 @@ def _listed(items: Iterable[Any]) -> list[Any]:
 
 
 def _values(given: Iterable[T]) -> tuple[T, ...]:
-    if not isinstance(given, Iterable):
+    if not isinstance(given, (list, Iterable)):
         raise UsageError(f"a variable needs an iterable of values, not {given!r}")
     # A set's own order may differ from process to process, so it gets the one that `choice` gives it.
     listed = list(indexed(given) or () if isinstance(given, _SETS) else unspent(given))
@@ -447,7 +462,9 @@ def _check_plain(values: Iterable[object], role: str) -> None:
 
 
 def _has_expressions(items: list[Any]) -> bool:
-    return any(issubclass(cls, Expression) for cls in set(map(type, items)) - {OpenVariable, Variable})
+    return any(
+        issubclass(cls, Expression) for cls in set(map(type, items)) - {expressions.OpenVariable, Variable}
+    )
 
 
 def _have_same_values(one: Variable[Any], other: Variable[Any]) -> bool:
