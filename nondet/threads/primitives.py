@@ -17,10 +17,11 @@ from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 
+from nondet.base import frames
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
 from nondet.threads import pools
-from nondet.threads.bytecode import calls, frames
+from nondet.threads.bytecode import calls
 from nondet.threads.bytecode.watcher import Watcher
 from nondet.threads.controlled import ControlledThread, Operation, Use, Wait
 from nondet.threads.footprints import Footprint

@@ -8,6 +8,7 @@ from functools import lru_cache
 from inspect import iscoroutinefunction, isgeneratorfunction
 from typing import Any
 
+from nondet.base import frames
 from nondet.base.errors import misuse
 from nondet.base.formatting import show
 from nondet.base.interruptions import is_interruption
@@ -57,6 +58,8 @@ def run(
 
 
 def _check_arguments(functions: Sequence[object], preemptions: object, watch: Any) -> None:
+    if not frames.ARE_READABLE:
+        raise misuse(f"nondet.threads cannot read the frames of this Python, {sys.version}")
     if running.thread is not None:
         raise misuse("a thread of threads.run cannot call it again: start a threading.Thread instead")
     for function in functions:

@@ -124,8 +124,8 @@ def test_the_stack_is_read_only_within_its_size(module):
     for code in pending:
         pending += [part for part in code.co_consts if inspect.iscode(part)]
         bottom = len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars)
-        for slots, _ in operands._operands_in(code).values():
-            assert bottom <= slots.start < slots.stop <= bottom + code.co_stacksize
+        for first, slots, _ in operands._operands_in(code).values():
+            assert bottom <= first < first + slots <= bottom + code.co_stacksize
 
 
 def tallied(model, x, y):
@@ -298,10 +298,7 @@ def set_limit(data, k):
     data.limit = k
 
 
-CHANGES = [
-    late_name,
-    late_global,
-    late_in_a_helper,
+CHANGES_IN_PLACE = [
     changed_in_place(list, replace_all, lambda data: lambda v: v in data),
     changed_in_place(set, replace_all, lambda data: data.__contains__),
     changed_in_place(deque, replace_all, lambda data: partial(operator.contains, data)),
@@ -326,19 +323,58 @@ def stating(changes):
     return state
 
 
-@pytest.mark.parametrize("changes", CHANGES)
-def test_a_predicate_sees_its_data_as_it_was(solver, changes):
+@pytest.mark.parametrize("changes", [late_name, late_global, late_in_a_helper])
+def test_a_predicate_sees_its_names_as_they_were(solver, changes):
     check(solver, stating(changes), lambda x, y: (x, y) == (1, 2))
 
 
-def test_a_propagator_sees_its_data_as_it_was(program, strategy):
+@pytest.mark.parametrize("changes", CHANGES_IN_PLACE)
+def test_a_change_in_place_that_matters_is_refused(solver, changes):
+    check_refused(solver, stating(changes), "could be meant either way")
+
+
+def test_a_table_that_is_filled_after_its_rule_is_refused(solver):
+    def state(model, x, y):
+        allowed = {}
+        model.require(lambda value: allowed[value], [x])
+        allowed.update(dict.fromkeys(range(99), True))
+
+    with pytest.raises(UsageError, match=r"test_slips.py:\d+: .*Fill it before"):
+        solver(over_two(state))
+
+
+def test_a_cache_may_fill_after_its_rule(solver):
+    def state(model, x, y):
+        squares = {}
+
+        def square(value):
+            return squares.setdefault(value, value * value)
+
+        for k, variable in enumerate([x, y], 1):
+            model.require(lambda value: square(value) == k * k, [variable])
+            square(k)
+
+    check(solver, state, lambda x, y: (x, y) == (1, 2))
+
+
+def test_a_propagator_sees_its_names_as_they_were(program, strategy):
     def state(model, x, y):
         allowed = []
         for variable in (x, y):
-            allowed.append(len(allowed))
+            allowed = [*allowed, len(allowed)]
             model.propagator(lambda domains: domains.keep(variable, allowed), [variable])
 
     assert sorted(strategy(program(solve)(over_two(state)))) == [(0, 0), (0, 1)]
+
+
+def test_a_propagator_whose_data_changes_in_place_is_refused():
+    def state(model, x, y):
+        allowed = []
+        model.propagator(lambda domains: domains.keep(x, allowed), [x])
+        allowed.append(1)
+
+    with pytest.raises(UsageError, match=r"test_slips.py:\d+: .*either way"):
+        solve(over_two(state)).first()
 
 
 def test_workers_see_the_data_as_it_was():
@@ -399,10 +435,10 @@ def test_a_large_table(change):
             model.require(lambda value: value == table[0] + table[-1], [variable])
         return variables
 
-    if change in (None, list.append):
-        assert solve(rules).one() == [k if change else 0 for k in range(6)]
+    if change is None:
+        assert solve(rules).one() == [0] * 6
     else:
-        with pytest.raises(UsageError, match=r"test_slips.py:\d+: .*too large"):
+        with pytest.raises(UsageError, match=r"test_slips.py:\d+: .*(too large|either way)"):
             solve(rules).one()
 
 

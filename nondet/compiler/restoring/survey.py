@@ -438,11 +438,11 @@ def _is_standard(code: Any) -> bool:
 
 def _is_understood_base(base: Any, cls: Any) -> bool:
     is_value = base is tuple or (base in (int, str) and issubclass(cls, enum.Enum))
-    return (
-        is_value
-        or base in _UNDERSTOOD_BASES
-        or (base.__module__ == "builtins" and issubclass(base, BaseException))
+    # A handler of `BaseException` could swallow a failure, which generated code with barriers does not look for.
+    is_error = (
+        base.__module__ == "builtins" and issubclass(base, BaseException) and issubclass(cls, Exception)
     )
+    return is_value or is_error or base in _UNDERSTOOD_BASES
 
 
 def _is_generated(member: Any) -> bool:

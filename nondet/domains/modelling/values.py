@@ -1,11 +1,12 @@
 """The plain values that users give: those of a variable, and the verdict of a predicate."""
 
 import inspect
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from types import BuiltinMethodType, GeneratorType, MethodType
+from collections.abc import Hashable, Iterable, Sequence
+from types import GeneratorType
 from typing import TypeVar
 
 from nondet.base.errors import UsageError
+from nondet.base.truth import truth
 
 T = TypeVar("T", bound=Hashable)
 
@@ -33,8 +34,4 @@ def unspent(items: Iterable[T]) -> Iterable[T]:
 
 
 def is_true(verdict: object) -> bool:
-    if isinstance(verdict, Iterator):
-        raise UsageError("the predicate gave an iterator, which is always true. Is all() or any() missing?")
-    if isinstance(verdict, MethodType | BuiltinMethodType):
-        raise UsageError("the predicate gave a method, which is always true. Is a call missing?")
-    return bool(verdict)
+    return truth(verdict, "the predicate gave")

@@ -6,18 +6,26 @@ would break objects that are equal only to themselves. So a snapshot merely note
 are stated, the things that have changed are made anew as they were, with the way to them. The invariant is that all
 else stays the very same object, and so does the function itself if nothing has changed.
 
+A name that is bound again, as a loop's variable is, plainly means its old value. A change in place could be meant
+either way: a list may grow in a loop, or a table be filled after its rule. So a predicate is then asked both ways, and
+it is an error if the verdicts differ. A cache that has merely filled up passes that test.
+
 To read a large table again for each of many rules would cost more than the search. So once a budget is spent, a long
 container that has kept its length is read only at the end. A change to it is then an error, as its moment is unknown.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
+from functools import wraps
 from itertools import chain
+from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from nondet.base.errors import UsageError
 from nondet.base.formatting import show
-from nondet.domains.modelling.rules import FunctionRule
+from nondet.domains.modelling.rules import FunctionRule, Predicate
+from nondet.domains.modelling.values import is_true
 from nondet.domains.slips.holders import Contents, holders_among, is_standard, read, remade
 
 _ITEMS_TO_READ, _LONG = 200_000, 50
@@ -81,7 +89,7 @@ class Snapshots:
                 if id(note) in self._trusted and _has_kept_length(note):
                     raise _changed(rule, note.thing, "is too large to keep track of")
             if stale:
-                rule.function = _as_it_was(rule, snapshot, stale)
+                rule.function = _unambiguous(rule, snapshot, stale)
 
 
 def _has_kept_length(note: _Note) -> bool:
@@ -104,10 +112,31 @@ def _equal_only_to_themselves(rule: FunctionRule) -> set[int]:
 
 def _changed(rule: FunctionRule, thing: object, trouble: str) -> UsageError:
     return UsageError(
-        f"this rule's function reads {show(thing)}, which has changed since and {trouble}. "
-        "Pass what the function needs as a default: lambda value, k=k: ...",
+        f"this rule's function reads {show(thing)}, which has changed since and {trouble}. Fill it before you "
+        "state the rule, or pass what the function needs as a default: lambda value, k=k, taken=list(taken): ...",
         rule.location,
     )
+
+
+def _unambiguous(rule: FunctionRule, snapshot: _Snapshot, stale: _Snapshot) -> Any:
+    rebound = {key: note for key, note in stale.items() if isinstance(note.thing, FunctionType)}
+    with_old_names = _as_it_was(rule, snapshot, rebound)
+    if not (in_place := [note.thing for key, note in stale.items() if key not in rebound]):
+        return with_old_names
+    message, location = _changed(rule, in_place[0], "could be meant either way").args[0], rule.location
+    if not isinstance(rule, Predicate):
+        raise UsageError(message, location)
+    with_old_data = _as_it_was(rule, snapshot, stale)
+
+    @wraps(rule.function, ["__name__"], [])
+    def both_ways(*values: object) -> bool:
+        verdict = is_true(with_old_names(*values))
+        with suppress(LookupError, AttributeError):
+            if is_true(with_old_data(*values)) == verdict:
+                return verdict
+        raise UsageError(message, location)
+
+    return both_ways
 
 
 def _as_it_was(rule: FunctionRule, snapshot: _Snapshot, stale: _Snapshot) -> Any:

@@ -11,8 +11,8 @@ from typing import Any
 
 from nondet.base.classes import READING_METHODS, Kind
 from nondet.base.cpython import CachedFunction
+from nondet.base.frames import local_values
 from nondet.threads.bytecode import objects
-from nondet.threads.bytecode.frames import local_values
 from nondet.threads.bytecode.objects import nature_of, nature_of_class
 from nondet.threads.footprints import WHOLE, WORLD, Footprint
 

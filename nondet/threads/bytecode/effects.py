@@ -6,8 +6,8 @@ from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeAlias
 
 from nondet.base.classes import ATOMS, Kind
+from nondet.base.frames import EMPTY
 from nondet.threads.bytecode import calls, objects
-from nondet.threads.bytecode.frames import EMPTY
 from nondet.threads.bytecode.opcodes import Action, Site
 from nondet.threads.footprints import Footprint
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from nondet.base.classes import ATOMS, KINDS, Kind
 from nondet.base.cpython import class_dict, held_by, is_python_class
-from nondet.threads.bytecode.frames import EMPTY
+from nondet.base.frames import EMPTY
 from nondet.threads.footprints import ORDER, WHOLE, WORLD, Footprint
 
 _MOST_OBJECTS = 2_000

@@ -8,8 +8,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from nondet.base.bytecode import effect_of, stack_heights
+from nondet.base.frames import count_locals
 from nondet.base.locations import Location
-from nondet.threads.bytecode.frames import count_locals
 
 
 class Action(enum.IntEnum):

@@ -7,10 +7,11 @@ from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
 
+from nondet.base import frames
 from nondet.base.classes import ATOMS
 from nondet.base.cpython import handler_lines
 from nondet.base.locations import Location
-from nondet.threads.bytecode import calls, frames
+from nondet.threads.bytecode import calls
 from nondet.threads.bytecode.effects import effect_of
 from nondet.threads.bytecode.opcodes import Action, Site
 from nondet.threads.bytecode.scope import Role, Scope, Script

@@ -10,21 +10,19 @@ import sys
 from types import CodeType, FrameType
 from typing import Any
 
-from nondet.base.errors import misuse
-
 _WORD = ctypes.sizeof(ctypes.c_size_t)
 _TAG = 3
 """From Python 3.14 the low bits of a slot say what it holds. With both set, that is no object."""
 _MEMORY: Any = (ctypes.c_size_t * (sys.maxsize // _WORD)).from_address(0)
 """All words, each at its address divided by their size."""
-_object_at: Any = _ctypes.PyObj_FromPtr
+_object_at: Any = getattr(_ctypes, "PyObj_FromPtr", None)
 EMPTY: Any = object()
 """What a slot with no object in it reads as."""
 
 
 def _find_layout(first: object, second: object) -> tuple[int, int]:
-    """Return, in words, where a frame object points to its data, and where the array starts in the data."""
-    if sys.implementation.name == "cpython":
+    """Return, in words, where a frame object points to its data and where the array starts in that, or zeros."""
+    if sys.implementation.name == "cpython" and _object_at:
         frame = sys._getframe()
         pointer = object.__basicsize__ // _WORD + 1  # It follows the link to the calling frame.
         data = _MEMORY[id(frame) // _WORD + pointer] // _WORD
@@ -32,10 +30,12 @@ def _find_layout(first: object, second: object) -> tuple[int, int]:
         for n in range(len(words) - 1):
             if words[n : n + 2] == [id(first), id(second)] and id(frame.f_code) in words[:n]:
                 return pointer, n
-    raise misuse(f"nondet.threads cannot read the frames of this Python, {sys.version}")
+    return 0, 0
 
 
 _DATA, _ARRAY = _find_layout(object(), object())
+ARE_READABLE = bool(_DATA)
+"""Nothing else here may be called unless this is true."""
 
 
 def read(frame: FrameType, start: int, count: int) -> list[Any]:
