@@ -170,7 +170,8 @@ def test_an_array_that_changes_after_its_rule():
             model.require(lambda value: value == limits[0, 1], [variable])
         return variables
 
-    assert solve(rules).all() == [[1, 2]]
+    with pytest.raises(UsageError, match="could be meant either way"):
+        solve(rules).all()
 
 
 def test_numpy_rows_and_numbers():
