@@ -16,7 +16,11 @@ _JUMPS = frozenset(dis.hasjrel) - {dis.opmap["END_ASYNC_FOR"]}  # That one only 
 _FILLERS = ("PUSH_NULL", "PRECALL", "KW_NAMES", "NOP", "NOT_TAKEN", "EXTENDED_ARG")
 _LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
+TESTS = ("TO_BOOL", "UNARY_NOT", "POP_JUMP_IF_", "POP_JUMP_FORWARD_IF_", "POP_JUMP_BACKWARD_IF_")
+"""The names of the instructions that ask for a value's truth start with these."""
+_VERDICTS = ("COMPARE_OP", "CONTAINS_OP", "IS_OP", "UNARY_NOT")
 _CONSUMERS = (
+    *TESTS,
     "POP_TOP",
     "RETURN_VALUE",
     "YIELD_VALUE",
@@ -61,6 +65,10 @@ class Expression(NamedTuple):
     first_argument: object = None
     """That of a call, if it is a constant."""
     defines: CodeType | None = None
+    arguments: int = 0
+    """How many a call has by position, if it has no others."""
+    ends_in_test: bool = False
+    """Whether the last of them is a comparison or a `not`."""
 
 
 class Use(NamedTuple):
@@ -122,7 +130,14 @@ def _expression(steps: list[dis.Instruction], heights: dict[int, int], base: int
     if last.opname not in _CALLS or min(ends, default=base + 3) < base + 3:
         return None
     is_constant = bool(arguments) and arguments[0].opname == "LOAD_CONST" and ends.count(base + 3) == 1
-    return Expression(tuple(route), True, arguments[0].argval if is_constant else None)
+    is_plain_call = last.opname == "CALL" and not any(step.opname == "KW_NAMES" for step in steps)
+    return Expression(
+        tuple(route),
+        is_call=True,
+        first_argument=arguments[0].argval if is_constant else None,
+        arguments=last.argval if is_plain_call else 0,
+        ends_in_test=is_plain_call and bool(arguments) and arguments[-1].opname in _VERDICTS,
+    )
 
 
 def _follows(route: list[str]) -> tuple[str, ...]:

@@ -23,6 +23,8 @@ def truth(verdict: object, source: str = "require was given") -> bool:
         problem = "a coroutine, which is always true. Is an await missing?"
     elif type(verdict) is list and verdict and all(type(item) is bool for item in verdict):
         problem = "a list of truth values, which is true even if they are not. Write all(...), any(...) or len(...) > 0"
+    elif type(verdict) is tuple and len(verdict) > 1 and type(verdict[0]) is bool:
+        problem = "a tuple that starts with a truth value, and is true even if that is not. Join conditions with `and`"
     else:
         return bool(verdict)
     raise misuse(f"{source} {problem}")

@@ -1,11 +1,14 @@
 """The functions that users give a check, and the slips that would make one always true."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from types import FunctionType
 from typing import Any, TypeAlias
 
-from nondet.base.errors import misuse
+from nondet.base import bytecode
+from nondet.base.errors import UsageError, misuse
 from nondet.base.formatting import name_of, show
+from nondet.base.locations import defined_at
 from nondet.base.truth import truth
 
 Predicate: TypeAlias = Callable[..., object]
@@ -24,7 +27,22 @@ def named_predicates(given: Any) -> dict[str, Predicate]:
     predicates = named([given] if callable(given) and not isinstance(given, Mapping) else given)
     for name, predicate in predicates.items():
         check_plain(predicate, f"the predicate {name!r}")
+    check_bound_early(predicates.values())
     return predicates
+
+
+def check_bound_early(predicates: Iterable[object]) -> None:
+    """Refuse functions that a loop has made and that are all alike, since they see its variable's last value."""
+    seen: dict[Hashable, object] = {}
+    for each in predicates:
+        if isinstance(each, FunctionType) and not (each.__defaults__ or each.__kwdefaults__):
+            key = id(each.__code__), *map(id, each.__closure__ or ())
+            if seen.setdefault(key, each) is not each and bytecode.read(each.__code__).loads:
+                raise UsageError(
+                    "a loop has made this predicate several times, and all see the last value of its variable. "
+                    "Pass that as a default: lambda state, i=i: ...",
+                    defined_at(each),
+                )
 
 
 def check_plain(predicate: Any, role: str) -> None:

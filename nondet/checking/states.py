@@ -14,8 +14,15 @@ from nondet.base.formatting import name_of, show
 from nondet.base.numbers import optional_whole
 from nondet.base.plain import is_plain
 from nondet.checking.liveness import Watch
-from nondet.checking.predicates import Predicate, check_takes_two, is_true, named, named_predicates
-from nondet.checking.properties import Property
+from nondet.checking.predicates import (
+    Predicate,
+    check_bound_early,
+    check_takes_two,
+    is_true,
+    named,
+    named_predicates,
+)
+from nondet.checking.properties import Property, formula_of
 from nondet.checking.results import CheckResult, Kind
 from nondet.checking.store import NO_PARENT, NumberedStore, StateStore
 from nondet.checking.successors import Needs, Successors
@@ -90,6 +97,7 @@ def _watches(properties: Any) -> list[Watch]:
                 f"the property {name!r} must come from nondet.temporal, such as eventually(predicate). "
                 "What holds in every state belongs in invariants"
             )
+    check_bound_early(part for claim in claims.values() for part in formula_of(claim))
     return [Watch(name, claim) for name, claim in claims.items()]
 
 
@@ -207,6 +215,10 @@ class _Check:
             return self.result()
         if parent is NO_PARENT:
             _check_comparable(identity)
+            if identity is None and state is not None:
+                raise misuse(
+                    "key gave None, so all states would count as one. Is a return or sorted() missing?"
+                )
         elif not level:
             self.depth += 1
         self.store.add(identity, parent)

@@ -58,6 +58,10 @@ class Model:
         """
         problem = self._open()
         kept: Sequence[Any] = values if isinstance(values, range) else _values(values)
+        if isinstance(values, str) and isinstance(name, range | list | set):
+            raise UsageError(
+                f"the values come first, and then the name: write variable({name!r}, {values!r})"
+            )
         name = f"variable {len(problem.variables) + 1}" if name is None else name
         variable: Variable[T] = expressions.new_variable(problem, kept, str(name), caller())
         if blank is not expressions.NO_BLANK:
@@ -174,6 +178,9 @@ class Model:
             if not isinstance(row, tuple | list | Sequence) or len(row) != len(listed):
                 raise UsageError(f"each row of this table needs a value for each variable, unlike {row!r}")
         _check_plain(chain.from_iterable(allowed), "a table's rows")
+        for variable, value in zip(listed, allowed[-1] if allowed else (), strict=False):
+            if variable.is_numeric and isinstance(value, str) and value.isdigit():  # It is from a file.
+                self._watcher.note_stranger(variable, value)
         if attributes := comparable(listed, chain.from_iterable(allowed)):
             listed, allowed = attributes, [map(as_compared, row) for row in allowed]
         self._state(rules.Table(caller(), reason, listed, list(map(tuple, allowed))))
@@ -224,7 +231,7 @@ class Model:
         """
         listed = self._variables(successors)
         for successor in listed:
-            if not successor.is_numeric:
+            if not successor.is_numeric or not any(0 in each.given_values for each in listed):
                 raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor}")
         self._state(rules.Circuit(caller(), reason, comparable(listed, range(len(listed))) or listed))
 
@@ -443,6 +450,8 @@ def _listed(items: Iterable[Any]) -> list[Any]:
         return items.copy()
     if isinstance(items, _SETS) or not isinstance(items, Iterable):
         raise UsageError(f"expected a list of variables, not {items!r}")
+    if isinstance(items, Mapping) and not all(isinstance(key, Expression) for key in items):
+        raise UsageError("a dict would give its keys: pass its .values()")
     return list(unspent(items))
 
 

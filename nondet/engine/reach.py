@@ -24,7 +24,7 @@ from nondet.base.layers import Unbound, attributes_of, contents_of
 from nondet.base.locations import Location, in_library
 from nondet.engine import instructions
 from nondet.engine.calls import SearchedApart
-from nondet.engine.instructions import Call, Instruction, fail, program_function
+from nondet.engine.instructions import Call, Instruction, fail, program_function, require
 
 _MAKERS = (instructions.choice, instructions.pick, instructions.record)
 _COLLECTING = frozenset({"add", "append", "extend"})
@@ -55,7 +55,8 @@ class Reach:
         """Those that the code reads, other than to add to a collection of results."""
         self.collections: list[Any] = []
         """The values of the other variables."""
-        self.defaults: list[Any] = []
+        self.held: list[tuple[str, Any]] = []
+        """What functions hold other than in variables, each with a name for messages."""
         self.actions: list[object] = []
         """The constant names of actions, and None for each that is worked out."""
         self.modules: dict[int, bool] = {}
@@ -109,12 +110,14 @@ class Reach:
         names = {name: contents_of(cell) for name, cell in cells.items()}
         if in_library(code.co_filename):
             self._pending += [(value, ()) for value in names.values() if callable(value)]
+            self.held += [("self", value.__self__) for value in names.values() if type(value) is MethodType]
             return
         if id(module) not in self.modules:
             self.modules[id(module)] = any(map(_is_ours, module.values()))
         if not self.modules[id(module)]:
             return
-        self.defaults += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        self.held += [("a default", each) for each in defaults]
         given = dict(zip(code.co_varnames[: code.co_argcount], arguments, strict=False))
         given, self._keywords = given | self._keywords, {}
         loads = self._read_code(_Frame(code, names | given, module))
@@ -139,8 +142,8 @@ class Reach:
                 continue
             value = _resolve(expression.route, frame)
             self._pending.append((value, ()))
-            if opname == "POP_TOP" and _needs_yield(value, expression.is_call):
-                raise _never_yielded(expression, code, line)
+            if problem := _slip(expression, value, opname, code):
+                raise UsageError(problem, Location(code.co_filename, line))
             if opname == "POP_TOP" and expression.route[-1] in _COLLECTING and len(expression.route) == 2:
                 loads[expression.route[0]] -= expression.route[0] in loads
             if value is instructions.action:
@@ -232,13 +235,21 @@ def _needs_yield(value: Any, is_called: bool, is_returned: bool = False) -> bool
     )
 
 
-def _never_yielded(expression: Expression, code: CodeType, line: int) -> UsageError:
+def _slip(expression: Expression, value: Any, opname: str, code: CodeType) -> str | None:
+    """Say what is wrong with one use of an expression, if anything is."""
     text = ".".join(expression.route) + "(...)" * expression.is_call
-    advice = f"write yield {text}"
-    if not code.co_flags & inspect.CO_GENERATOR:
-        advice += (
-            f", and yield each call of {code.co_name} too" if expression.is_call else f", or call {text}()"
+    is_generator = code.co_flags & inspect.CO_GENERATOR
+    if expression.ends_in_test and expression.arguments == (1 if value is fail else 2 * (value is require)):
+        return f"{text} takes this condition for its reason: write require(condition and condition, 'reason')"
+    if opname == "POP_TOP" and _needs_yield(value, expression.is_call):
+        also = f", and yield each call of {code.co_name} too" if expression.is_call else f", or call {text}()"
+        return (
+            f"{text} is never yielded, so it does nothing: write yield {text}{'' if is_generator else also}"
         )
-    return UsageError(
-        f"{text} is never yielded, so it does nothing: {advice}", Location(code.co_filename, line)
-    )
+    if not (expression.is_call and is_generator and type(value) is FunctionType):
+        return None
+    is_program = program_function(value) is not None
+    is_tested = opname.startswith(bytecode.TESTS) and value.__code__.co_flags & inspect.CO_GENERATOR
+    if is_tested or (is_program and opname == "RETURN_VALUE"):
+        return f"{text} is never yielded, so it stands for no result: write (yield {text})"
+    return None

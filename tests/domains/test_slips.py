@@ -566,3 +566,16 @@ def test_variables_that_are_interchangeable(solver, state, holds):
 
 def test_deduce_refuses_slips_too():
     check_refused(deduce, alone, "model.add")
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (lambda model, x, y: model.sum({0: x, 1: y}, equals=1), "dict"),
+        (lambda model, x, y: model.variable("z", range(3)), "values come first"),
+        (lambda model, x, y: model.circuit([model.variable([1, 2]) for _ in "ab"]), "indices from 0"),
+        (lambda model, x, y: model.table([x, y], [("0", "1"), ("1", "2")]), "is never '1'"),
+    ],
+)
+def test_arguments_of_the_wrong_kind(solver, state, message):
+    check_refused(solver, state, message)

@@ -526,3 +526,41 @@ def test_a_position_knows_its_arguments(program):
     assert pair(size=5, tank=SimpleNamespace(level=6)).after(run.position).all() == [(3, 3), (4, 2)]
     with pytest.raises(ReplayError, match=r"test_slips.py:\d+: .* other arguments"):
         pair(SimpleNamespace(level=1)).after(run.position).all()
+
+
+# Conditions and results that go unused
+
+
+def two_conditions():
+    x = yield choice(range(4))
+    require(x > 0, x < 3)  # slip
+
+
+def reason_first():
+    x = yield choice(range(4))
+    yield require("big", x > 1)  # slip
+
+
+def fails_if():
+    x = yield choice(range(4))
+    fail(x < 2)  # slip
+
+
+def asks_a_generator():
+    x = yield choice(range(4))
+    if not odd(x):  # slip
+        yield fail
+
+
+def returns_a_program():
+    x = yield choice(range(4))
+    return odd_program(x)  # slip
+
+
+@pytest.mark.parametrize(
+    "slip", [two_conditions, reason_first, fails_if, asks_a_generator, returns_a_program]
+)
+def test_a_condition_or_a_result_that_goes_unused(program, slip):
+    with pytest.raises(UsageError) as error:
+        program(slip)().all()
+    assert "# slip" in line_of_slip(error)

@@ -75,11 +75,10 @@ class Leaks(Plugin):
         _clean_searches[self._program] += 1
 
     def on_audit(self, last: Leaf | None, nodes: int) -> int:
-        usual = nodes_between_audits(nodes, self._size) if self._copies else sys.maxsize // 2
+        # An audit interrupts the compiled engine, so those of a long search come ever more rarely.
+        usual = max(nodes_between_audits(nodes, self._size), nodes // 2) if self._copies else sys.maxsize // 2
         if last is not None:
-            self._last = Leaf(
-                None, last.point, last.index, last.ledger
-            )  # This outlasts the engine's descent.
+            self._last = Leaf(None, last.point, last.index, last.ledger)  # It outlasts the descent.
         if not (changed := [copy for copy in self._copies if copy.has_changed()]):
             return usual
         _clean_searches[self._program] = 0
@@ -165,7 +164,5 @@ def _outer_state(reach: Reach, most: int) -> list[Copy]:
             else [Copy(name, home, global_layer(name), [home[name]])]
         )
     ]
-    roots = [(copy.name, copy.contents[0]) for copy in copies] + [
-        ("a default", each) for each in reach.defaults
-    ]
-    return copies + copies_of(roots, most)
+    roots = [(copy.name, copy.contents[0]) for copy in copies]
+    return copies + copies_of([*roots, *reach.held], most)

@@ -21,6 +21,7 @@ from nondet.engine.points import ChoicePoint
 from nondet.engine.streams import END, Stream, Streams
 
 SHORT = 32
+_SEQUENCES = (tuple, list)
 _SIZED: Any = (set, frozenset, range, str, bytes, *COLLECTIONS)
 
 
@@ -71,6 +72,9 @@ class Looks(list[object]):
     Each run makes its own objects, and the program may change them later, so the objects cannot be compared.
     """
 
+    glance: tuple[int, Any] = (-1, None)
+    """The index of the option that last passed, and its simplest fields. Runs below it compare only those."""
+
 
 def looks(point: ChoicePoint) -> Looks | None:
     """Return those of a new choice."""
@@ -82,20 +86,31 @@ def looks(point: ChoicePoint) -> Looks | None:
 
 
 def _look(value: Any, room: int = 2) -> object:
-    if type(value) in ATOMS:
+    if (cls := type(value)) in ATOMS:
         return value
     if not room:
-        return type(value).__name__
-    if isinstance(value, tuple | list):
-        return [_look(part, room - 1) for part in value[:8]]
-    fields = fields_of(value).values() or [getattr(value, "__qualname__", None)]
-    return type(value).__name__, [part if type(part) in ATOMS else _look(part, room - 1) for part in fields]
+        return cls.__name__
+    if issubclass(cls, _SEQUENCES):
+        parts = value[:8]
+    else:
+        fields = getattr(value, "__dict__", None) if cls.__dictoffset__ else fields_of(value)
+        parts = [*fields.values()] if fields else [getattr(value, "__qualname__", None)]
+    # Classes that a program defines are new in each run, so they go by name.
+    if ATOMS.issuperset(map(type, parts)):
+        return cls.__name__, parts
+    return cls.__name__, [part if type(part) in ATOMS else _look(part, room - 1) for part in parts]
 
 
 def _looks_as_before(point: ChoicePoint, given: Any, index: int, value: object) -> bool:
     if type(looks := point.saved) is not Looks or index >= len(looks):
         return False
+    passed, simplest = looks.glance
+    fields = getattr(value, "__dict__", None) if type(value).__dictoffset__ else None
+    if passed == index and fields and simplest <= fields.items():
+        return True
     if (look := _look(value)) == looks[index]:
+        if fields:
+            looks.glance = index, {name: part for name, part in fields.items() if type(part) in ATOMS}.items()
         return True
     if look in looks:
         raise _other_order()
