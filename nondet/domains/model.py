@@ -230,8 +230,12 @@ class Model:
         [[1, 2, 0], [2, 0, 1]]
         """
         listed = self._variables(successors)
+        from_one = set(range(1, len(listed) + 1))
+        is_from_one = len(listed) > 2 and all(
+            set(each.given_values[: len(listed) + 1]) == from_one for each in listed
+        )
         for successor in listed:
-            if not successor.is_numeric or not any(0 in each.given_values for each in listed):
+            if is_from_one or not successor.is_numeric:
                 raise UsageError(f"a circuit's values are indices from 0, unlike those of {successor}")
         self._state(rules.Circuit(caller(), reason, comparable(listed, range(len(listed))) or listed))
 

@@ -573,7 +573,7 @@ def test_deduce_refuses_slips_too():
     [
         (lambda model, x, y: model.sum({0: x, 1: y}, equals=1), "dict"),
         (lambda model, x, y: model.variable("z", range(3)), "values come first"),
-        (lambda model, x, y: model.circuit([model.variable([1, 2]) for _ in "ab"]), "indices from 0"),
+        (lambda model, x, y: model.circuit([model.variable([1, 2, 3]) for _ in "abc"]), "indices from 0"),
         (lambda model, x, y: model.table([x, y], [("0", "1"), ("1", "2")]), "is never '1'"),
     ],
 )
