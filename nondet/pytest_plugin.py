@@ -1,8 +1,14 @@
-"""The pytest plug-in. pytest loads it in every run, so the rest of nondet loads only for an `@exhaustive` test."""
+"""The pytest plug-in. pytest loads it in every run, so the rest of nondet loads only for an `@exhaustive` test.
+
+Until then it uses nothing that an old pytest lacks, since it must not break a suite that has no such test.
+"""
+
+from __future__ import annotations
 
 import argparse
 import dataclasses
 import inspect
+import random
 from collections.abc import Generator
 from types import FunctionType
 from typing import Any
@@ -10,16 +16,18 @@ from typing import Any
 import pytest
 
 _NO_ASYNC_MARK_NEEDED = "ignore:The test .* is marked with '@pytest.mark.asyncio':pytest.PytestWarning"
-_SUMMARY = pytest.StashKey[dict[str, Any]]()
+_OLDEST_PYTEST = 7
 
 
-def _path(text: str) -> tuple[int, ...]:
-    parts = [part.strip() for part in text.strip("() ").rstrip(",").split(",")] if text.strip("() ") else []
-    if not all(part.isascii() and part.isdigit() for part in parts):
-        raise argparse.ArgumentTypeError(
-            f"a path is option indices with commas between them, as in 2,0, not {text!r}"
-        )
-    return tuple(map(int, parts))
+def _path(text: str) -> str:
+    from nondet.base.errors import UsageError
+    from nondet.testing.paths import Path
+
+    try:
+        Path.of(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
 
 
 def _link(item: pytest.Item) -> Any:
@@ -35,7 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("nondet").addoption(
         "--nondet-path",
         type=_path,
-        metavar="2,0",
+        metavar="PATH",
         help="run only this branch of the selected @exhaustive test",
     )
 
@@ -73,6 +81,23 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 class _TestHooks:
     """The hooks that run for each test. They are registered only if some test needs them."""
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """The fixtures of the first branch get the same random numbers as those of the others."""
+        if _link(item) is None:
+            yield
+            return
+        from nondet.testing.runners import SEED
+
+        state = random.getstate()
+        random.seed(SEED)
+        yield
+        random.setstate(state)
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if _link(item) is not None and int(pytest.__version__.partition(".")[0]) < _OLDEST_PYTEST:
+            pytest.fail(f"@exhaustive needs pytest {_OLDEST_PYTEST} or later", pytrace=False)
+
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, Any, None]:
         if (link := _link(item)) is None:
@@ -83,13 +108,13 @@ class _TestHooks:
         link.runner = runner = PytestRunner(item, item.config.getoption("nondet_path"))
         yield
         link.runner = None
-        item.stash[_SUMMARY] = dataclasses.asdict(runner.summary)
+        vars(item)["nondet_summary"] = dataclasses.asdict(runner.summary)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         made = yield
-        if call.when == "call" and _SUMMARY in item.stash:
-            made.get_result().nondet_summary = item.stash[_SUMMARY]  # xdist sends plain attributes along.
+        if call.when == "call" and (summary := vars(item).get("nondet_summary")):
+            made.get_result().nondet_summary = summary  # xdist sends plain attributes along.
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
@@ -107,10 +132,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         f"{_counted(total, 'branch', 'branches')} in {_counted(len(summaries), 'test', 'tests')}"
     )
     for name, summary in sorted(summaries.items()):
-        remarks = [
-            *summary["caveats"],
-            *(f"changed the shared fixture {each!r}" for each in summary["changed_fixtures"]),
-        ]
+        remarks = summary["caveats"]
         if remarks or config.option.verbose > 0:
             terminalreporter.line(
                 "; ".join([f"{name}: {_counted(summary['branches'], 'branch', 'branches')}", *remarks])

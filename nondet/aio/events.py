@@ -33,7 +33,7 @@ class Reply(Event):
     __slots__ = ("future",)
 
     def __init__(
-        self, name: str, location: Location, longest: float, settle: Callable[["Reply"], None]
+        self, name: str, location: Location, longest: float | None, settle: Callable[["Reply"], None]
     ) -> None:
         super().__init__(name, location, longest)
         self.future = _ReplyFuture()
@@ -49,16 +49,26 @@ class Reply(Event):
 class Callback(Event):
     """The call that an `aio.later` has asked for."""
 
-    __slots__ = ("_handle", "_main")
+    __slots__ = ("_handle", "_is_certain", "_main")
 
     def __init__(
-        self, name: str, location: Location, handle: asyncio.Handle, main: asyncio.Task[Any]
+        self,
+        name: str,
+        location: Location,
+        handle: asyncio.Handle,
+        main: asyncio.Task[Any] | None,
+        longest: float | None,
     ) -> None:
-        super().__init__(name, location, math.inf)
-        self._handle, self._main = handle, main
+        """With no `longest`, it may never come."""
+        super().__init__(name, location, math.inf if longest is None else longest)
+        self._handle, self._main, self._is_certain = handle, main, longest is not None
+
+    @property
+    def is_certain(self) -> bool:
+        return self._is_certain
 
     def is_wanted(self) -> bool:
-        return not self._main.done()
+        return self._main is None or not self._main.done()
 
     def happen(self) -> None:
         self._handle._run()

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from nondet.aio.events import Reply
+from nondet.aio.inbox import in_one_piece
 
 
 @dataclass(slots=True)
@@ -46,7 +47,7 @@ class Gaps(deque[Gap]):
         ready = self._ready
         handles: list[asyncio.Handle] = []
         length = len(ready)
-        reply.happen()
+        in_one_piece(reply.happen)
         while len(ready) > length:
             handles.insert(0, ready.pop())
         return handles

@@ -1,23 +1,30 @@
-"""asyncio's own base loop, with the scheduler in place of its selector, clock and threads."""
+"""asyncio's own base loop, with the scheduler in place of its selector and its clock."""
 
 import asyncio
+import math
+import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import count
 from typing import Any, NoReturn
 
-from nondet.aio.events import name_of_callback
-from nondet.aio.jobs import Job
-from nondet.aio.scheduler import Scheduler
+from nondet.aio.inbox import in_one_piece
+from nondet.aio.libraries import collect_young_garbage, repeatable
+from nondet.aio.scheduler import Scheduler, Stopped
 from nondet.aio.tasks import Future, Task, running_line
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
+from nondet.threads import futures
+from nondet.threads.controlled import Abort, running
+from nondet.threads.primitives import is_unlocked
 from nondet.world.branch import Branch
+from nondet.world.clock import GRAIN
+from nondet.world.world import world_of
 
+_OTHER_POOLS = ("ProcessPoolExecutor", "InterpreterPoolExecutor")
 _REAL_IO = """
     add_reader add_writer connect_accepted_socket connect_read_pipe connect_write_pipe create_connection
     create_datagram_endpoint create_server create_unix_connection create_unix_server getaddrinfo getnameinfo
@@ -26,36 +33,46 @@ _REAL_IO = """
 """.split()
 
 
-class _Generators(weakref.WeakKeyDictionary[Any, None]):
-    """A weak set of async generators that keeps their order, which is the order in which they are closed."""
+class _WeakSet(weakref.WeakKeyDictionary[Any, None]):
+    """A weak set that keeps its order. Async generators are closed in that order."""
 
-    def add(self, generator: object) -> None:
-        self[generator] = None
+    def add(self, item: object) -> None:
+        self[item] = None
 
-    def discard(self, generator: object) -> None:
-        self.pop(generator, None)
+    def discard(self, item: object) -> None:
+        self.pop(item, None)
 
 
 class Loop(asyncio.BaseEventLoop):
     """An event loop for one branch."""
 
     _ready: deque[asyncio.Handle]
-    _default_executor: object
-    main: asyncio.Task[Any]
+    _default_executor: Executor | None
+    main: asyncio.Task[Any] | None = None
+    """The task of `aio.run`. A loop that the program runs for itself has none."""
 
     def __init__(self, branch: Branch, home: Location) -> None:
         """`home` is the line to name for what has none of its own."""
         super().__init__()
-        self.scheduler = Scheduler(self._ready, branch, home)
-        self.futures: list[Future] = []
-        self._asyncgens = _Generators()
-        self._executors: list[ThreadPoolExecutor] = []
+        self._world = world_of(branch)
+        self._world.start_clock()
+        self._world.loops += 1
+        self.scheduler = Scheduler(self._ready, branch, self._world, home)
+        self.unretrieved: list[BaseException] = []
+        """The exceptions of tasks and futures that nobody has asked for."""
+        self.jobs = _WeakSet()
+        """The futures of the default executor."""
+        self._futures, self._asyncgens = _WeakSet(), _WeakSet()
+        self._deadlines: dict[float, float] = {}
+        """For each reading of the clock that a timer has been set for, the time that it stands for."""
+        self._signals: set[int] = set()
         self._numbers = count(1)
         self._thread = threading.get_ident()
+        self._is_done: Callable[[], bool] = bool
 
     def start(self, coroutine: object) -> asyncio.Task[Any]:
-        self.main = self.create_task(coroutine)
-        return self.main
+        self.main = main = self.create_task(coroutine)
+        return main
 
     def run_until(self, is_done: Callable[[], bool]) -> bool:
         """Take turns until the condition holds or the program stops the loop. Return True if it gets stuck."""
@@ -64,7 +81,29 @@ class Loop(asyncio.BaseEventLoop):
             self.run_forever()
         return self._is_stuck
 
+    def run_forever(self) -> None:
+        self._thread = threading.get_ident()
+        try:
+            with repeatable:
+                super().run_forever()
+        except Stopped:
+            if self.main is not None or running.thread is None:
+                raise
+            running.thread.control.fail(next(iter(self.scheduler.errors), None))
+            raise Abort from None
+
+    def close(self) -> None:
+        if not self.is_closed() and not self.is_running():
+            self._world.loops -= 1
+            if self.main is None and running.thread is not None:
+                self.look_for_unretrieved()
+                for error in self.unretrieved:
+                    running.thread.control.fail(error)
+        super().close()
+
     def _run_once(self) -> None:
+        if running.thread is not None and self._stopping:  # type: ignore[attr-defined]
+            self.call_soon(bool)  # The last turn of a loop that has been stopped does not wait.
         self._is_stuck = not self.scheduler.take_turn(self._is_done)
         if self._is_stuck or self._is_done():
             self.stop()
@@ -82,29 +121,61 @@ class Loop(asyncio.BaseEventLoop):
     def forget(self) -> None:
         """Let go of all that the program has made."""
         self.scheduler.forget()
-        self.futures.clear()
-        while self._executors:
-            del vars(self._executors.pop())["shutdown"]
-        del self.main, self._is_done
+        self.main, self._is_done = None, bool
+
+    def look_for_unretrieved(self) -> None:
+        """Do for the tasks and futures that are still alive what asyncio does when they die."""
+        if self._with_unretrieved():
+            tasks = self.unfinished_tasks()  # These must not die.
+            collect_young_garbage()  # An owner may retrieve an exception as it dies.
+            del tasks
+        for future in self._with_unretrieved():
+            message = f"{type(future).__name__} exception was never retrieved"
+            self.call_exception_handler(
+                {"message": message, "exception": future.exception(), "future": future}
+            )
+
+    def _with_unretrieved(self) -> list[Any]:
+        return [each for each in (*self.scheduler.roster.tasks(), *self._futures) if each._log_traceback]
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         """Fail the branch with what asyncio would only log."""
         if not self.is_closed():
             error = context.get("exception") or RuntimeError(context.get("message"))
             error.add_note(f"nondet: asyncio would only log this: {context.get('message')}")
-            self.scheduler.report(error)
+            # When a future dies depends on who holds it, so that must not decide where the branch ends.
+            (self.unretrieved.append if "future" in context else self.scheduler.report)(error)
 
     # Time
 
     def time(self) -> float:
-        return self.scheduler.now()
+        self._world.now()
+        if self._world.threads is not None and sys._getframe(1).f_globals is not globals():
+            self._world.threads.note_reading()
+        return self._world.clock.readings["monotonic"]
+
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        if delay is None:
+            raise TypeError("delay must not be None")
+        return self._set_timer(self._world.now() + delay, self.time() + delay, callback, args, context)
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
         if when is None:
             raise TypeError("when cannot be None")
+        # The caller has most likely added a round number of seconds to a reading, and that sum was rounded.
+        delay = when - self.time()
+        meant = round(delay, 7) if abs(round(delay, 7) - delay) < GRAIN else delay
+        time = self._deadlines.get(when, -math.inf)
+        if time <= self._world.now():
+            time = self._deadlines[when] = self._world.now() + (meant or delay)
+        return self._set_timer(time, when, callback, args, context)
+
+    def _set_timer(
+        self, time: float, reading: float, callback: Any, args: Any, context: Any
+    ) -> asyncio.TimerHandle:
         self._check_closed()  # type: ignore[attr-defined]
-        handle = asyncio.TimerHandle(when, callback, args, self, context)
-        self.scheduler.add_timer(handle, asyncio.current_task(self))
+        handle = asyncio.TimerHandle(reading, callback, args, self, context)
+        self.scheduler.add_timer(time, handle, asyncio.current_task(self))
         return handle
 
     # Tasks and futures
@@ -112,7 +183,7 @@ class Loop(asyncio.BaseEventLoop):
     def create_future(self) -> Future:
         future = Future(loop=self)
         future._number = next(self._numbers)
-        self.futures.append(future)
+        self._futures.add(future)
         return future
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
@@ -131,48 +202,67 @@ class Loop(asyncio.BaseEventLoop):
 
     # Threads and signals
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Future:  # type: ignore[override]
-        self._check_closed()  # type: ignore[attr-defined]
-        if getattr(executor := executor or self._default_executor, "_shutdown", None) is True:
-            raise RuntimeError("cannot schedule new futures after shutdown")
-        scheduler = self.scheduler
-        title = f"{scheduler.roster.title(asyncio.current_task(self))}: {name_of_callback(func, args)}"
-        if isinstance(executor, ThreadPoolExecutor) and executor not in self._executors:
-            self._adopt(executor)
-        job = Job(title, running_line(), executor, future := self.create_future(), partial(func, *args))
-        future.add_done_callback(partial(scheduler.settle_cancellation, job))
-        scheduler.add_event(job)
-        return future
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        if running.thread is not None:
+            if threading.get_ident() != self._thread:
+                return self._post(callback, args, context, wakes=False)
+            self.scheduler.inbox.collect()
+        return super().call_soon(callback, *args, context=context)
 
-    def _adopt(self, executor: ThreadPoolExecutor) -> None:
-        """The pool never sees its jobs, so do what it would before the first and when it is shut down."""
-
-        def shutdown(wait: bool = True, *, cancel_futures: bool = False) -> None:
-            self.scheduler.shut_down(executor, wait, cancel_futures)
-            type(executor).shutdown(executor, wait, cancel_futures=cancel_futures)
-
-        self._executors.append(executor)
-        state = vars(executor)
-        state["shutdown"] = shutdown
-        if "_create_worker_context" in state:  # This is Python 3.14's way.
-            state["_create_worker_context"]().initialize()
-        elif state.get("_initializer") is not None:
-            state["_initializer"](*state["_initargs"])
-
-    def _write_to_self(self) -> None:
-        """asyncio calls this to wake the loop after `call_soon_threadsafe`."""
-        if threading.get_ident() != self._thread:
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        if threading.get_ident() == self._thread:
+            return self.call_soon(callback, *args, context=context)
+        if running.thread is None:
             message = (
-                "a real thread has called into the loop, at a moment that no search can repeat. "
-                "Use asyncio.to_thread or run_in_executor, or aio.later to stand for the thread"
+                f"the thread {threading.current_thread().name!r} has called into the loop, but was started outside "
+                "the branch, and so runs at moments that no search can repeat. Start it in the test"
             )
             self.scheduler.report(UsageError(message, running_line()))
+        return self._post(callback, args, context, wakes=True)
+
+    def _post(self, callback: Any, args: Any, context: Any, wakes: bool) -> asyncio.Handle:
+        self._check_closed()  # type: ignore[attr-defined]
+        self.scheduler.inbox.post(handle := asyncio.Handle(callback, args, self, context), wakes)
+        return handle
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        self._check_closed()  # type: ignore[attr-defined]
+        if executor is None:
+            self._check_default_executor()  # type: ignore[attr-defined]
+            # The real number of workers depends on the machine, and a path must not.
+            executor = self._default_executor = self._default_executor or ThreadPoolExecutor(32, "asyncio")
+        if any(cls.__name__.endswith(_OTHER_POOLS) for cls in type(executor).__mro__):
+            message = (
+                "a pool of processes runs at moments that no search can repeat. Pass a ThreadPoolExecutor"
+            )
+            self.scheduler.report(error := UsageError(message, running_line()))
+            raise error
+        job = executor.submit(func, *args)
+        if executor is self._default_executor:
+            self.jobs.add(job)
+        if type(job) is futures.Future:
+            job.take_interest()  # From here on it is asyncio that decides what to log.
+            if is_unlocked(
+                vars(job._condition)["_lock"]
+            ):  # Whether the job starts before or after this makes no difference.
+                return in_one_piece(asyncio.wrap_future, job, loop=self)  # type: ignore[no-any-return]
+        return asyncio.wrap_future(job, loop=self)
 
     def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]
         """No signal ever comes. `aio.later` can stand for one."""
+        self._signals.add(sig)
 
     def remove_signal_handler(self, sig: int) -> bool:
-        return False
+        had_one = sig in self._signals
+        self._signals.discard(sig)
+        return had_one
+
+
+def loop_for_thread() -> Loop:
+    """Return a loop for a controlled thread to run by itself, as `asyncio.run` does."""
+    assert running.thread is not None
+    in_one_piece(running.thread.control.world.depart)
+    return Loop(running.thread.control.branch, running_line())
 
 
 def _refusal(name: str) -> Callable[..., NoReturn]:

@@ -8,6 +8,8 @@ from typing import Any
 from nondet.aio.events import name_of_callback
 from nondet.aio.tasks import Roster, awaiting_line, is_plumbing, running_line
 from nondet.base.locations import NOWHERE, Location, defined_at
+from nondet.threads.controlled import running
+from nondet.threads.report import Remark
 from nondet.world.branch import Branch
 
 
@@ -20,7 +22,11 @@ class Narrator:
         self._births: dict[int, Location] = {}
 
     def say(self, text: str, location: Location = NOWHERE) -> None:
-        self._branch.note(text, self._home if location is NOWHERE else location)
+        location = self._home if location is NOWHERE else location
+        if (thread := running.thread) is None:
+            self._branch.note(text, location)
+        elif not (scheduler := thread.control.scheduler).is_over:  # The threads' story is told at their end.
+            scheduler.remarks.append(Remark(len(scheduler.steps), text, location, thread.number))
 
     def welcome(self, task: asyncio.Task[Any]) -> None:
         """Remember where a task was made. That stands for its line if it runs no code of the user's."""

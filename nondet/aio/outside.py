@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import math
 from collections.abc import Callable
 
 from nondet.aio.events import Callback, Reply, name_of_callback
@@ -28,13 +29,20 @@ def _refuse(loop: Loop, message: str) -> UsageError:
     return error
 
 
-async def io(label: object = None, longest: float = 0) -> None:
+def _check_longest(loop: Loop, longest: object) -> None:
+    if not (isinstance(longest, _NUMBERS) and longest >= 0):
+        raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
+
+
+async def io(label: object = None, longest: float | None = None) -> None:
     """Stand for a call to a network or a disk, which ends at any later turn and within `longest` seconds.
+
+    With no `longest` it takes no time, unless it uses one of the delays to outlast a timer.
 
     >>> import asyncio
     >>> async def fetch():
     ...     try:
-    ...         await asyncio.wait_for(aio.io("request", longest=10), timeout=5)
+    ...         await asyncio.wait_for(aio.io("request"), timeout=5)
     ...     except TimeoutError:
     ...         return "too slow"
     ...     return "in time"
@@ -42,16 +50,24 @@ async def io(label: object = None, longest: float = 0) -> None:
     ['in time', 'too slow']
     """
     loop = _our_loop("io")
-    if not (isinstance(longest, _NUMBERS) and longest >= 0):
-        raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
+    if longest is not None:
+        _check_longest(loop, longest)
     scheduler, task = loop.scheduler, asyncio.current_task(loop)
     name = f"{scheduler.roster.title(task)}: {'io' if label is None else label} ends"
     scheduler.add_event(reply := Reply(name, scheduler.line_for_notes(), longest, scheduler.settle_reply))
     await reply.future
 
 
-def later(callback: Callable[[], object], label: object = None) -> None:
-    """Have the loop call a function at any later turn, or not at all if the coroutine ends first.
+def later(
+    callback: Callable[[], object],
+    label: object = None,
+    *,
+    always: bool = False,
+    longest: float | None = None,
+) -> None:
+    """Have the loop call a function at any later turn, or never.
+
+    With `always` it must come, unless the coroutine ends first. `longest` says that too, and within how many seconds.
 
     >>> import asyncio
     >>> async def interrupted():
@@ -63,6 +79,10 @@ def later(callback: Callable[[], object], label: object = None) -> None:
     [False, True]
     """
     loop = _our_loop("later")
+    if longest is not None:
+        _check_longest(loop, longest)
+    elif always:
+        longest = math.inf
     if not callable(callback) or inspect.iscoroutinefunction(callback):
         raise _refuse(
             loop,
@@ -78,4 +98,4 @@ def later(callback: Callable[[], object], label: object = None) -> None:
 
     location = running_line()
     name = f"{name_of_callback(callback) if label is None else label} happens"
-    loop.scheduler.add_event(Callback(name, location, asyncio.Handle(call, (), loop), loop.main))
+    loop.scheduler.add_event(Callback(name, location, asyncio.Handle(call, (), loop), loop.main, longest))

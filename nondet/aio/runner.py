@@ -1,21 +1,25 @@
 """`run`: the life of one loop, from its main task to leaving nothing behind."""
 
 import asyncio
-import threading
+import traceback
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, TypeVar
 
 from nondet.aio.libraries import collect_young_garbage, repeatable
 from nondet.aio.loop import Loop
 from nondet.aio.scheduler import Stopped
 from nondet.aio.tasks import users_line
-from nondet.base.errors import Endless, misuse
+from nondet.base.errors import Endless, UsageError, misuse
 from nondet.base.formatting import show
 from nondet.base.interruptions import is_interruption
 from nondet.base.locations import NOWHERE, Location, caller, suspended_frames
+from nondet.threads.controlled import Abort, running
+from nondet.threads.execution import controlling
+from nondet.threads.outsiders import outsider_with, waits_for_outsider
 from nondet.world.branch import Branch
-from nondet.world.deadlock import Deadlock, deadlock
+from nondet.world.deadlock import Deadlock
+from nondet.world.world import world_of
 
 T = TypeVar("T")
 
@@ -24,8 +28,10 @@ _TURNS_TO_CLEAN_UP = 200
 """The tasks of an abandoned loop are cancelled so many times, and get so many turns after each."""
 
 
-def run(coroutine: Coroutine[Any, Any, T]) -> T:
+def run(coroutine: Coroutine[Any, Any, T], *, delays: int | None = None) -> T:
     """Like `asyncio.run`, from any program, on a loop whose open decisions are choices.
+
+    `delays` is how often in the branch something may be held up, by default once.
 
     >>> import asyncio
     >>> async def fetch(name, log):
@@ -44,14 +50,22 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
     try:
         if asyncio._get_running_loop() is not None:
             raise misuse("aio.run cannot be called while an event loop is running in this thread")
-        with Branch("aio.run") as branch, repeatable:
-            home = users_line(suspended_frames(coroutine))
-            runner = _Runner(branch, caller() if home is NOWHERE else home)
+        home = users_line(suspended_frames(coroutine))
+        home = caller() if home is NOWHERE else home
+        with _branch() as branch, world_of(branch).allowing(delays), repeatable, controlling(branch, home):
+            branch.leave_compiled_engine("aio.run is called")
+            runner = _Runner(branch, home)
             result: T = runner.run(coroutine)
             return result
     finally:
         if runner is None:
             coroutine.close()  # Python would add a warning that it was never awaited.
+
+
+def _branch() -> AbstractContextManager[Branch]:
+    """A thread other than the search's own is within the branch's block already."""
+    thread = running.thread
+    return Branch("aio.run") if thread is None or thread.is_home else nullcontext(thread.control.branch)
 
 
 class _Runner:
@@ -63,7 +77,6 @@ class _Runner:
         self._scheduler = self._loop.scheduler
         self._errors = self._scheduler.errors
         """In the order of how much they explain."""
-        self._threads_before = threading.active_count()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> Any:
         __tracebackhide__ = True
@@ -72,8 +85,11 @@ class _Runner:
             self._leave_nothing()
         finally:
             self._loop.close()
-        error = self._branch.chief_error(self._errors)
+        late = self._loop.unretrieved
+        errors = [*self._errors, *(filter(is_interruption, late) if self._errors else late)]
+        error = self._branch.chief_error([each for each in errors if not isinstance(each, Abort)] or errors)
         self._errors.clear()
+        errors.clear()
         if error is not None:
             raise error
         return result
@@ -93,8 +109,9 @@ class _Runner:
             except BaseException as error:
                 self._errors.append(error)
         # A task that has crashed explains a deadlock. Any other stop may have come before a task was awaited.
-        if stopped_by is None or isinstance(stopped_by, Deadlock | Endless):
-            self._report_unretrieved()
+        if stopped_by is None or isinstance(stopped_by, Deadlock | Endless | Abort):
+            self._loop.look_for_unretrieved()
+        self._errors += self._loop.unretrieved
         if stopped_by is not None and not isinstance(stopped_by, Stopped):
             self._errors.append(stopped_by)
         return result
@@ -112,16 +129,15 @@ class _Runner:
         if self._errors:
             raise Stopped
         if is_stuck:
-            raise self._deadlock()
+            self._loop.unfinished_tasks()  # This enters any task that was made without the loop's help.
+            raise self._stuck()
         if not is_done():
             raise RuntimeError("Event loop stopped before Future completed.")
 
-    def _deadlock(self) -> Deadlock:
-        self._loop.unfinished_tasks()  # This enters any task that was made without the loop's help.
-        waits = self._scheduler.roster.waits()
-        if threading.active_count() > self._threads_before:
-            waits[-1] += ". The loop does not wait for real threads: use asyncio.to_thread or run_in_executor"
-        return deadlock("task", waits, self._home)
+    def _stuck(self) -> Exception:
+        if (outsider := outsider_with(self._loop, [])) is not None:
+            return UsageError(waits_for_outsider("the event loop", outsider), self._home)
+        return self._scheduler.deadlock()
 
     def _shut_down(self) -> None:
         loop = self._loop
@@ -131,19 +147,9 @@ class _Runner:
             self._run_until(lambda: all(task.done() for task in tasks))
         if loop.has_open_generators():
             self._complete(loop.create_task(loop.shutdown_asyncgens()))
-        if self._scheduler.has_jobs():
-            self._run_until(lambda: not self._scheduler.has_jobs())
-
-    def _report_unretrieved(self) -> None:
-        roster = self._scheduler.roster
-        future: Any
-        for future in [*roster.tasks(), *self._loop.futures]:
-            if future._log_traceback:
-                name = f"the task {roster.name(future)}" if isinstance(future, asyncio.Task) else "a future"
-                message = f"the exception of {name} was never retrieved"
-                self._loop.call_exception_handler(
-                    {"message": message, "exception": future.exception(), "future": future}
-                )
+        if loop._default_executor is not None:  # This takes fewer schedules than `shutdown_default_executor`.
+            self._run_until(lambda: all(job._state not in ("PENDING", "RUNNING") for job in loop.jobs))
+            loop._default_executor.shutdown()
 
     # What is left over
 
@@ -163,7 +169,7 @@ class _Runner:
             else:
                 for task in loop.unfinished_tasks():
                     task.cancel()
-            with suppress(SystemExit):
+            with suppress(SystemExit, Abort):
                 loop.run_until(lambda: not loop.unfinished_tasks())
         stubborn: Any
         for stubborn in loop.unfinished_tasks():
@@ -174,6 +180,9 @@ class _Runner:
         """Drop the tasks. A future that was made without the loop's help reports its exception as it goes."""
         self._errors.extend(_interruptions_in(self._scheduler.roster.tasks()))
         self._loop.forget()
+        for error in self._errors:
+            if isinstance(error, Abort):  # Its frames may hold coroutines that have not started.
+                traceback.clear_frames(error.__traceback__)
         self._branch.drop_locals()
         collect_young_garbage()
 

@@ -11,22 +11,25 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nondet.aio.events import Reply
+from nondet.aio.beats import Beats
+from nondet.aio.events import Callback, Reply
 from nondet.aio.gaps import Gaps
-from nondet.aio.jobs import Job, within_workers
+from nondet.aio.inbox import Inbox, threads_scheduler
 from nondet.aio.narrator import Narrator
 from nondet.aio.tasks import Roster, running_line
 from nondet.aio.timers import Timer, Timers
 from nondet.base.errors import Endless
 from nondet.base.locations import NOWHERE, Location
 from nondet.engine.plugins import Schedule
+from nondet.threads.controlled import running
 from nondet.world.branch import Branch
-from nondet.world.clocks import MOMENT, Clock, first_deadline
-from nondet.world.events import Event
+from nondet.world.clock import MOMENT
+from nondet.world.deadlock import ONLY_BEATS, Deadlock, deadlock
+from nondet.world.events import Event, first_deadline
+from nondet.world.world import World
 
 _NOT_YET = "nothing yet"
 _TIME_PASSES = "time passes"
-_AFTER_CANCELLATION = ("the cancelled job never starts", "the cancelled job has started")
 _TURNS_TO_A_MOMENT = 101
 """It is prime, so that it does not keep missing a timer that is due in every second turn."""
 _TURNS_TO_A_TIMER = 100 * _TURNS_TO_A_MOMENT
@@ -39,21 +42,23 @@ class Stopped(BaseException):
 
 
 class Scheduler:
-    """Takes the turns of one loop, and owns its timers, its pending events and its clock."""
+    """Takes the turns of one loop, and owns its timers."""
 
-    def __init__(self, ready: deque[asyncio.Handle], branch: Branch, home: Location) -> None:
-        self._ready, self._branch = ready, branch
+    def __init__(self, ready: deque[asyncio.Handle], branch: Branch, world: World, home: Location) -> None:
+        self._ready, self._branch, self._world, self._home = ready, branch, world, home
         self._label = Schedule(home, is_narrated=True)
         self.roster = Roster()
         self.narrator = Narrator(branch, self.roster, home) if branch.is_observed else None
         self.errors: list[BaseException] = []
         """The loop does not go on once there is one."""
-        self._events: list[Event] = []
+        self._events = world.events
+        self.inbox = Inbox(ready, self._describe)
+        self._beats = Beats(self.roster)
         self._has_had_others = False
         """Whether any event has been other than the end of an `io`. Until then there are shortcuts."""
         self._gaps = Gaps(ready)
         self._timers = Timers()
-        self._clock = Clock()
+        self._clock = world.clock
         self._has_time_limit = branch.has_time_limit
         self._turns_left = sys.maxsize if branch.has_time_limit else _MOST_TURNS
         self._busy_turns = 0
@@ -72,7 +77,8 @@ class Scheduler:
         """From now on take first options and report nothing, and stop after so many turns."""
         if not self._is_abandoned:
             self._is_abandoned, self.narrator = True, None
-            self._events = []
+            self._drop_events()
+            self._clock.set(self._clock.earliest)
         self._gaps.close_all()
         self._turns_left = turns
 
@@ -91,58 +97,41 @@ class Scheduler:
         return NOWHERE if self.narrator is None else running_line()
 
     def add_event(self, event: Event) -> None:
-        event.started = self._clock.latest
+        event.started, event.owner = self._clock.latest, self
         self._events.append(event)
         self._has_had_others |= type(event) is not Reply
 
     def forget(self) -> None:
-        self._events, self._due, self._is_last = [], [], bool
+        self._drop_events()
+        self._due, self._is_last = [], bool
+        self._beats = Beats(self.roster)
         self._timers.clear()
         self._gaps.clear()
         self._ready.clear()
         self.roster.clear()
 
-    def has_jobs(self) -> bool:
-        return any(type(event) is Job and event.is_wanted() for event in self._events)
+    def _drop_events(self) -> None:
+        self._events[:] = [event for event in self._events if event.owner is not self]
 
-    def add_timer(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
-        self.now()  # Whether the timer is due depends on the time.
-        self._timers.add(handle, owner, self.line_for_notes())
-
-    def now(self) -> float:
-        clock = self._clock
-        if clock.earliest < clock.latest:
-            times = clock.earliest, clock.latest
-            options = [f"the time is {time:.9g} s" for time in times]
-            clock.set(times[index := self._choose(options)], self._events)
-            if self.narrator is not None and index:
-                self.narrator.say(f"that wait was as long as it could be: {options[index]}", running_line())
-        return clock.latest
+    def add_timer(self, when: float, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
+        self._timers.add(when, handle, self.roster.title(owner), self.line_for_notes())
 
     def settle_reply(self, reply: Reply) -> None:
         if self._gaps and self._gaps.settle(reply, self._choose):
             self._tell_of(reply)
 
-    def settle_cancellation(self, job: Job, future: asyncio.Future[Any]) -> None:
-        """Cancelling a job stops it only if no worker has started it."""
-        if future.cancelled() and not job.is_withdrawn:
-            wanted = [event for event in self._events if event.is_wanted()]
-            job.is_withdrawn = job not in within_workers(wanted) or not self._choose(_AFTER_CANCELLATION)
+    def deadlock(self, tasks: Sequence[asyncio.Task[Any]] = (), remark: str = "") -> Deadlock:
+        return deadlock("task", self.roster.waits(tasks), self._home, remark + self._what_may_not_come())
 
-    def shut_down(self, executor: object, wait: bool, cancel_futures: bool) -> None:
-        """Do to an executor's jobs what its `shutdown` would."""
+    def _describe(self) -> str:
+        return f"runs an event loop, in which {', and '.join(self.roster.waits())}{self._what_may_not_come()}"
 
-        def waiting() -> list[Event]:
-            return [e for e in self._events if type(e) is Job and e.executor is executor and e.is_wanted()]
-
-        started = within_workers(waiting())
-        job: Any
-        for job in waiting() if cancel_futures else ():
-            if job not in started or not self._choose(_AFTER_CANCELLATION):
-                job.is_withdrawn = True
-                job.future.cancel()
-        while wait and (jobs := within_workers(waiting())):
-            self._happen(jobs[self._choose([job.name for job in jobs])], jobs)
+    def _what_may_not_come(self) -> str:
+        return "".join(
+            f". What aio.later was given at {event.location} may never come: pass always=True if it must"
+            for event in self._events
+            if event.owner is self and not event.is_certain
+        )
 
     # Turns
 
@@ -154,12 +143,15 @@ class Scheduler:
         if self._has_time_limit and not self._is_abandoned:
             self._branch.check_time()
         self._is_last = is_last
-        pending = self._events[:]  # Only an event that is pending now can be found in this turn.
+        # Only an event that is pending now can be found in this turn.
+        pending = [event for event in self._events if event.owner is self]
         self._due = self._timers.take_due(self._clock.latest) if self._timers.heap else []
         if self._ready or self._due or self._gaps.wake_ups:
             self._busy_turns += 1
             if self._busy_turns % _TURNS_TO_A_MOMENT == 0:
                 self._let_busy_time_pass()
+            if running.thread is not None:
+                self.inbox.collect()
             self._run_ready()
         elif not self._wait(pending):
             return False
@@ -171,16 +163,13 @@ class Scheduler:
 
     def _let_busy_time_pass(self) -> None:
         """A real clock moves while the loop is busy, and code that spins until a time has come relies on that."""
-        next_timer = self._timers.next_deadline()
         wanted = [event for event in self._events if event.is_wanted()]
-        if self._due:
-            self._clock.set(self.now() + MOMENT, wanted)
-        elif (
-            self._busy_turns % _TURNS_TO_A_TIMER == 0
-            and next_timer < math.inf
-            and next_timer <= first_deadline(wanted)
-        ):
-            self._clock.set(next_timer, wanted)
+        next_timer = self._next_timer(wanted)
+        if self._due or running.thread is not None:  # Other threads get their turns too.
+            self._pass_time(self._world.now() + MOMENT)
+        is_long = self._busy_turns % _TURNS_TO_A_TIMER == 0
+        if is_long and not self._due and next_timer < math.inf and next_timer <= first_deadline(wanted):
+            self._pass_time(next_timer)
         self._due += self._timers.take_due(self._clock.latest)
 
     def _is_busy(self) -> bool:
@@ -228,38 +217,122 @@ class Scheduler:
             handle._run()
         else:
             self.narrator.run(handle)
+        del handle  # The traceback of a task's error leads to this frame, which must not keep the task alive.
         self._stop_if_over()
 
     def _stop_if_over(self) -> None:
         if (self.errors or self._branch.failure is not None) and not self._is_abandoned:
             raise Stopped
 
+    # Waiting
+
+    def _next_timer(self, events: list[Event]) -> float:
+        """Return the next time at which something is due to happen, in this loop or to a thread."""
+        soonest = self._timers.next_deadline()
+        for event in events:
+            if self._clock.latest < event.not_before < soonest:
+                soonest = event.not_before
+        return soonest if self._is_alone else min(soonest, threads_scheduler().next_deadline())
+
+    @property
+    def _is_alone(self) -> bool:
+        return running.thread is None or self._is_abandoned
+
+    def _pass_time(self, time: float) -> None:
+        """Another thread may wake the loop sooner."""
+        if self._is_alone:
+            self._clock.set(time, self._events)
+        else:
+            self.inbox.wait(time)
+
     def _wait(self, pending: list[Event]) -> bool:
         """Let an event wake the idle loop, or move the clock to the next timer. Return False if neither can."""
         self._gaps.clear()
         self._busy_turns = 0
-        events, next_timer = self._possible(pending), self._timers.next_deadline()
-        options, deadline = [event.name for event in events], first_deadline(pending)
+        events = self._possible(pending)
+        if events and not self._is_alone and self._wakes_before_threads_rest(events, pending):
+            return True
+        next_timer, deadline = self._next_timer(pending), first_deadline(pending)
+        if next_timer == math.inf and not any(event.is_certain for event in events):
+            if not self._is_alone:
+                self.inbox.wait()
+            return not self._is_alone
+        options = [event.name for event in events]
+        holds = self._holds(events, next_timer) if deadline < next_timer < math.inf else []
+        options += [f"{event.name} only after {time:.9g} s" for event, time in holds]
         if next_timer < math.inf and next_timer <= deadline:
             options.append(_TIME_PASSES)
-        if not options:
-            return False
         if (index := self._choose(options)) < len(events):
-            if deadline > self._clock.latest:
-                self._clock.wait_for_event(deadline, next_timer)
-            self._happen(events[index], pending)
+            self._wake_for(events[index], pending, deadline, next_timer)
+        elif holds:
+            self._hold(*holds[index - len(events)])
         else:
-            self._put_off(events)
-            self._clock.set(next_timer, pending)
-            self._due = self._timers.take_due(next_timer)
+            self._sleep(next_timer, events)
         return True
+
+    def _wakes_before_threads_rest(self, events: list[Event], pending: list[Event]) -> bool:
+        """Let an event come while other threads run, or else wait until they cannot. Return True if that wakes it."""
+        if not self.inbox.is_woken() and threads_scheduler().runnable() in ([], [running.thread]):
+            return False
+        if (index := self._choose([*(event.name for event in events), _NOT_YET])) < len(events):
+            self._happen(events[index], pending)
+            return True
+        self._put_off(events)
+        self.inbox.wait(self._timers.next_deadline(), until_quiet=True)
+        return bool(self._ready) or self._timers.next_deadline() <= self._clock.latest
+
+    def _wake_for(self, event: Event, pending: list[Event], deadline: float, next_timer: float) -> None:
+        self._beats.count, clock = 0, self._clock
+        if deadline > clock.latest:
+            clock.wait_for_event(deadline, next_timer)
+            if not self._is_alone and clock.earliest < (late := clock.latest):
+                clock.latest = clock.earliest  # Threads need to know the time.
+                if self._choose(["it comes at once", "it comes as late as it can"]):
+                    self._pass_time(late)
+        self._happen(event, pending)
+
+    def _sleep(self, time: float, events: list[Event]) -> None:
+        self._put_off(events)
+        if not self._has_time_limit and not self._is_abandoned and (stuck := self._beats.stuck_tasks()):
+            raise self.deadlock(stuck, ONLY_BEATS)
+        self._pass_time(time)
+        self._due = self._timers.take_due(self._clock.latest)
+
+    def _holds(self, events: list[Event], next_timer: float) -> list[tuple[Event, float]]:
+        """Return the ways to hold up an event that stands in the way of the next timer, each until some timer.
+
+        Only the timers that are pending now count, so one that is set again and again adds one option.
+        """
+        in_the_way = [event for event in events if event.started + event.longest < next_timer]
+        if self._is_abandoned or not in_the_way or not all(event.may_be_late for event in in_the_way):
+            return []
+        if len(in_the_way) > self._world.delays_left:
+            self._world.miss_delay()
+            return []
+        self._world.depart()
+        times = self._timers.deadlines() | {next_timer}
+        return [
+            (in_the_way[0], time)
+            for time in sorted(times if self._is_alone else times | threads_scheduler().deadlines())
+        ]
+
+    def _hold(self, event: Event, time: float) -> None:
+        event.started = event.not_before = time
+        self._world.spend_delay(
+            f"{event.name!r} comes only after a timer, at {time:.9g} s. If it cannot take so long, say how long "
+            "it can with aio.io(longest=...). delays=0 rules it out"
+        )
+        if self.narrator is not None:
+            self.narrator.say(f"{event.name} late: not before {time:.9g} s", event.location)
+
+    # Events and timers
 
     def _offer(self, pending: list[Event]) -> None:
         """Let events happen in this turn. They run after the ready callbacks, so the choice can wait until now."""
         while pending and self._is_busy():
             events = self._possible(pending)
             if not self._has_had_others:
-                self._gaps.open(events[:])  # type: ignore[arg-type]
+                self._gaps.open(events)  # type: ignore[arg-type]
                 return
             self._gaps.open([event for event in events if type(event) is Reply])
             others = [event for event in events if type(event) is not Reply]
@@ -274,15 +347,18 @@ class Scheduler:
             if not event.is_wanted():
                 pending.remove(event)
                 self._events.remove(event)
-        return within_workers(pending) if self._has_had_others else pending
+        return [event for event in pending if event.not_before <= self._clock.latest]
 
     def _happen(self, event: Event, pending: list[Event]) -> None:
         self._events.remove(event)
         pending.remove(event)
         self._tell_of(event)
-        if (sequel := event.happen()) is not None:
-            self.add_event(sequel)
-            pending.append(sequel)
+        known = len(self._events)
+        event.happen()
+        # What it has asked for at once can still come in this turn.
+        pending += [
+            sequel for sequel in self._events[known:] if type(sequel) is Callback and not sequel.longest
+        ]
         self._stop_if_over()
 
     def _tell_of(self, event: Event) -> None:
@@ -294,7 +370,7 @@ class Scheduler:
         if not due:
             return
         tied = [timer for timer in due if timer.when == due[0].when]
-        options = [f"{self.roster.title(timer.owner)}: its timer fires" for timer in tied]
+        options = [f"{timer.owner}: its timer fires" for timer in tied]
         timer = due.pop(index := self._choose(options))
         if self.narrator is not None:
             self.narrator.say(f"{options[index]}, at {self._clock.latest:.9g} s", timer.location)
@@ -310,7 +386,7 @@ class Scheduler:
                     f"{event.name!r} has been put off {_MOST_PUT_OFF:,} times, so the schedules may never run "
                     "out. Does a task poll for it? Wait on an asyncio.Event instead, or test with samples=. "
                     "Any limit lifts this guard",
-                    self._label.location,
+                    self._home,
                 )
 
     def _run_out_of_turns(self) -> bool:
@@ -319,5 +395,5 @@ class Scheduler:
         raise Endless(
             f"the loop has taken {_MOST_TURNS:,} turns, so the coroutine may never end: "
             f"{'; '.join(self.roster.waits())}. A limit on seconds lifts this guard",
-            self._label.location,
+            self._home,
         )

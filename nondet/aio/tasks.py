@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import os
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any
 
 from nondet.base.formatting import name_of
+from nondet.base.interruptions import is_interruption
 from nondet.base.locations import NOWHERE, Location, in_library, line_of, suspended_frames
 
 _PLUMBING = (os.path.dirname(asyncio.__file__) + os.sep, contextlib.__file__)
@@ -25,6 +27,13 @@ class Task(asyncio.Task[Any]):
     def __hash__(self) -> int:
         return self._number
 
+    def __del__(self) -> None:
+        """The program may have taken an interruption for the task's own error."""
+        task: Any = self
+        if task._exception is not None and is_interruption(task._exception):
+            task._log_traceback = True
+        super().__del__()
+
 
 class Future(asyncio.Future[Any]):
     """A future that hashes by its number, as `Task` does."""
@@ -39,11 +48,12 @@ class Roster:
     """The tasks of one loop, in the order in which they were made, with a title for each."""
 
     def __init__(self) -> None:
-        self._titles: dict[asyncio.Task[Any], str] = {}
+        self._titles = weakref.WeakKeyDictionary[asyncio.Task[Any], str]()
+        """A task that the program drops is freed, as on any loop."""
         self._namesakes: Counter[str] = Counter()
 
     def __len__(self) -> int:
-        return len(self._titles)
+        return self._namesakes.total()
 
     def tasks(self) -> list[asyncio.Task[Any]]:
         return list(self._titles)
@@ -66,9 +76,9 @@ class Roster:
         namesakes = [other for other in self._titles if other.get_name() == given]
         return given if namesakes[0] is task else f"{given}#{namesakes.index(task) + 1}"
 
-    def waits(self) -> list[str]:
-        """Say where each unfinished task waits."""
-        lines = {self.name(task): awaiting_line(task) for task in self._titles if not task.done()}
+    def waits(self, tasks: Iterable[asyncio.Task[Any]] = ()) -> list[str]:
+        """Say where each of these tasks waits, or else each that is unfinished."""
+        lines = {self.name(task): awaiting_line(task) for task in tasks or self.tasks() if not task.done()}
         return [f"{name} waits" + f" at {line}" * (line is not NOWHERE) for name, line in lines.items()]
 
     def clear(self) -> None:

@@ -5,7 +5,6 @@ import heapq
 import math
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
 
 from nondet.base.locations import Location
 
@@ -17,7 +16,8 @@ class Timer:
     when: float
     number: int
     handle: asyncio.TimerHandle = field(compare=False)
-    owner: asyncio.Task[Any] | None = field(compare=False)
+    owner: str = field(compare=False)
+    """The title of the task that has set it."""
     location: Location = field(compare=False)
 
 
@@ -28,9 +28,12 @@ class Timers:
         self.heap: list[Timer] = []
         self._numbers = count()
 
-    def add(self, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None, location: Location) -> None:
-        if handle.when() < math.inf:
-            heapq.heappush(self.heap, Timer(handle.when(), next(self._numbers), handle, owner, location))
+    def add(self, when: float, handle: asyncio.TimerHandle, owner: str, location: Location) -> None:
+        if when < math.inf:
+            heapq.heappush(self.heap, Timer(when, next(self._numbers), handle, owner, location))
+
+    def deadlines(self) -> set[float]:
+        return {timer.when for timer in self.heap if not timer.handle.cancelled()}
 
     def next_deadline(self) -> float:
         heap = self.heap

@@ -182,6 +182,7 @@ class Budget:
                 "may never end. Make a choice before the recursive call. A limit(depth=...) above that "
                 "number raises this guard"
             )
-        if self.overdue and nested >= _NOTABLE_RECURSION:
-            self.check_time(f"a recursion through {callee} was {nested:,} calls deep without a choice")
-        self.check_time()
+        if self.overdue:  # Another thread sets this, so it is read once.
+            if nested >= _NOTABLE_RECURSION:
+                self.abandon(f"a recursion through {callee} was {nested:,} calls deep without a choice")
+            self.check_time()

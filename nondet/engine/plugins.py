@@ -49,8 +49,12 @@ class Schedule(NamedTuple):
     """The line to show, if it is not the one that is running."""
     is_narrated: bool = False
     """Whether notes tell what came of the choice, so that a trace can leave the choice out."""
-    is_of_threads: bool = False
-    """Whether the options are real threads. Each then starts with the thread's name and " at "."""
+    line_of: Callable[[int], Location] | None = None
+    """If the options are real threads, this gives the line of each. An option starts with its name and " at "."""
+
+    @property
+    def is_of_threads(self) -> bool:
+        return self.line_of is not None
 
 
 class Origin(NamedTuple):

@@ -26,19 +26,22 @@ def exhaustive(
     depth: int | None = None,
     seconds: float | None = None,
     quiet: bool = False,
-    path: Sequence[int] | None = None,
+    path: str | Sequence[int] | None = None,
     faults: int | None = None,
     samples: int | None = None,
     seed: object = 0,
-    fresh: bool = False,
+    fresh: bool = True,
+    delays: int = 1,
+    preemptions: int | None = None,
+    watch: Sequence[str] | None = None,
 ) -> Callable[[Callable[P, Any]], Callable[P, None]]: ...
 def exhaustive(test: Any = None, /, **given: Any) -> Any:
     """Make a pytest or unittest test of a program. It passes if no branch raises and one runs to its end.
 
     An `async def` runs under every schedule, as in `nondet.aio.run`. Reaching a limit on `nodes`, `depth`
     or `seconds` fails the test, and `path` runs one branch alone. `faults=N` lets at most N choices take an
-    option other than their first. `samples=N` runs N random branches, by `seed`. `fresh=True` builds the
-    fixtures again for each branch.
+    option other than their first. `samples=N` runs N random branches, by `seed`. `fresh=False` shares the
+    fixtures between branches. `delays`, `preemptions` and `watch` are as for `nondet.threads.run`.
 
     >>> @exhaustive
     ... def test_squares_are_positive():
@@ -61,13 +64,14 @@ def exhaustive(test: Any = None, /, **given: Any) -> Any:
         error: BaseException | None
         try:
             check_decorators(test)
+            runner.check_test(test)
             Reach(call_of(inspect.unwrap(test), args, kwargs))
             runner.start_test(args, kwargs, options.fresh)
         except NondetError as refusal:
             locate(error := refusal, defined_at(test))
         else:
             try:
-                error = Judge(Trial(test, program, runner), options, runner).verdict()
+                error = Judge(Trial(test, program, runner, options), options, runner).verdict()
             finally:
                 runner.finish_test()
         if error is not None:

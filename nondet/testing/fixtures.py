@@ -1,16 +1,22 @@
 """Put pytest's fixtures and captured output back between branches. pytest has no public way to do so."""
 
+import inspect
 import logging
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.skipping import evaluate_xfail_marks
 
+from nondet.base.errors import UsageError
+from nondet.base.interruptions import is_skip
 from nondet.engine.cleanup import close_each
 from nondet.search.search import Search
 from nondet.testing import directories
@@ -79,16 +85,22 @@ def _is_tmp_path(finalizer: object) -> bool:
 class PytestRunner(Runner):
     """The runner of one test item."""
 
-    def __init__(self, item: pytest.Function, path: tuple[int, ...] | None) -> None:
+    def __init__(self, item: pytest.Function, path: str | None) -> None:
         super().__init__()
         self._item, self.path = item, path
         self._finalizers: list[Callable[[], object]] = item.session._setupstate.stack[item][0]
         """The item's own teardown, and then those of its function-scoped fixtures."""
 
+    def check_test(self, test: Any) -> None:
+        backend = self._fixture("anyio_backend")
+        name = backend[0] if isinstance(backend, tuple) else backend
+        if name not in (None, "asyncio") and inspect.iscoroutinefunction(inspect.unwrap(test)):
+            pytest.skip(f"@exhaustive explores the schedules of asyncio, and not of {name}")
+
     def start_test(self, args: tuple[Any, ...], kwargs: dict[str, Any], fresh: bool) -> None:
         self._finalizers_kept = 1 if fresh else len(self._finalizers)
         self._was_torn_down = False
-        self._rebuilt = {getattr(_fixture_of(each), "argname", None) for each in self._finalizers if fresh}
+        self._markers = len(self._item.own_markers)
         caplog = self._fixture("caplog")
         self._log_levels = (
             _LogLevels(caplog) if isinstance(caplog, pytest.LogCaptureFixture) and not fresh else None
@@ -106,11 +118,30 @@ class PytestRunner(Runner):
             subtests.test = no_subtest
         return call
 
-    def command(self, path: tuple[int, ...]) -> str:
-        item = self._item
-        file = os.path.relpath(item.path, item.config.invocation_params.dir)
+    def outcome_of(self, error: BaseException | None) -> BaseException | None:
+        """An `xfail` marker that a branch has added holds for that branch alone."""
+        markers = self._item.own_markers
+        if not (added := [marker for marker in markers[self._markers :] if marker.name == "xfail"]):
+            return error
+        kept, markers[:] = [marker for marker in markers if not any(marker is each for each in added)], added
+        try:
+            expected = evaluate_xfail_marks(self._item)
+        finally:
+            markers[:] = kept
+        if expected is None or (error is not None and is_skip(error)):
+            return error
+        if error is None:
+            return AssertionError(f"[XPASS(strict)] {expected.reason}") if expected.strict else None
+        raises: Any = expected.raises or BaseException
+        is_expected = raises.matches(error) if hasattr(raises, "matches") else isinstance(error, raises)
+        return pytest.xfail.Exception(expected.reason) if is_expected else error
+
+    def command(self, path: str) -> str:
+        item, file = self._item, str(self._item.path)
+        with suppress(ValueError):  # On Windows it may lie on another drive.
+            file = os.path.relpath(file, item.config.invocation_params.dir)
         words = ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
-        return shlex.join([*words, "--nondet-path", ",".join(map(str, path))] if path else words)
+        return shlex.join([*words, "--nondet-path", path] if path else words)
 
     def _fixture(self, name: str) -> Any:
         definition = self._item._request._fixture_defs.get(name)
@@ -127,9 +158,11 @@ class PytestRunner(Runner):
         fixtures = set(map(id, self._item.funcargs.values()))
         return [value for value in (*self._args, *self._kwargs.values()) if id(value) not in fixtures]
 
-    def _shared(self) -> dict[str, object]:
-        fixtures = {name: value for name, value in self._item.funcargs.items() if name not in self._rebuilt}
-        return fixtures | self._shared_instance()
+    def _has_set_up(self) -> bool:
+        return True
+
+    def _given(self) -> list[Any]:
+        return [*getattr(getattr(self._item, "callspec", None), "params", {}).values()]
 
     def finish_branch(self) -> None:
         """Finish what the branch has set up, and under `fresh` every fixture of the function's but `tmp_path`."""
@@ -145,9 +178,10 @@ class PytestRunner(Runner):
         super().finish_test()
 
     def _reset_fixtures(self) -> None:
-        changed = self.summary.changed_fixtures
-        if self._patches is not None and not self._patches.undo_branch() and "monkeypatch" not in changed:
-            changed.append("monkeypatch")
+        if self._patches is not None and not self._patches.undo_branch():
+            raise UsageError(
+                "with fresh=False, monkeypatch.undo() would take the fixtures' patches from later branches"
+            )
         if self._log_levels is not None:
             self._log_levels.undo_branch()
         if (directory := self._tmp_path()) is not None:
@@ -172,8 +206,9 @@ class PytestRunner(Runner):
         for name in _CAPTURES:
             if (capture := self._fixture(name)) is not None:
                 capture.readouterr()
-        if (warnings := self._fixture("recwarn")) is not None:
-            warnings.clear()
+        if (recorder := self._fixture("recwarn")) is not None:
+            recorder.clear()
+            warnings.simplefilter("default", append=True)  # This has Python forget which it has shown.
         plugins = self._item.config.pluginmanager
         if (manager := plugins.get_plugin("capturemanager")) is not None:
             manager.read_global_capture()

@@ -149,7 +149,8 @@ class Near(Plugin):
         self._path = path
 
     def on_choice(self, point: ChoicePoint, label: object) -> None:
-        _take(point, min(self._path[point.depth], point.stop - 1) if point.depth < len(self._path) else 0)
+        index = self._path[point.depth] if point.depth < len(self._path) else 0
+        _take(point, max(point.next, min(index, point.stop - 1)))
 
 
 class ShorterThan(Plugin):
@@ -162,7 +163,7 @@ class ShorterThan(Plugin):
 
     def on_choice(self, point: ChoicePoint, label: object) -> None:
         if point.depth >= self._length() - 1:
-            _take(point, 0)
+            _take(point, point.next)
 
     def on_check(self, point: ChoicePoint) -> None:
         if self._must_stop():

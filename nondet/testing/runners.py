@@ -1,16 +1,22 @@
 """What a test's branches need from the test runner. `fixtures` adds what only pytest's plug-in can do."""
 
 import contextvars
+import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from nondet.base.errors import UsageError
+from nondet.base.interruptions import is_skip
+from nondet.base.plain import is_plain
+from nondet.engine.copies import copies_of
 from nondet.search.search import Search
-from nondet.testing.fingerprints import fingerprint
 from nondet.testing.options import Summary
 
+SEED = 0
+"""That of `random`, before the fixtures of each branch are built."""
+_MOST_ITEMS = 50_000
 _OF_UNITTEST = frozenset(
     """
     subTest _cleanups _outcome _subtest _testMethodName _type_equality_funcs _asyncioRunner _asyncioTestContext
@@ -23,12 +29,15 @@ def no_subtest(msg: object = None, **params: object) -> Iterator[None]:
     """Stand in for a subtest, which would keep a failure from the search and report it without a path."""
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
+        if is_skip(error):  # That ends only the subtest.
+            return
         parts = [
             *([] if msg is None else [str(msg)]),
             *(f"{name}={value!r}" for name, value in params.items()),
         ]
-        error.add_note(f"In the subtest {', '.join(parts)}".strip())
+        if isinstance(error, Exception):
+            error.add_note(f"In the subtest {', '.join(parts)}".strip())
         raise
 
 
@@ -75,11 +84,14 @@ class _Case:
 class Runner:
     """Gets each branch ready, under unittest or with no runner at all."""
 
-    path: tuple[int, ...] | None = None
+    path: str | None = None
     """The path that the command line asks for."""
 
     def __init__(self) -> None:
         self.summary = Summary()
+
+    def check_test(self, test: Any) -> None:
+        """Raise if the test cannot run as the runner means it to."""
 
     def start_test(self, args: tuple[Any, ...], kwargs: dict[str, Any], fresh: bool) -> None:
         self._args, self._kwargs, self._fresh = args, kwargs, fresh
@@ -88,15 +100,18 @@ class Runner:
         is_case = unittest is not None and bool(args) and isinstance(args[0], unittest.TestCase)
         self._case = _Case(args[0], fresh) if is_case else None
         self._attributes_before = self._attributes()
-        self._before = {name: fingerprint(value) for name, value in self._shared().items()}
+        self._copies = copies_of([("", value) for value in self._given()], _MOST_ITEMS) if fresh else []
+        self._random_outside = random.getstate()
+        if not self._has_set_up():
+            random.seed(SEED)
+        self._random = random.getstate()
 
     def start_branch(self, program: Callable[..., Search[Any]]) -> Search[Any]:
         """Undo what can be undone of the last branch, and return the call of the test for the next."""
         if self._branches:
-            if self._branches & (self._branches - 1) == 0:  # That is ever more rarely.
-                self.look_for_changes()
             self._set_up_again()
         self._branches += 1
+        random.setstate(self._random)
         return program(*self._args, **self._kwargs)
 
     def finish_branch(self) -> None:
@@ -104,11 +119,29 @@ class Runner:
         if self._case is not None:
             self._case.tear_down()
 
+    def outcome_of(self, error: BaseException | None) -> BaseException | None:
+        """Return what a branch counts as having raised."""
+        return error
+
     def finish_test(self) -> None:
         if self._case is not None:
             self._case.close(was_torn_down=self._branches > 0)
+        random.setstate(self._random_outside)
+
+    def _has_set_up(self) -> bool:
+        """Tell whether code of the user's has run for this test, and so may have seeded `random`."""
+        return (
+            self._case is not None and type(self._args[0]).setUp is not sys.modules["unittest"].TestCase.setUp
+        )
+
+    def _given(self) -> list[Any]:
+        """Return the values of `parametrize`, which nothing builds again."""
+        return []
 
     def _set_up_again(self) -> None:
+        for copy in self._copies:
+            copy.restore()
+        random.seed(SEED)
         if self._fresh and (instance := self._instance()) is not None:
             for name in self._attributes():
                 del vars(instance)[name]
@@ -133,34 +166,17 @@ class Runner:
         """Return the arguments that are no fixtures, such as those from a `mock.patch` above `exhaustive`."""
         return [] if self._case is None else [*self._args[1:], *self._kwargs.values()]
 
-    def look_for_changes(self) -> list[str]:
-        """Return the names of the shared fixtures that have been seen to change."""
-        changed = self.summary.changed_fixtures
-        for name, value in self._shared().items():
-            if name not in changed and name in self._before and fingerprint(value) != self._before[name]:
-                changed.append(name)
-        return changed
-
-    def command(self, path: tuple[int, ...]) -> str | None:
+    def command(self, path: str) -> str | None:
         """Return the command that runs this branch alone."""
         return None
 
-    def _shared(self) -> dict[str, object]:
-        """Return what the branches share, by name."""
-        arguments = self._args[self._instance() is not None :]
-        if self._fresh and self._kwargs:
-            raise UsageError(
-                "fresh=True needs nondet's pytest plug-in, and pytest has to call the test itself. "
-                "If plug-ins are not loaded by default, pass -p nondet"
-            )
-        by_position = {f"argument {number}": value for number, value in enumerate(arguments, 1)}
-        return by_position | self._kwargs | self._shared_instance()
-
-    def _shared_instance(self) -> dict[str, object]:
-        return {} if self._fresh else {"self": self._attributes()}
-
     def _reset_fixtures(self) -> None:
         """Only pytest has any."""
+        if self._fresh and not all(map(is_plain, self._kwargs.values())):
+            raise UsageError(
+                "to build the test's fixtures again for each branch needs nondet's pytest plug-in, and pytest has to "
+                "call the test itself. If plug-ins are not loaded by default, pass -p nondet. fresh=False shares them"
+            )
 
 
 class Link:

@@ -24,7 +24,7 @@ class Tracer(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.actor: str | None = None
+        self.actors: set[str] = set()
         """What the notes are about, if there are such choices."""
         self._calls: defaultdict[Location, list[_Call]] = defaultdict(list)
 
@@ -36,7 +36,8 @@ class Tracer(Recorder):
     def enter(self, point: ChoicePoint, index: int, value: object) -> None:
         label = self.origin.label
         if type(label) is Schedule and label.is_narrated:
-            self.actor = "thread" if label.is_of_threads else "task"
+            if label.location is not None:
+                self.actors.add("thread" if label.is_of_threads else "task")
         else:
             super().enter(point, index, value)
 

@@ -13,8 +13,10 @@ from nondet.engine.instructions import Nondet, program_function
 from nondet.search.program import nondet
 from nondet.search.run import Solution
 from nondet.search.search import Search
+from nondet.testing.options import Options
 from nondet.testing.runners import Runner
 from nondet.world.branch import Branch
+from nondet.world.world import world_of
 
 Outcome: TypeAlias = Solution[BaseException | None]
 """A branch of a test, with what it raised."""
@@ -59,11 +61,14 @@ def check_decorators(test: Any) -> None:
 class Trial:
     """One call of a test. `search` gives each branch with what it raised, or None if it passed."""
 
-    def __init__(self, test: Any, program: Callable[..., Search[Any]], runner: Runner) -> None:
+    def __init__(
+        self, test: Any, program: Callable[..., Search[Any]], runner: Runner, options: Options
+    ) -> None:
         self.location = defined_at(inspect.unwrap(test))
         self.last_error: BaseException | None = None
         """What the latest run has raised."""
-        self._program, self._runner = program, runner
+        self._program, self._runner, self._options = program, runner, options
+        self.bounds_reached: set[str] = set()
         self.runs = 0
         self.has_threads = False
         """If so, the search skips branches, and a path's length says little of how simple it is."""
@@ -82,7 +87,7 @@ class Trial:
         try:
             with branch:
                 try:
-                    result = yield call
+                    result = yield from self._in_world(call, branch)
                 finally:
                     self.has_threads |= branch.has_threads
                     self._runner.finish_branch()
@@ -90,10 +95,27 @@ class Trial:
             if branch.failure is not None or not _is_outcome(error):
                 raise
             self.last_error = error
-            return error
+            return self._runner.outcome_of(error)
         if isinstance(result, Search | Generator | Coroutine):
             raise UsageError(f"the test returned {show(result)} without running it: yield it", self.location)
-        return None
+        return self._runner.outcome_of(None)
+
+    def _in_world(self, call: Search[Any], branch: Branch) -> Nondet[object]:
+        """Run the body of the test. Its world ends before the fixtures are torn down."""
+        __tracebackhide__ = True
+        from nondet.threads.bytecode.scope import check_watch
+        from nondet.threads.execution import controlling
+
+        world, options = world_of(branch), self._options
+        world.delays, world.preemptions, world.watch = options.delays, options.preemptions, options.watch
+        world.bounds_reached = self.bounds_reached
+        check_watch(options.watch)
+        with world.undo, world.allowing(None):
+            with controlling(branch, self.location):
+                result = yield call
+            if (error := branch.chief_error(world.take_unseen_errors())) is not None:
+                raise error
+        return result
 
 
 def _is_outcome(error: BaseException) -> bool:

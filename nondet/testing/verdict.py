@@ -13,10 +13,11 @@ from nondet.engine.cleanup import chained
 from nondet.engine.context import Context
 from nondet.engine.instructions import stray_call_watchers
 from nondet.engine.points import Leaf
-from nondet.engine.replay.follow import Prefix, checked_path, follow
+from nondet.engine.replay.follow import Prefix, follow
 from nondet.search.search import Search, with_plugin, with_strategy
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
+from nondet.testing.paths import Checksum, Path
 from nondet.testing.runners import Runner
 from nondet.testing.shrinking import Shrinker
 from nondet.testing.trace import Tracer
@@ -24,12 +25,12 @@ from nondet.testing.trial import Outcome, Trial, has_failed
 
 _NONE_ENDED = "no branch ran to its end: each one failed a require or fail"
 _SHARED = (
-    "Fixtures are built once for each test and shared by its branches, as globals are: "
-    "build mutable state in the body of the test, or use @exhaustive(fresh=True)."
+    "Branches share globals, the fixtures of a wider scope than a function, and with fresh=False all fixtures: "
+    "build mutable state in the body of the test."
 )
 _CACHED = (
     " With threads, a cache that a library fills on first use has the same effect: "
-    "call it once before threads.run, or leave it out of watch=."
+    "call it once before the threads start, or leave it out of watch=."
 )
 
 
@@ -56,7 +57,9 @@ class Judge:
             error = problem
         finally:
             stray_call_watchers.remove(watcher)
-        self._runner.look_for_changes()
+        self._runner.summary.caveats += [
+            f"bounded, with {bound}" for bound in sorted(self._trial.bounds_reached)
+        ]
         if isinstance(error, ReplayError):
             error.add_note(_SHARED + _CACHED * self._trial.has_threads)
             chained(self._trial.last_error, error)
@@ -67,8 +70,9 @@ class Judge:
     def _search(self) -> Search[Outcome]:
         options = self._options
         search = self._trial.search.limit(options.nodes, options.depth, options.seconds)
-        if options.path is not None:
-            search = with_plugin(search, lambda context: Prefix(checked_path(options.path or ())))
+        if (path := Path.of(options.path)).indices:
+            search = with_plugin(search, lambda context: Prefix(path.indices))
+            search = with_plugin(search, lambda context: Checksum(path))
         if options.samples is not None:
             search = with_strategy(search, Sampler(options.samples, options.seed, options.faults is not None))
         return guided(search, options.faults)
@@ -76,7 +80,7 @@ class Judge:
     def _first_problem(self) -> Outcome | BaseException | None:
         """Return the first branch that fails, or else what the test is to raise."""
         any_passed, skip = False, None
-        path_length = len(self._options.path or ())
+        path_length = len(Path.of(self._options.path).indices)
         run = self._search().run()
         try:
             with run:
@@ -110,10 +114,6 @@ class Judge:
             error.add_note(
                 f"nondet: the path {first.path} failed, but branches act otherwise when run alone. {_SHARED}"
             )
-        elif changed := self._runner.look_for_changes():
-            error.add_note(
-                f"The test changed a fixture ({', '.join(changed)}), so this path may pass alone. {_SHARED}"
-            )
         return error
 
     def _shrunk(self, first: Outcome) -> BaseException | None:
@@ -128,23 +128,25 @@ class Judge:
             return None  # The search has already seen that branch pass.
         # This is the last run, so its output is what the runner shows.
         context = Context(Budget(calls=options.depth or 0))
-        tracer = context.attach(Tracer())
+        tracer, checksum = context.attach(Tracer()), context.attach(Checksum(Path(tuple(path))))
         again = follow(self._trial.search, path, context)
         if not isinstance(again, Leaf) or again.value is None or is_skip(again.value):
             return None
         error: BaseException = again.value
-        error.add_note(self._report(path, tracer, shrinker.is_shortest))
+        error.add_note(self._report(Path(tuple(path), str(checksum)), tracer, shrinker.is_shortest))
         return error
 
-    def _report(self, path: tuple[int, ...], tracer: Tracer, is_shortest: bool) -> str:
+    def _report(self, path: Path, tracer: Tracer, is_shortest: bool) -> str:
         adjective = "shortest " if is_shortest else ""
-        contents = f", with what each {tracer.actor} did, in order" if tracer.actor else ""
+        contents = (
+            f", with what each {' and '.join(sorted(tracer.actors))} did, in order" if tracer.actors else ""
+        )
         lines = [
             f"nondet: a {adjective}failing branch{contents}:",
             *(f"  {line}" for line in tracer.lines()),
-            f"Run it alone with @exhaustive(path={tuple(path)})",
+            f'Run it alone with @exhaustive(path="{path}")',
         ]
-        if (command := self._runner.command(path)) is not None:
+        if (command := self._runner.command(str(path))) is not None:
             lines.append(f"or with: {command}")
         return "\n".join(lines)
 

@@ -7,11 +7,13 @@ is controlled: `patches` replaces the methods in the C classes themselves, so it
 
 | File | Job |
 | --- | --- |
-| `runner`, `supervisor` | `run`; starting, supervising and ending the real threads |
-| `scheduler`, `controlled` | who has the turn; a thread, and what it is about to do |
+| `runner`, `starts`, `execution` | `run`; the other ways to start a thread; the parts put together |
+| `supervisor` | starting, supervising and ending the real threads |
+| `scheduler`, `controlled`, `holds` | who has the turn; a thread, and what it is about to do; delays |
 | `footprints`, `reduction` | what a step touches; which turns are worth trying |
-| `primitives`, `patches` | locks, queues, threads and time under control; putting those in place |
-| `pools`, `host` | what a `ThreadPoolExecutor` needs; `choose` and `require` within a thread |
+| `primitives`, `patches` | locks, queues, threads and sleeps under control; putting those in place |
+| `pools`, `futures` | a `ThreadPoolExecutor`; the errors of its jobs |
+| `host`, `outsiders`, `sources` | `choose` within a thread; threads that are not under control; whose code is whose |
 | `report` | the turns of a run, for a reader |
 """
 

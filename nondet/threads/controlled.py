@@ -4,11 +4,13 @@ import _thread
 import enum
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Protocol
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
 
 from nondet.base.locations import Location
 from nondet.threads.footprints import Footprint
@@ -17,6 +19,10 @@ from nondet.world.loops import LoopBreaker
 
 # The scheduler's own locks must not go through the patches on their class.
 _acquire, _release, _is_locked = _thread.LockType.acquire, _thread.LockType.release, _thread.LockType.locked
+
+
+TICK = -1
+"""The number of what counts as a thread among the options, and stands for the passing of time."""
 
 
 class Abort(BaseException):
@@ -52,6 +58,18 @@ class Use(enum.Enum):
     """It changes nothing, as with a `TAKE` or `POP` that fails."""
 
 
+class For(enum.Enum):
+    """What a thread waits for."""
+
+    LOCK = enum.auto()
+    SIGNAL = enum.auto()
+    """An event, an item, a result, or the like."""
+    THREAD = enum.auto()
+    TIME = enum.auto()
+    JOB = enum.auto()
+    """It is a pool's worker, and has nothing to do."""
+
+
 @dataclass(slots=True, eq=False)
 class Wait:
     """What an operation needs before it can go on."""
@@ -60,10 +78,13 @@ class Wait:
     describe: Callable[[], str]
     deadline: float = math.inf
     """The time on the virtual clock at which it gives up."""
-    for_threads: Callable[[], Sequence["ControlledThread"]] = tuple
-    """Gives those whose steps so far have to come before it."""
-    is_idle: bool = False
-    """Whether it is a pool's worker that waits for a job."""
+    after: Callable[[], Sequence[int]] = tuple
+    """Gives the steps that have to come before it, once it is over."""
+    kind: For = For.SIGNAL
+    subject: object = None
+    """The lock or queue that it waits on."""
+    ends_when_quiet: bool = False
+    """Whether it also ends once no thread can run."""
 
 
 @dataclass(slots=True, eq=False)
@@ -81,6 +102,8 @@ class Operation:
     is_free: Callable[[], bool] | None = None
     """Tells whether an operation that waits for that primitive could go on."""
     use: Use | None = None
+    is_internal: bool = False
+    """Whether it is the work of a pool or an event loop, which a report leaves out."""
     traced_at: int = 0
     """The number of steps before the footprint was found."""
 
@@ -100,8 +123,15 @@ class ScheduleStep:
     """Whether it could not have run while the primitive was not free."""
     after: Sequence[int]
     """The steps of other threads that it cannot precede."""
+    time: float = 0.0
+    deadline: float = math.inf
+    """That of its wait, if it had one."""
+    is_internal: bool = False
+    reads_clock: bool = False
+    reach: float = 0.0
+    """For less than so many seconds it could have been held up."""
     runnable: Sequence[int] = ()
-    """The threads that could have run in its place, in the order of the options."""
+    """The threads that could have run in its place, in the order of the options. One may be `TICK`."""
     agenda: Agenda | None = None
     asleep: Sequence[int] = ()
 
@@ -111,8 +141,12 @@ class Control(Protocol):
 
     watcher: Any
     primitives: Any
+    pools: Any
+    world: Any
+    scheduler: Any
+    branch: Any
 
-    def fail(self, error: BaseException) -> None:
+    def fail(self, error: BaseException | None) -> None:
         """Stop the run with an error of the library's own."""
 
 
@@ -128,6 +162,10 @@ class ControlledThread:
     native: threading.Thread | None = None
     gate: Gate = field(default_factory=Gate)
 
+    starter: "ControlledThread | None" = None
+    is_home: bool = False
+    """Whether it is the thread in which the search runs."""
+
     last_step: int = -1
     """Before its first step, this is the step that started it."""
     is_finished: bool = False
@@ -141,6 +179,9 @@ class ControlledThread:
     own_run: object = None
     """Any attribute `run` that the thread's object had."""
     result: Any = None
+    error: BaseException | None = None
+    locals_used: dict[int, Any] = field(default_factory=dict)
+    """By their ids, the `threading.local` objects in which it may have values."""
 
     # These serve to notice that it spins.
     has_progressed: bool = True
@@ -166,9 +207,62 @@ class _Running(threading.local):
     """What controls the running thread, if anything does."""
 
     thread: ControlledThread | None = None
+    take_control: Callable[[FrameType], None] | None = None
+    """If there is one, it is called before this thread starts another, and may make both controlled."""
+    host: object = None
+    """The search that it serves."""
 
 
 running = _Running()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: vars(running).clear())
+
+_RUN_THE_PROGRAM = (
+    "nondet.aio.",
+    "nondet.threads.",
+    "nondet.testing.",
+    "nondet.engine.replay.engine",
+    "nondet.engine.calls",
+)
+
+
+def is_for_library(frame: FrameType | None) -> bool:
+    """Tell code that the library has called for its own ends, such as a `__repr__`. That differs between runs."""
+    while frame is not None:
+        if (module := str(frame.f_globals.get("__name__"))).startswith("nondet."):
+            return not module.startswith(_RUN_THE_PROGRAM)
+        frame = frame.f_back
+    return False
+
+
+class Caller(NamedTuple):
+    """Who uses a primitive."""
+
+    thread: ControlledThread
+    frame: FrameType
+
+
+def caller_at(frame: FrameType) -> Caller | None:
+    """Return None unless this code runs for the program, in a controlled thread."""
+    thread = running.thread
+    if thread is None or thread.in_library_code or (thread.is_home and is_for_library(frame)):
+        return None
+    return Caller(thread, frame)
+
+
+def as_library(thread: ControlledThread, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function in one piece: nothing in it is watched, and the locks that it uses are the real ones."""
+    was_in_library, thread.in_library_code = thread.in_library_code, True
+    if (tracer := thread.tracer) is not None and sys.gettrace() is tracer:
+        sys.settrace(None)  # Tracing would make the scheduler much slower.
+    else:
+        tracer = None
+    try:
+        return function(*args, **kwargs)
+    finally:
+        if tracer is not None and sys.gettrace() is None:
+            sys.settrace(tracer)
+        thread.in_library_code = was_in_library
 
 
 def call(function: Callable[[], Any]) -> Any:

@@ -5,24 +5,22 @@ The methods are replaced in the classes themselves, so that a lock is controlled
 
 import _queue
 import _thread
-import queue
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import _base as futures
 from contextlib import ExitStack
+from contextvars import Context
 from functools import partial
 from itertools import count
 from types import BuiltinFunctionType, FrameType, MethodDescriptorType, MethodType
 from typing import Any
 
-from nondet.base.cpython import pause_collection
-from nondet.threads.controlled import running
-from nondet.threads.primitives import REAL, Caller, Primitives, RLock
-from nondet.world.clocks import CLOCKS
+from nondet.threads.controlled import as_library, caller_at, running
+from nondet.threads.primitives import REAL, Primitives, RLock
+from nondet.threads.starts import starts
 from nondet.world.ordered import OrderedSet
-from nondet.world.patching import Patch, apply
+from nondet.world.patching import Patch, apply, no_collection
 
 _OF_LOCKS = {
     **dict.fromkeys(("acquire", "acquire_lock", "__enter__"), Primitives.acquire),
@@ -38,12 +36,7 @@ _OPERATIONS: dict[Any, dict[str, Any]] = {
         **{name: getattr(Primitives, name) for name in ("put", "get", "get_nowait", "qsize", "empty")},
         "put_nowait": Primitives.put,
     },
-    threading.Thread: {name: getattr(Primitives, name) for name in ("start", "join", "is_alive")},
-    time: {
-        "sleep": Primitives.sleep,
-        **{name: partial(Primitives.clock, name=name) for name in CLOCKS},
-        **{f"{name}_ns": partial(Primitives.clock_ns, name=name) for name in CLOCKS},
-    },
+    threading.Thread: {name: getattr(Primitives, name) for name in ("join", "is_alive")},
 }
 
 
@@ -56,23 +49,11 @@ def _is_for_coverage(frame: FrameType, args: tuple[object, ...]) -> bool:
 
 def _controlled(real: Any, operation: Callable[..., Any]) -> Callable[..., Any]:
     def controlled(*args: Any, **kwargs: Any) -> Any:
-        thread = running.thread
-        if thread is None or thread.in_library_code:
+        if (caller := caller_at(frame := sys._getframe(1))) is None or (
+            "coverage" in sys.modules and _is_for_coverage(frame, args)
+        ):
             return real(*args, **kwargs)
-        frame = sys._getframe(1)
-        if "coverage" in sys.modules and _is_for_coverage(frame, args):
-            return real(*args, **kwargs)
-        thread.in_library_code = True
-        if (tracer := thread.tracer) is not None and sys.gettrace() is tracer:
-            sys.settrace(None)  # Tracing would make the scheduler much slower.
-        else:
-            tracer = None
-        try:
-            return operation(thread.control.primitives, Caller(thread, frame), *args, **kwargs)
-        finally:
-            if tracer is not None and sys.gettrace() is None:
-                sys.settrace(tracer)
-            thread.in_library_code = False
+        return as_library(caller.thread, operation, caller.thread.control.primitives, caller, *args, **kwargs)
 
     controlled.__name__ = real.__name__
     return controlled
@@ -102,6 +83,9 @@ def stand_in(function: Any) -> Any:
         return None if method is None else MethodType(method, owner)
     if cls is partial and (inner := stand_in(function.func)) is not None:
         return partial(inner, *function.args, **function.keywords)
+    if cls is partial and type(getattr(function.func, "__self__", None)) is Context and function.args:
+        inner = stand_in(function.args[0])  # This is how `asyncio.to_thread` passes a function on.
+        return inner and partial(function.func, inner, *function.args[1:], **function.keywords)
     return None
 
 
@@ -122,13 +106,8 @@ _find_and_load = vars(sys.modules["importlib._bootstrap"])["_find_and_load"]
 
 def _import_in_one_piece(*args: Any) -> Any:
     """A module is loaded only in the first run, so that must take no turns."""
-    if (thread := running.thread) is None or thread.in_library_code:
-        return _find_and_load(*args)
-    thread.in_library_code = True
-    try:
-        return _find_and_load(*args)
-    finally:
-        thread.in_library_code = False
+    thread = running.thread
+    return _find_and_load(*args) if thread is None else as_library(thread, _find_and_load, *args)
 
 
 _ranks = count()
@@ -139,23 +118,38 @@ def _rank(future: object) -> int:
     return int(vars(future).setdefault("_nondet_rank", next(_ranks)))
 
 
+_DoneAndNotDone = futures.DoneAndNotDoneFutures
+
+
+def _in_order(*sets: set[Any]) -> Any:
+    return _DoneAndNotDone(*(OrderedSet(sorted(each, key=_rank)) for each in sets))
+
+
+def _new_event_loop(real: Callable[[], Any]) -> Any:
+    if caller_at(sys._getframe(1)) is None:
+        return real()
+    from nondet.aio.loop import (
+        loop_for_thread,  # Tasks can start threads, so `aio` stands above this package.
+    )
+
+    return loop_for_thread()
+
+
 _PATCHES = [
-    *(Patch(owner, found) for owner, found in _STAND_INS.items() if owner is not time),
+    *(Patch(owner, found) for owner, found in _STAND_INS.items()),
     Patch(
         threading.Condition,
         {name: _bound_early(name) for name in ("acquire", "release", "_release_save", "_acquire_restore")},
     ),
-    Patch(threading, {"_time": _STAND_INS[time]["monotonic"]}),
-    Patch(queue, {"time": _STAND_INS[time]["monotonic"]}),
-    Patch(futures, {"set": OrderedSet, "id": _rank}),
+    Patch(futures, {"set": OrderedSet, "id": _rank, "DoneAndNotDoneFutures": _in_order}),
     Patch(sys.modules["importlib._bootstrap"], {"_find_and_load": _import_in_one_piece}),
 ]
-# A builtin function does not become a method when a class stores it, and neither must these.
-_OF_TIME = {name: staticmethod(function) for name, function in _STAND_INS[time].items()}
 
 
 def install(undo: ExitStack) -> None:
-    pause_collection(undo)
-    # A test that has put its own clock in place keeps it.
-    of_time = {name: each for name, each in _OF_TIME.items() if vars(time)[name] is REAL[time][name]}
-    apply([*_PATCHES, Patch(time, of_time)], undo)
+    undo.enter_context(no_collection)
+    undo.enter_context(starts)
+    apply(_PATCHES, undo)
+    if (asyncio := sys.modules.get("asyncio")) is not None:
+        entries = {"new_event_loop": partial(_new_event_loop, asyncio.new_event_loop)}
+        apply([Patch(asyncio, entries), Patch(asyncio.events, entries)], undo)

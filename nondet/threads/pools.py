@@ -1,36 +1,233 @@
-"""Make a `ThreadPoolExecutor` do the same in every run, and leave it fit for use afterwards."""
+"""Run the jobs of a `ThreadPoolExecutor`, with few schedules of its own.
 
+The real pool's semaphore and queue race in thousands of ways, none of which changes what the jobs can do. So `submit`
+and `shutdown` are one step each here. A job goes to a worker whose last result the submitter has seen, since that one
+is sure to be free. Otherwise it gets a new worker, or joins the backlog once there are as many as the pool allows.
+
+The real code runs where a stored path needs its steps, which is with `delays=0` and outside an event loop.
+"""
+
+import sys
 import threading
-from concurrent.futures import thread as executors
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures.thread import BrokenThreadPool
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from nondet.threads import futures
+from nondet.threads.controlled import Abort, Caller, ControlledThread, For, Wait, as_library, call, running
+from nondet.threads.footprints import Footprint
+from nondet.threads.primitives import REAL, Primitives
+from nondet.threads.scheduler import Scheduler, last_steps
+from nondet.world.branch import running_loop
 from nondet.world.ordered import OrderedSet
+from nondet.world.world import World
 
-WORKER = vars(executors)["_worker"]
-"""The function that each thread of a pool runs."""
+_HEAD, _TAIL = "the next job", "the last job"
+
+
+@dataclass(slots=True, eq=False)
+class _Job:
+    """A call that has been submitted."""
+
+    future: futures.Future
+    function: Callable[[], Any]
+    step: int
+
+
+@dataclass(slots=True, eq=False)
+class _Worker:
+    """A thread of a pool."""
+
+    handed: deque[_Job]
+    free_for: ControlledThread | None = None
+    """The thread that has seen it end its last job."""
+    thread: ControlledThread = field(init=False)
+
+
+@dataclass(eq=False)
+class _Pool:
+    """What stands for an executor's own queue and threads."""
+
+    workers: list[_Worker] = field(default_factory=list)
+    backlog: deque[_Job] = field(default_factory=deque)
+    has_been_full: bool = False
+    closed_at: int | None = None
+    """Once it is shut down, the step that a worker's end has to follow, or -1."""
+    broken_by: BaseException | None = None
 
 
 class Pools:
-    """The workers that have been started under control, each with a weak reference to its pool."""
+    """The pools that the threads of one run use."""
 
-    def __init__(self) -> None:
-        self._workers: list[tuple[threading.Thread, Any]] = []
+    def __init__(
+        self,
+        world: World,
+        scheduler: Scheduler,
+        primitives: Primitives,
+        spawn: Callable[..., ControlledThread],
+    ) -> None:
+        self._world, self._scheduler, self._primitives, self._spawn = world, scheduler, primitives, spawn
+        self._pools: dict[weakref.ref[ThreadPoolExecutor], _Pool | None] = {}
+        """None for one that runs its real code. A `WeakKeyDictionary` would add a step when one dies."""
 
-    def enter(self, thread: threading.Thread) -> bool:
-        """Take note of a thread that is about to start, and tell whether it is a pool's worker."""
-        if vars(thread).get("_target") is not WORKER:
-            return False
-        reference = vars(thread)["_args"][0]
-        self._workers.append((thread, reference))
-        pool = reference()
-        if type(pool._threads) is set:  # `shutdown` joins them in this set's order.
-            pool._threads = OrderedSet(pool._threads)
-        return True
+    def stands_for(self, executor: ThreadPoolExecutor) -> bool:
+        if (key := weakref.ref(executor)) not in self._pools:
+            is_real = not self._world.delays and running_loop() is None
+            self._pools[key] = None if is_real else _Pool()
+            if is_real:  # `shutdown` joins them in this set's order.
+                executor._threads = OrderedSet(executor._threads)
+        return self._pools[key] is not None
+
+    def _step(self, caller: Caller, touch: Callable[[Footprint], None], wait: Wait | None = None) -> int:
+        operation = self._primitives.operation(caller, touch)
+        operation.wait, operation.is_internal = wait, True
+        self._primitives.perform(caller, operation)
+        return caller.thread.last_step
+
+    def _pool_of(self, executor: ThreadPoolExecutor) -> _Pool:
+        if not self._scheduler.is_over:
+            self._world.depart()
+        pool = self._pools[weakref.ref(executor)]
+        assert pool is not None
+        return pool
+
+    def submit(
+        self, caller: Caller, executor: Any, function: Any, /, *args: Any, **kwargs: Any
+    ) -> Future[Any]:
+        pool = self._pool_of(executor)
+        step = self._step(caller, lambda footprint: footprint.write(pool, _TAIL))
+        if self._scheduler.is_over:
+            raise Abort
+        if pool.broken_by is not None:
+            raise _broken(pool)
+        if executor._shutdown:
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        job = _Job(
+            futures.track(Future(), self._world), partial(call, partial(function, *args, **kwargs)), step
+        )
+        free = [worker for worker in pool.workers if worker.free_for is caller.thread]
+        if free and not pool.has_been_full:
+            free[0].free_for = None
+            free[0].handed.append(job)
+        elif len(pool.workers) < executor._max_workers:
+            name = f"{executor._thread_name_prefix}_{len(pool.workers)}"
+            pool.workers.append(worker := _Worker(deque([job])))
+            work = partial(self._work, pool, worker, _initializer_of(executor))
+            worker.thread = self._spawn(
+                threading.Thread(name=name, daemon=False), "worker", work, caller.thread
+            )
+        else:
+            pool.has_been_full = True
+            pool.backlog.append(job)
+        return job.future
+
+    def shutdown(
+        self, caller: Caller, executor: Any, wait: bool = True, *, cancel_futures: bool = False
+    ) -> Any:
+        """Return what is left to do, which may call the program's code."""
+        pool = self._pool_of(executor)
+        step = self._step(caller, lambda footprint: footprint.write(pool, *[_TAIL] * (not cancel_futures)))
+        pool.closed_at = -1 if cancel_futures else step  # A worker could have come first, and taken a job.
+        REAL[ThreadPoolExecutor]["shutdown"](executor, wait=False)
+        return partial(self._drain, pool, _take_all(pool) if cancel_futures else [], wait)
+
+    def _drain(self, pool: _Pool, cancelled: list[_Job], wait: bool) -> None:
+        for job in cancelled:
+            job.future.cancel()
+        threads = [worker.thread for worker in pool.workers]
+        if wait:
+            ended = Wait(
+                lambda: all(thread.is_finished for thread in threads),
+                lambda: "waits for the jobs of a pool",
+                after=partial(last_steps, threads),
+                kind=For.THREAD,
+            )
+            _as_step(self._step, lambda footprint: None, ended)
+
+    # Workers
+
+    def _work(self, pool: _Pool, worker: _Worker, initialize: Callable[[], object]) -> None:
+        try:
+            call(initialize)
+        except Exception as error:
+            _as_step(self._step, lambda footprint: footprint.write(pool))
+            pool.broken_by = error
+            for each in _take_all(pool):
+                each.future.set_exception(_broken(pool))
+            return
+        while (job := _as_step(self._take, pool, worker)) is not None:
+            if job.future.set_running_or_notify_cancel():
+                _run(job)
+            del job
+
+    def _take(self, caller: Caller, pool: _Pool, worker: _Worker) -> _Job | None:
+        def touch(footprint: Footprint) -> None:
+            if worker.handed:
+                footprint.write(pool, id(worker))
+            else:
+                footprint.add(pool, _HEAD, bool(pool.backlog))
+
+        def after() -> list[int]:
+            jobs = worker.handed or pool.backlog
+            return [jobs[0].step if jobs else -1 if pool.closed_at is None else pool.closed_at]
+
+        has_work = Wait(lambda: bool(worker.handed or pool.backlog) or pool.closed_at is not None, str)
+        has_work.after, has_work.kind = after, For.JOB
+        self._step(caller, touch, has_work)
+        if self._scheduler.is_over or not (jobs := worker.handed or pool.backlog):
+            return None
+        jobs[0].future.on_seen = lambda: setattr(worker, "free_for", running.thread)
+        return jobs.popleft()
 
     def forget_workers(self) -> None:
-        """Tell each pool that its workers are gone, so that it starts new ones if it gets more jobs."""
-        for thread, reference in self._workers:
-            if (pool := reference()) is not None:
-                pool._threads.discard(thread)
-                while pool._idle_semaphore.acquire(blocking=False):
+        """Tell each real pool that its workers are gone, so that it starts new ones if it gets more jobs."""
+        gone = {thread.native for thread in self._scheduler.threads}
+        executor: Any
+        for executor in [reference() for reference in self._pools]:
+            if executor is not None and not gone.isdisjoint(executor._threads):
+                executor._threads -= gone
+                while executor._idle_semaphore.acquire(blocking=False):
                     pass
+
+
+def _as_step(operation: Callable[..., Any], *args: Any) -> Any:
+    thread = running.thread
+    assert thread is not None
+    return as_library(thread, operation, Caller(thread, sys._getframe(1)), *args)
+
+
+def _run(job: _Job) -> None:
+    try:
+        result = job.function()
+    except Abort:
+        raise
+    except BaseException as error:
+        job.future.set_exception(error)
+        del job  # The traceback must not keep the future alive.
+    else:
+        job.future.set_result(result)
+
+
+def _take_all(pool: _Pool) -> list[_Job]:
+    jobs: list[_Job] = []
+    for waiting in (*(worker.handed for worker in pool.workers), pool.backlog):
+        jobs += waiting
+        waiting.clear()
+    return jobs
+
+
+def _initializer_of(executor: Any) -> Callable[[], object]:
+    if hasattr(executor, "_create_worker_context"):  # This is Python 3.14's way.
+        return partial(executor._create_worker_context().initialize)
+    return partial(executor._initializer, *executor._initargs) if executor._initializer else lambda: None
+
+
+def _broken(pool: _Pool) -> BrokenThreadPool:
+    error = BrokenThreadPool("A thread initializer failed, the thread pool is not usable anymore")
+    error.__cause__ = pool.broken_by
+    return error

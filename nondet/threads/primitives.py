@@ -7,45 +7,41 @@ and then makes it. The standard library builds `Condition`, `Event`, `Queue` and
 import _queue
 import _thread
 import logging
+import math
+import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 from nondet.base import frames
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
-from nondet.threads import pools
 from nondet.threads.bytecode import calls
 from nondet.threads.bytecode.watcher import Watcher
-from nondet.threads.controlled import ControlledThread, Operation, Use, Wait
+from nondet.threads.controlled import Caller, ControlledThread, For, Operation, Use, Wait
 from nondet.threads.footprints import Footprint
+from nondet.threads.outsiders import waits_for_outsider
 from nondet.threads.scheduler import Scheduler
 
 RLock: Any = vars(_thread)["RLock"]
 REAL: dict[Any, dict[str, Any]] = {
     owner: dict(vars(owner))
-    for owner in (_thread.LockType, RLock, _queue.SimpleQueue, threading.Thread, time)
+    for owner in (_thread.LockType, RLock, _queue.SimpleQueue, threading.Thread, ThreadPoolExecutor)
 }
 """The attributes of what gets patched, as they are without the patches."""
 
 _CONDITION_WAIT = threading.Condition.wait.__code__
 _CONDITION_IS_OWNED = vars(threading.Condition)["_is_owned"].__code__
 _POOL_SUBMIT = ThreadPoolExecutor.submit.__code__
-_POOL_WORKER = pools.WORKER.__code__
+_POOL_WORKER = vars(sys.modules[ThreadPoolExecutor.__module__])["_worker"].__code__
 _MOST_POLITE_ABORTS = 5
-
-
-class Caller(NamedTuple):
-    """Who uses a primitive."""
-
-    thread: ControlledThread
-    frame: FrameType
+_TICK = 2.0**-20
+"""A thread waits for whole ticks, so that sums of its waits are exact."""
 
 
 @dataclass(slots=True)
@@ -62,7 +58,7 @@ def _real(lock: object, name: str) -> Any:
     return REAL[_thread.LockType if type(lock) is _thread.LockType else RLock][name]
 
 
-def _is_unlocked(lock: object) -> bool:
+def is_unlocked(lock: object) -> bool:
     if type(lock) is _thread.LockType:
         return not _real(lock, "locked")(lock)
     return not RLock.__repr__(lock).startswith("<locked")  # It has no `locked` before Python 3.14.
@@ -84,24 +80,24 @@ class Primitives:
         self._starters: dict[int, ControlledThread] = {}
         """By the thread's id."""
 
-    def _perform(self, caller: Caller, operation: Operation) -> None:
+    def perform(self, caller: Caller, operation: Operation) -> None:
         """Return when the operation can go on or has timed out. Once the run is over, that may raise `Abort`."""
         scheduler, (thread, frame) = self._scheduler, caller
         if not scheduler.is_over:
             scheduler.pause(thread, operation)
-        wait = operation.wait
+        wait, operation.wait = operation.wait, None  # While it runs, it waits for nothing.
         if not scheduler.is_over or wait is None or wait.is_over():
             return
-        if 0 < thread.aborts < _MOST_POLITE_ABORTS:
+        if 0 < thread.aborts < _MOST_POLITE_ABORTS and not thread.is_home:
             # It is cleaning up, and another's clean-up may let it go on.
-            thread.operation = operation
+            thread.operation, operation.wait = operation, wait
             scheduler.pass_turn()
             thread.gate.wait()
             if wait.is_over():
                 return
         self._watcher.abort(thread, frame)
 
-    def _operation(
+    def operation(
         self, caller: Caller, touch: Callable[[Footprint], None], is_acquiring: bool = False
     ) -> Operation:
         def retrace(footprint: Footprint) -> None:
@@ -110,7 +106,7 @@ class Primitives:
 
         return Operation(self._watcher.location(caller.frame), None, retrace)
 
-    def _use(
+    def use(
         self,
         caller: Caller,
         primitive: object,
@@ -119,18 +115,26 @@ class Primitives:
         wait: Wait | None = None,
     ) -> Location:
         is_acquiring = use is Use.TAKE and caller.frame.f_code is not _CONDITION_WAIT
-        operation = self._operation(caller, lambda footprint: footprint.write(primitive), is_acquiring)
+        operation = self.operation(caller, lambda footprint: footprint.write(primitive), is_acquiring)
+        if wait is not None:
+            wait.subject = primitive
         operation.primitive, operation.use = self._scheduler.places.number(primitive), use
         operation.is_free, operation.wait = is_free, wait
-        self._perform(caller, operation)
+        operation.is_internal = caller.frame.f_globals.get("__package__") == "nondet.aio"
+        self.perform(caller, operation)
         return operation.location
 
     def _wait(
-        self, is_over: Callable[[], bool], describe: Callable[[], str], seconds: float | None
+        self, is_over: Callable[[], bool], describe: Callable[[], str], seconds: float | None, kind: For
     ) -> Wait | None:
-        if seconds is None:
-            return Wait(is_over, describe)
-        return Wait(is_over, describe, self._scheduler.clock.deadline_after(seconds)) if seconds > 0 else None
+        if seconds is None or seconds >= 1e12:
+            return Wait(is_over, describe, kind=kind)
+        deadline = self._scheduler.clock.latest + math.ceil(seconds / _TICK) * _TICK
+        return Wait(is_over, describe, deadline, kind=kind) if seconds > 0 else None
+
+    def _refuse(self, caller: Caller, message: str) -> NoReturn:
+        self._scheduler.stop(UsageError(message, self._watcher.location(caller.frame)))
+        self._watcher.abort(*caller)
 
     # Locks
 
@@ -150,11 +154,12 @@ class Primitives:
         # all its calls conflict anyway.
         if ((code is _CONDITION_WAIT and holding is None) or _is_in_logging(caller)) and take(lock, False):
             return self._hold(caller.thread, lock, self._watcher.location(caller.frame))
-        is_free = partial(_is_unlocked, lock)
+        is_free = partial(is_unlocked, lock)
         seconds = 0 if not blocking else None if timeout == -1 else timeout
+        kind = For.SIGNAL if code is _CONDITION_WAIT else For.LOCK
         while True:
-            wait = self._wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds)
-            location = self._use(caller, lock, Use.TAKE, is_free, wait)
+            wait = self._wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds, kind)
+            location = self.use(caller, lock, Use.TAKE, is_free, wait)
             if take(lock, False):
                 return self._hold(caller.thread, lock, location)
             if seconds is not None:  # Otherwise a thread outside control has been quicker.
@@ -179,14 +184,14 @@ class Primitives:
         holding = self._held.get(id(lock))
         if not _is_in_logging(caller):
             is_own = holding is not None and holding.thread is caller.thread
-            self._use(caller, lock, Use.GIVE if is_own else Use.CHANGE, partial(_is_unlocked, lock))
+            self.use(caller, lock, Use.GIVE if is_own else Use.CHANGE, partial(is_unlocked, lock))
         if (holding := self._held.pop(id(lock), None)) is not None:
             holding.thread.locks_held -= 1
             holding.thread.has_progressed |= holding.thread is not caller.thread
 
     def locked(self, caller: Caller, lock: object) -> bool:
-        self._use(caller, lock, Use.LOOK, partial(_is_unlocked, lock))
-        return not _is_unlocked(lock)
+        self.use(caller, lock, Use.LOOK, partial(is_unlocked, lock))
+        return not is_unlocked(lock)
 
     def release_save(self, caller: Caller, lock: object) -> object:
         self._let_go(caller, lock)
@@ -202,7 +207,7 @@ class Primitives:
             lock = holding.lock
             with suppress(RuntimeError):  # The program has released it since.
                 _real(lock, "release" if type(lock) is _thread.LockType else "_release_save")(lock)
-            if not _is_unlocked(lock) and hasattr(lock, "_at_fork_reinit"):
+            if not is_unlocked(lock) and hasattr(lock, "_at_fork_reinit"):
                 lock._at_fork_reinit()  # From Python 3.14 only its owner can release an `RLock`.
 
     def holds_locks(self) -> bool:
@@ -216,7 +221,7 @@ class Primitives:
             return f"waits in {frame.f_code.co_qualname}()"
         name = "a Lock" if type(lock) is _thread.LockType else "an RLock"
         if (holding := self._held.get(id(lock))) is None:
-            return f"waits for {name} that was taken outside threads.run"
+            return f"waits for {name} that was taken before the threads started"
         ended = ", and has ended" * holding.thread.is_finished
         return (
             f"waits for {name} that {holding.thread.name} holds, having taken it at {holding.location}{ended}"
@@ -233,34 +238,32 @@ class Primitives:
     ) -> None:
         if caller.frame.f_code is _POOL_SUBMIT:
             self._check_pool(caller)
-        self._use(caller, queue, Use.CHANGE, partial(_has_items, queue))
+        self.use(caller, queue, Use.CHANGE, partial(_has_items, queue))
         REAL[_queue.SimpleQueue]["put"](queue, item)
 
     def _check_pool(self, caller: Caller) -> None:
         pool = frames.local_values(caller.frame)[0]
         if any(self._controlled(worker) is None for worker in pool._threads):
-            message = (
+            self._refuse(
+                caller,
                 "this pool has workers from before threads.run, which would run the job outside control. "
-                "Make a new pool in the test"
+                "Make a new pool in the test",
             )
-            self._scheduler.stop(UsageError(message, self._watcher.location(caller.frame)))
-            self._watcher.abort(*caller)
 
     def get(self, caller: Caller, queue: Any, block: bool = True, timeout: float | None = None) -> Any:
         if block and timeout is not None and timeout < 0:
             raise ValueError("'timeout' must be a non-negative number")
         has_items = partial(_has_items, queue)
-        wait = self._wait(has_items, lambda: "waits in SimpleQueue.get()", timeout if block else 0)
-        if wait is not None:
-            wait.is_idle = caller.frame.f_code is _POOL_WORKER
-        self._use(caller, queue, Use.POP, has_items, wait)
+        kind = For.JOB if caller.frame.f_code is _POOL_WORKER else For.SIGNAL
+        wait = self._wait(has_items, lambda: "waits in SimpleQueue.get()", timeout if block else 0, kind)
+        self.use(caller, queue, Use.POP, has_items, wait)
         return REAL[_queue.SimpleQueue]["get_nowait"](queue)
 
     def get_nowait(self, caller: Caller, queue: Any) -> Any:
         return self.get(caller, queue, block=False)
 
     def qsize(self, caller: Caller, queue: Any) -> int:
-        self._use(caller, queue, Use.LOOK, partial(_has_items, queue))
+        self.use(caller, queue, Use.LOOK, partial(_has_items, queue))
         return int(REAL[_queue.SimpleQueue]["qsize"](queue))
 
     def empty(self, caller: Caller, queue: Any) -> bool:
@@ -269,7 +272,7 @@ class Primitives:
     # Threads
 
     def start(self, caller: Caller, native: threading.Thread) -> None:
-        self._perform(caller, self._operation(caller, lambda footprint: footprint.write(native, "started")))
+        self.perform(caller, self.operation(caller, lambda footprint: footprint.write(native, "started")))
         if self._scheduler.is_over:
             self._watcher.abort(*caller)
         self._starters[id(native)] = caller.thread
@@ -280,44 +283,32 @@ class Primitives:
 
     def join(self, caller: Caller, native: threading.Thread, timeout: float | None = None) -> None:
         if self._starters.get(id(native)) is not caller.thread:
-            self._perform(
-                caller, self._operation(caller, lambda footprint: footprint.read(native, "started"))
-            )
+            self.perform(caller, self.operation(caller, lambda footprint: footprint.read(native, "started")))
         if (other := self._controlled(native)) is None or other is caller.thread:
+            if other is None and REAL[threading.Thread]["is_alive"](native):
+                self._refuse(caller, waits_for_outsider(caller.thread.name, native))
             REAL[threading.Thread]["join"](native, timeout)
             return
-        operation = self._operation(caller, lambda footprint: footprint.read(native, "ended"))
+        operation = self.operation(caller, lambda footprint: footprint.read(native, "ended"))
         operation.wait = wait = self._wait(
-            lambda: other.is_finished, lambda: f"waits for {other.name} to end", timeout
+            lambda: other.is_finished, lambda: f"waits for {other.name} to end", timeout, For.THREAD
         )
         if wait is not None:
-            wait.for_threads = lambda: [other]
-        self._perform(caller, operation)
+            wait.after = lambda: [other.last_step]
+        self.perform(caller, operation)
 
     def is_alive(self, caller: Caller, native: threading.Thread) -> bool:
-        self._perform(caller, self._operation(caller, lambda footprint: footprint.read(native)))
+        self.perform(caller, self.operation(caller, lambda footprint: footprint.read(native)))
         thread = self._controlled(native)
         return bool(REAL[threading.Thread]["is_alive"](native)) if thread is None else not thread.is_finished
 
     # Time
 
     def sleep(self, caller: Caller, seconds: float) -> None:
-        if not seconds >= 0:
-            REAL[time]["sleep"](seconds)  # This raises the usual error.
-        if seconds:
-            operation = self._operation(caller, lambda footprint: None)
-            operation.wait = self._wait(bool, lambda: "sleeps for ever", seconds)
-            caller.thread.has_progressed = True
-            self._perform(caller, operation)
-
-    def clock(self, caller: Caller, name: str) -> float:
-        # A loop that waits for a time must not be taken to wait for a thread.
+        operation = self.operation(caller, lambda footprint: None)
+        operation.wait = self._wait(bool, lambda: "sleeps for ever", seconds, For.TIME)
         caller.thread.has_progressed = True
-        return self._scheduler.clock.read(name)
-
-    def clock_ns(self, caller: Caller, name: str) -> int:
-        self.clock(caller, name)
-        return self._scheduler.clock.read_ns(name)
+        self.perform(caller, operation)
 
 
 def _has_items(queue: object) -> bool:

@@ -2,9 +2,9 @@
 
 import linecache
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from nondet.base.locations import Location
 from nondet.threads.controlled import ControlledThread, ScheduleStep, Use
@@ -21,6 +21,25 @@ class Line(NamedTuple):
     location: Location
 
 
+class Remark(NamedTuple):
+    """A line that tells of something other than a step."""
+
+    steps_before: int
+    text: str
+    location: Location
+    loop_thread: int | None = None
+    """If it is from an event loop, that loop's thread. Such lines tell enough of it, apart from its races."""
+
+
+class Run(Protocol):
+    """The scheduler, as a report sees it."""
+
+    steps: list[ScheduleStep]
+    threads: list[ControlledThread]
+    remarks: list[Remark]
+    places: Places
+
+
 class _Made(NamedTuple):
     """An access, with the thread that made it."""
 
@@ -31,25 +50,37 @@ class _Made(NamedTuple):
 class Report:
     """The lines of one run. An access is marked if another thread makes one that conflicts with it."""
 
-    def __init__(
-        self, steps: Sequence[ScheduleStep], threads: Sequence[ControlledThread], places: Places
-    ) -> None:
-        self._names, self._places = {thread.number: thread.name for thread in threads}, places
-        self._steps = [step for step in steps if step.thread in self._names and not _is_bookkeeping(step)]
+    def __init__(self, run: Run) -> None:
+        self._names, self._places = {thread.number: thread.name for thread in run.threads}, run.places
+        self._steps, self._remarks = run.steps, run.remarks
+        self._narrated = {remark.loop_thread for remark in run.remarks}
         self._by_place: defaultdict[int, dict[_Made, None]] = defaultdict(dict)
-        for step in self._steps:
+        for step in filter(self._is_told, self._steps):
             for access in step.footprint.accesses:
                 self._by_place[access.place][_Made(step.thread, access)] = None
 
+    def _is_told(self, step: ScheduleStep) -> bool:
+        return step.thread in self._names and not step.is_internal and not _is_bookkeeping(step)
+
     def lines(self) -> Iterator[Line]:
-        for (thread, location), group in groupby(self._steps, lambda step: (step.thread, step.location)):
+        start = 0
+        for end, text, location, _ in self._remarks:
+            yield from self._lines_of(self._steps[start:end])
+            yield Line(text, location)
+            start = end
+        yield from self._lines_of(self._steps[start:])
+
+    def _lines_of(self, stretch: Iterable[ScheduleStep]) -> Iterator[Line]:
+        told = filter(self._is_told, stretch)
+        for (thread, location), group in groupby(told, lambda step: (step.thread, step.location)):
             steps = list(group)
             source = linecache.getline(*location).strip()
             text = f"{self._names[thread]} runs " + (f"`{source}`" if source else "this line")
             locks = sum((step.use is Use.TAKE) - (step.use is Use.GIVE) for step in steps)
             text += "" if locks == 0 else ", and takes a lock" if locks > 0 else ", and releases a lock"
             marks = self._marks(steps)[:_MOST_MARKS]
-            yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
+            if marks or thread not in self._narrated:
+                yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
 
     def _marks(self, steps: Iterable[ScheduleStep]) -> list[str]:
         verbs: defaultdict[str, set[str]] = defaultdict(set)

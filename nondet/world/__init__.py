@@ -1,5 +1,6 @@
 """The world of one branch, which tests, tasks and threads share.
 
-`world` has what lasts as long as the branch: `clocks`, and what undoes the `patching`. `events` is what may happen
-from outside, and `deadlock` the report when nothing can. `branch` is the engine as a scheduler sees it.
+`world` has what lasts as long as the branch: the `clock`, the pending `events`, the delays that are left, and what
+undoes the `patching`. `timekeeping` shows that clock to the program. `deadlock` is the report when nothing can happen.
+`branch` is the engine as a scheduler sees it, and `departures` protects stored paths.
 """

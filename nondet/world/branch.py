@@ -23,8 +23,8 @@ from nondet.engine.context import Context
 from nondet.engine.instructions import current
 from nondet.engine.plugins import Plugin, Schedule, Skipping
 from nondet.engine.points import ChoicePoint
+from nondet.world import departures
 from nondet.world.loops import LoopBreaker
-from nondet.world.world import World, world_of
 
 T = TypeVar("T")
 
@@ -80,28 +80,26 @@ class Branch:
     def __init__(self, user: str) -> None:
         """`user` is the function that needs the branch, for an error to name."""
         context = current.host
-        if context is not None and not isinstance(context, Context):
-            raise misuse(f"{user} cannot be called in a thread of threads.run")
-        if context is None:
+        if not isinstance(context, Context):
             raise misuse(f"{user} needs a search: call it from a test with @exhaustive, or from a program")
-        self._context = context
+        self.context = context
         self._breaker = LoopBreaker()
         self._filter_lists: list[Any] = []
 
     def __enter__(self) -> Self:
-        context = self._context
+        context = self.context
         self._outer = context.shield
         if context.halted is not None and self._outer is not None and not self._outer.is_cleaning_up():
             self._outer.end(context.halted)
         self._is_cleanup = context.halted is not None  # If so, the block runs to its end, by first options.
         self._handled_outside = None if self._is_cleanup else sys.exception()
-        self._loop_outside = _running_loop()
+        self._loop_outside = running_loop()
         context.shield = self
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, place: object) -> None:
         self._breaker.close()
-        self._context.shield = self._outer
+        self.context.shield = self._outer
         failure = self.failure
         if self._filter_lists:
             self.drop_locals()
@@ -115,52 +113,52 @@ class Branch:
     @property
     def failure(self) -> Failure | None:
         """What has ended the branch within this block, if anything has."""
-        return None if self._is_cleanup else self._context.halted
+        return None if self._is_cleanup else self.context.halted
 
     @property
     def is_halted(self) -> bool:
         """Whether the branch has ended, within this block or before it."""
-        return self._context.halted is not None
+        return self.context.halted is not None
 
     @property
     def is_repeating(self) -> bool:
-        return self._context.engine.is_repeating()
+        return self.context.engine.is_repeating()
 
     @property
     def skipping(self) -> Skipping:
-        context = self._context
+        context = self.context
         allowed = [context.strategy.skipping, *(plugin.skipping for plugin in context.plugins.all)]
         return Skipping.NONE if self._is_cleanup else min(allowed)
 
     @property
     def has_threads(self) -> bool:
-        return self._context.plugins.find(_ThreadChoices) is not None
+        return self.context.plugins.find(_ThreadChoices) is not None
 
     @property
     def is_observed(self) -> bool:
         """Whether anyone reads notes."""
-        return bool(self._context.plugins.observers)
+        return bool(self.context.plugins.observers)
 
     @property
     def has_limit(self) -> bool:
-        return self._context.budget.is_limited
+        return self.context.budget.is_limited
 
     @property
     def has_time_limit(self) -> bool:
-        return self._context.budget.deadline is not None
+        return self.context.budget.deadline is not None
 
     def choose(self, options: Sequence[T], label: Schedule) -> T:
         """Make a scheduler's choice. Once the branch has ended, that is the first option."""
-        if len(options) == 1 or self._context.halted is not None:
+        if len(options) == 1 or self.context.halted is not None:
             return options[0]
         if label.is_of_threads and not self.has_threads:
-            self._context.attach(_ThreadChoices())
-        chosen: T = self._context.engine.choose(options, label)
+            self.context.attach(_ThreadChoices())
+        chosen: T = self.context.engine.choose(options, label)
         return chosen
 
     def choose_lazily(self, options: list[str], label: Schedule, first: int) -> tuple[int, Agenda | None]:
         """Make a choice that tries only its `first` option, and those that get added. Return the index taken."""
-        context = self._context
+        context = self.context
         if context.halted is not None:
             return 0, None
         laziness = context.plugins.find(_Laziness) or context.attach(_Laziness())
@@ -173,18 +171,27 @@ class Branch:
         return index, Agenda(point, point.order) if isinstance(point.order, list) else None
 
     def choose_for_program(self, options: Any, label: object) -> Any:
-        return self._context.engine.choose(options, label)
+        return self.context.engine.choose(options, label)
 
-    @property
-    def world(self) -> World:
-        return world_of(self._context)
+    def depart(self) -> None:
+        """Make the choice that `departures` describes."""
+        context = self.context
+        if context.plugins.find(departures.Departures) is None:
+            context.attach(departures.Departures())
+        if (
+            context.halted is None
+            and self.choose(departures.OPTIONS, departures.LABEL) != departures.OPTIONS[-1]
+        ):
+            # A strategy with a queue shows no plug-in its choices.
+            departures.narrow(context.engine.latest_choice())
+            self.end(Failure("an option that is not in use"))
 
     def note_after_all(self, text: str, location: Location) -> None:
         """Leave a note, even if the branch has ended."""
-        self._context.note(text, lambda: location)
+        self.context.note(text, lambda: location)
 
     def note(self, text: str, location: Location) -> None:
-        context = self._context
+        context = self.context
         if context.halted is None and not context.engine.is_repeating():
             context.note(text, lambda: location)
 
@@ -202,11 +209,11 @@ class Branch:
 
     def leave_compiled_engine(self, reason: str) -> None:
         """Have replay take over, since only its runs have an end at which the world can be put back."""
-        self._context.engine.fall_back(reason)
+        self.context.engine.fall_back(reason)
 
     def check_time(self) -> None:
         """Give up the branch if the time limit is overdue."""
-        self._context.check_time()
+        self.context.check_time()
 
     def force_to_end(self, waiting: object) -> None:
         """End a suspended generator or coroutine, whatever it catches."""
@@ -228,10 +235,10 @@ class Branch:
     # `Shield`
 
     def end(self, failure: Failure) -> NoReturn:
-        context = self._context
+        context = self.context
         if context.halted is None:
             context.halted = failure
-            if (loop := _running_loop()) not in (None, self._loop_outside):
+            if (loop := running_loop()) not in (None, self._loop_outside):
                 self.forgive_coroutines()
                 _wind_down(loop)
         elif not self.is_cleaning_up():
@@ -262,7 +269,7 @@ def _is_aftermath(error: BaseException) -> bool:
     return not (is_in_handler and isinstance(error, Exception))
 
 
-def _running_loop() -> Any:
+def running_loop() -> Any:
     events = sys.modules.get("asyncio.events")
     return None if events is None else events._get_running_loop()
 

@@ -21,5 +21,11 @@ class OrderedSet(set[Any]):
             self._rank_by_id[id(item)] = next(_ranks)
             super().add(item)
 
+    def pop(self) -> Any:
+        for item in self:
+            self.remove(item)
+            return item
+        return super().pop()
+
     def __iter__(self) -> Iterator[Any]:
         return iter(sorted(super().__iter__(), key=lambda item: self._rank_by_id.get(id(item), sys.maxsize)))

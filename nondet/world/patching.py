@@ -1,12 +1,15 @@
 """Replace the entries of classes and modules, even of those written in C, and put them back."""
 
-from collections.abc import Iterable
+import _thread
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from nondet.base.cpython import class_dict, note_changed_class
+from nondet.base.cpython import class_dict, note_changed_class, pause_collection
 
 _ABSENT = object()
+# The library's own locks must not go through the patches on their class.
+_acquire, _release = _thread.LockType.acquire, _thread.LockType.release
 
 
 class Patch(NamedTuple):
@@ -40,3 +43,34 @@ def _write(patches: list[Patch]) -> None:
                 names[name] = value
         if isinstance(owner, type):
             note_changed_class(owner)
+
+
+class Shared:
+    """A block that any number of threads may be in at once. The first installs something, and the last undoes it."""
+
+    def __init__(self, install: Callable[[ExitStack], None]) -> None:
+        self._install, self._undo = install, ExitStack()
+        self._lock, self._users = _thread.allocate_lock(), 0
+
+    def __enter__(self) -> None:
+        _acquire(self._lock)
+        try:
+            if not self._users:
+                with ExitStack() as undo:
+                    self._install(undo)
+                    self._undo = undo.pop_all()
+            self._users += 1
+        finally:
+            _release(self._lock)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _acquire(self._lock)
+        try:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+        finally:
+            _release(self._lock)
+
+
+no_collection = Shared(pause_collection)

@@ -17,7 +17,7 @@ from nondet import Deadlock, aio, nondet
 
 KINDS = """
     io io io io slow yield yield sleep sleep timeout lock wait set cancel later_cancel later_log
-    job soon timer timer group scope
+    soon timer timer group scope
 """.split()
 
 
@@ -65,11 +65,9 @@ async def interpret(program, world, log):
             case "cancel":
                 tasks[other].cancel()
             case "later_cancel":
-                world.later(tasks[other].cancel)
+                world.later(tasks[other].cancel, always=True)
             case "later_log":
-                world.later(lambda: log.append(f"{name} later"))
-            case "job":
-                await loop.run_in_executor(None, log.append, f"{name} job")
+                world.later(lambda: log.append(f"{name} later"), always=True)
             case "timer":
                 loop.call_later(seconds // 2, log.append, f"{name} timer")
             case "soon":
@@ -102,7 +100,7 @@ def by_nondet(program):
     def outcome():
         log = []
         try:
-            return aio.run(interpret(program, aio, log))
+            return aio.run(interpret(program, aio, log), delays=0)
         except Deadlock:
             return (*(line for line in log if "cancelled" not in line), "deadlock")
 
@@ -133,20 +131,8 @@ class RealLoop(asyncio.SelectorEventLoop):
         )
         await future
 
-    def later(self, callback):
+    def later(self, callback, always):
         self.pending.append((math.inf, lambda: self.main.done() or callback(), self.main.done))
-
-    def run_in_executor(self, executor, function, *args):
-        future, withdrawn = self.create_future(), []
-
-        def job():
-            if not withdrawn:
-                function(*args)
-
-        job.result = lambda: (self.now, lambda: future.done() or future.set_result(None), future.done)
-        future.add_done_callback(lambda _: future.cancelled() and not self.pick(2) and withdrawn.append(1))
-        self.pending.append((self.now, job, lambda: bool(withdrawn)))
-        return future
 
     def select(self, timeout):
         self.pending = [event for event in self.pending if not event[2]()]
@@ -164,11 +150,7 @@ class RealLoop(asyncio.SelectorEventLoop):
                 if self.may_dawdle and self.now < latest < math.inf and self.pick(2):
                     self.now = latest
         while self.pending and (index := self.pick(len(self.pending) + (not must_wake))) < len(self.pending):
-            self.call_soon(action := self.pending.pop(index)[1])
-            if hasattr(action, "result"):
-                self.pending.append(
-                    action.result()
-                )  # A thread is quick enough for it to come in the same turn.
+            self.call_soon(self.pending.pop(index)[1])
             must_wake = False
         self.break_ties()
         return []

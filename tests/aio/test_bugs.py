@@ -104,7 +104,7 @@ def test_wait_for_swallows_a_cancellation_before_python_3_12():
 
     async def test():
         accepted = []
-        task = asyncio.create_task(asyncio.wait_for(aio.io(), 10))
+        task = asyncio.create_task(asyncio.wait_for(aio.io(longest=0), 10))
         aio.later(lambda: accepted.append(task.cancel()))
         await asyncio.wait([task])
         assert task.cancelled() or True not in accepted, "swallowed"

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import queue
 import sys
 import threading
 from contextlib import suppress
@@ -252,14 +253,20 @@ def test_real_io_is_refused_even_if_the_program_goes_on(name):
         search(main).all()
 
 
-def test_a_real_thread_is_refused():
-    async def main():
-        thread = threading.Thread(target=asyncio.get_running_loop().call_soon_threadsafe, args=[print])
-        thread.start()
-        thread.join()
+def test_a_thread_from_outside_may_not_call_into_the_loop():
+    loops, posted = queue.SimpleQueue(), threading.Event()
+    thread = threading.Thread(
+        target=lambda: (loops.get().call_soon_threadsafe(int), posted.set()), name="guest"
+    )
+    thread.start()
 
-    with pytest.raises(UsageError, match="real thread"):
+    async def main():
+        loops.put(asyncio.get_running_loop())
+        posted.wait()
+
+    with pytest.raises(UsageError, match="'guest' has called into the loop"):
         search(main).all()
+    thread.join()
 
 
 def test_misuse():
@@ -319,4 +326,4 @@ def test_an_escaping_cancellation_is_shrunk():
     with pytest.raises(asyncio.CancelledError) as raised:
         exhaustive(test)()
     assert "gets CancelledError here" in raised.value.__notes__[-1]
-    assert "@exhaustive(path=(0,))" in raised.value.__notes__[-1]
+    assert '@exhaustive(path="0-' in raised.value.__notes__[-1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -59,11 +60,11 @@ def test_ready_callbacks_are_first_in_first_out():
 
 def test_timers_keep_their_order_and_ties_take_any():
     async def main():
-        log = []
+        log, start = [], time.monotonic()
         await asyncio.gather(
             *(say(log, w, asyncio.sleep(s)) for w, s in zip("abcd", [9, 3600, 9, 1], strict=True))
         )
-        return "".join(log), asyncio.get_running_loop().time()
+        return "".join(log), asyncio.get_running_loop().time() - start
 
     assert search(main).all() == [("dacb", 3600), ("dcab", 3600)]
 
@@ -105,8 +106,9 @@ def test_time_that_nobody_reads_makes_no_branch():
             await aio.io(longest=2)
 
     async def read():
+        start = asyncio.get_running_loop().time()
         await unread()
-        return asyncio.get_running_loop().time()
+        return asyncio.get_running_loop().time() - start
 
     assert (search(unread).count(), search(read).all()) == (1, [0, 40])
 
@@ -124,12 +126,12 @@ def test_later_comes_before_or_after_any_timer_or_never():
 
 
 def test_jobs_run_in_any_order_that_their_executor_allows():
-    async def main(executor):
+    async def main(executor, jobs=3):
         log, loop = [], asyncio.get_running_loop()
-        await asyncio.gather(*(loop.run_in_executor(executor, log.append, word) for word in "abc"))
+        await asyncio.gather(*(loop.run_in_executor(executor, log.append, word) for word in "abc"[:jobs]))
         return "".join(log)
 
-    assert len(outcomes(lambda: main(None))) == 6
+    assert outcomes(lambda: main(None, 2)) == {"ab", "ba"}
     assert outcomes(lambda: main(ThreadPoolExecutor(1))) == {"abc"}
     assert outcomes(lambda: main(ThreadPoolExecutor(2))) == {"abc", "acb", "bac", "bca"}
 
@@ -151,7 +153,7 @@ def test_a_jobs_result_may_arrive_after_that_of_a_later_job():
     assert outcomes(main) == {None, 1, 2}
 
 
-@pytest.mark.parametrize(("cancel", "expected"), [(False, {"iab"}), (True, {"i", "ia"})])
+@pytest.mark.parametrize(("cancel", "expected"), [(False, {"iab"}), (True, {"i", "ia", "iab"})])
 def test_a_pool_initializes_and_waits_for_its_jobs(cancel, expected):
     async def main():
         log, loop = [], asyncio.get_running_loop()
@@ -167,15 +169,15 @@ def test_a_pool_initializes_and_waits_for_its_jobs(cancel, expected):
 def test_time_passes_for_code_that_spins_until_it_has():
     async def main():
         loop = asyncio.get_running_loop()
-        task = asyncio.create_task(asyncio.sleep(5))
+        task, end = asyncio.create_task(asyncio.sleep(5)), loop.time() + 5
         while not task.done():
             await asyncio.sleep(0)
-        while loop.time() <= 5:
-            loop.call_at(5, (future := loop.create_future()).set_result, None)
+        while loop.time() <= end:
+            loop.call_at(end, (future := loop.create_future()).set_result, None)
             await future
-        return round(loop.time(), 3)
+        return round(loop.time() - end, 3)
 
-    assert search(main).all() == [5]
+    assert search(main).all() == [0]
 
 
 def test_a_cancelled_job_may_run_all_the_same():

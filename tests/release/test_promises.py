@@ -3,14 +3,18 @@
 Each folder here is named after a release's commit, and holds what `store` made with it. Never edit those files.
 """
 
+import asyncio
 import json
 import pickle
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from nondet import nondet
+from nondet import ReplayError, nondet
+from tests.conftest import ROOT
 from tests.release import later_programs, programs
 
 HERE = Path(__file__).parent
@@ -83,10 +87,29 @@ def test_positions_resume(file, name):
         assert repr(later_programs.RESUMABLE[name].after(position).all()) == rest
 
 
+SCHEDULES = later_programs.OF_TASKS | later_programs.OF_THREADS
+
+
 @stored("schedules.json")
-@pytest.mark.parametrize("name", [*later_programs.OF_TASKS, *later_programs.OF_THREADS])
-def test_schedules_replay(file, name):
-    search = nondet((later_programs.OF_TASKS | later_programs.OF_THREADS)[name])()
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_a_schedule_replays_or_is_refused(file, name):
+    for path, outcome in json.loads(file.read_text("utf-8"))[name]:
+        with suppress(ReplayError):
+            assert nondet(SCHEDULES[name])().replay(path) == outcome
+            continue
+        assert name not in ("fetches", "cancellation", "lost_update", "locks_and_queues")
+
+
+@stored("schedules.json")
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_schedules_replay_by_the_steps_in_the_changelog(file, name, monkeypatch):
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "docs/changelog.md").read_text("utf-8"), re.S)[1],
+        steps := {},
+    )
+    monkeypatch.setattr(asyncio, "to_thread", steps["to_thread"])
+    options = {"watch": [later_programs.__name__]} if name == "standard_library" else {}
+    search = nondet(SCHEDULES[name])(delays=0, **options)
     paths, outcomes = zip(*json.loads(file.read_text("utf-8"))[name], strict=True)
     assert tuple(map(search.replay, paths)) == outcomes
     assert len(set(outcomes)) > 1

@@ -36,7 +36,7 @@ def test_under_unittest():
     result = unittest.TestResult()
     unittest.defaultTestLoader.loadTestsFromTestCase(Case).run(result)
     assert (result.testsRun, len(result.failures), len(result.skipped), result.errors) == (3, 1, 1, [])
-    assert "@exhaustive(path=(2,))" in result.failures[0][1]
+    assert '@exhaustive(path="2-' in result.failures[0][1]
 
 
 def test_what_does_not_pass():
@@ -44,7 +44,7 @@ def test_what_does_not_pass():
         exhaustive(lambda: fail())()
     with pytest.raises(AssertionError, match=r"limit\(nodes=2\)"):
         exhaustive(nodes=2)(lambda: choose("abc"))()
-    with pytest.raises(pytest.fail.Exception, match=r"path=\(1,\)"):
+    with pytest.raises(pytest.fail.Exception, match='path="1-'):
         exhaustive(lambda: choose("ab") == "a" or pytest.fail("b"))()
     with pytest.raises(AssertionError, match="no branch"):
         exhaustive(path=(0,))(lambda: require(choose((0, 1))))()
@@ -90,7 +90,7 @@ def test_shared_state_is_blamed():
         log.append(choose(range(len(log) + 2)))
 
     for test, error in [(pollutes, AssertionError), (differs, ReplayError)]:
-        with pytest.raises(error, match="shared by its branches"):
+        with pytest.raises(error, match="Branches share globals"):
             exhaustive(test)([])
 
 
@@ -117,5 +117,5 @@ def test_the_printed_path_fails_in_a_fresh_process(tmp_path):
         return done.stdout
 
     printed = re.search(r"@exhaustive\(path=.*\)", run(FAILING, "1"))[0]
-    assert printed == "@exhaustive(path=(2,))"
+    assert printed.startswith('@exhaustive(path="2-')
     assert "test_words.py:6: chose 'pear'" in run(FAILING.replace("@exhaustive", printed), "2")

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from nondet import UsageError, aio, choice, choose, exhaustive, interleave, nondet, pick, require, visit
+from nondet.testing.paths import Path
 
 
 def report(test, **options):
@@ -17,7 +18,7 @@ def report(test, **options):
 
 
 def failing_path(test, **options):
-    return eval(re.search(r"path=(\(.*?\))", report(test, **options))[1])
+    return Path.of(re.search(r'path="(.*?)"', report(test, **options))[1]).indices
 
 
 @pytest.mark.parametrize("faults", range(5))
@@ -119,7 +120,7 @@ def test_forty_choices_fail_at_once_and_are_not_called_shortest():
 
     runs = []
     text = report(test)
-    assert text.startswith("nondet: a failing branch:") and f"path={(0,) * 39 + (1,)}" in text
+    assert text.startswith("nondet: a failing branch:") and 'path="0x39,1-' in text
     assert len(runs) < 2200
 
 

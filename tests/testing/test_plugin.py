@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from nondet import UsageError, exhaustive
+from nondet import UsageError, choose, exhaustive
 from nondet.testing import directories
 
 SUITE = """
-import asyncio, logging, os, sys, time, unittest
+import asyncio, logging, os, random, select, sys, time, warnings, unittest
 from unittest import mock
 from types import SimpleNamespace
 import pytest
@@ -66,13 +66,13 @@ def checked():
     assert "b" not in rows
 
 class TestInstance:
-    @exhaustive(fresh=True)
+    @exhaustive
     def test_fails_attribute(self):
         if choose([True, False]):
             self.mark = 1
         assert hasattr(self, "mark")
 
-    @exhaustive(fresh=True)
+    @exhaustive
     def test_fails_last_teardown(self, checked):
         checked.append(choose("ab"))
 
@@ -87,7 +87,7 @@ class Case(unittest.TestCase):
     def tearDown(self):
         LIVE.remove(self)
 
-    @exhaustive(fresh=True)
+    @exhaustive
     def test_set_up_again(self):
         self.assertEqual(LIVE, [choose([self, self])])
 
@@ -114,9 +114,8 @@ def settings(tmp_path, monkeypatch):
     (tmp_path / "settings").write_text("fixture")
     return tmp_path / "settings"
 
-@pytest.mark.parametrize("fresh", [None])
-@exhaustive
-def test_what_fixtures_did_stays(settings, monkeypatch, fresh):
+@exhaustive(fresh=False)
+def test_what_fixtures_did_stays(settings, monkeypatch):
     assert (settings.read_text(), os.environ["NONDET_TEST"]) == ("fixture", "fixture")
     assert os.getcwd() != str(settings.parent) and str(settings.parent) not in sys.path
     settings.write_text(word := choose("abc"))
@@ -143,17 +142,74 @@ class TestFresh:
         return store
 
     @pytest.mark.parametrize("size", [2])
-    @exhaustive(fresh=True)
+    @exhaustive
     def test_fresh(self, store, settings, wide, size, tmp_path, capsys):
         assert LIVE == [store] and store.rows == ["overridden"] and os.listdir(tmp_path) == ["settings"]
         store.rows.append(choose(range(size + 1)))
         (tmp_path / "more").mkdir()
         wide["uses"] += 1
 
-@exhaustive
+@exhaustive(fresh=False)
 def test_shared(store):
-    assert LIVE == [store]
-    store.rows.append(choose("ab"))
+    store.rows.append(letter := choose("ab"))
+    assert LIVE == [store] and store.rows == ["a", "b"][: "ab".index(letter) + 1]
+
+@exhaustive
+def test_fails_fixture_that_the_first_branch_fills(store):
+    if choose([True, False]):
+        store.rows.append(1)
+    assert store.rows
+
+@pytest.mark.parametrize("rows", [{"table": []}])
+@exhaustive
+def test_fails_parameter_that_the_first_branch_fills(rows):
+    if choose([True, False]):
+        rows["table"].append(1)
+    assert rows["table"]
+
+@pytest.fixture
+def drawn():
+    return random.random()
+
+DRAWN = set()
+
+@exhaustive
+def test_random_starts_alike(drawn):
+    choose("abc")
+    DRAWN.add((drawn, random.random()))
+    assert len(DRAWN) == 1
+
+@pytest.fixture
+def seeded():
+    random.seed(42)
+
+@exhaustive
+def test_a_fixtures_seed_holds(seeded):
+    choose("ab")
+    assert random.random() == random.Random(42).random()
+
+@exhaustive(fresh=False)
+def test_shared_recwarn(recwarn):
+    choose("ab")
+    warnings.warn("old")
+    assert len(recwarn) == 1
+
+@exhaustive
+def test_fails_beside_a_branchs_xfail(request):
+    if choose([True, False]):
+        request.applymarker(pytest.mark.xfail(reason="known"))
+    raise ValueError
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["trio"])
+@exhaustive
+async def test_skips_trio(anyio_backend):
+    pass
+
+@exhaustive
+async def test_two_timeouts():
+    for _ in range(2):
+        await asyncio.wait([asyncio.create_task(aio.io())], timeout=1)
 
 @pytest.mark.parametrize("word", ["it's a test"])
 @exhaustive
@@ -197,7 +253,7 @@ def test_fails_timeout():
 async def test_fails_timeout_in_a_task():
     async def loops():
         choose("ab")
-        time.sleep(1000)
+        select.select([], [], [], 1000)
     await asyncio.gather(loops(), return_exceptions=True)
 
 if hasattr(pytest, "Subtests"):
@@ -208,6 +264,8 @@ if hasattr(pytest, "Subtests"):
 
     @exhaustive
     def test_fails_subtests(subtests):
+        with subtests.test("skipped"):
+            pytest.skip("not here")
         with subtests.test("inner"):
             assert choose([1, 0])
 """
@@ -235,37 +293,37 @@ def test_the_suite(folder, arguments):
     run = run_pytest(folder, *arguments)
     assert len(run.problems) >= 15, run.out
     for name, problem in run.problems.items():
-        assert bool(problem) == ("fails" in name), (name, problem)
+        assert bool(problem) == ("fails" in name or "skips" in name), (name, problem)
         assert ("--nondet-path" in problem) == ("fails" in name and "timeout" not in name), problem
-        assert ("Timeout (" in problem or "Timeout >" in problem) == ("timeout" in name), problem
+        assert ("Timeout (" in problem or "Timeout >" in problem) == ("fails_timeout" in name), problem
     assert set(re.findall(r"(?:printed|logged) [abc] [xy]", run.out)) == {"printed c x", "logged c x"}
 
     summary = (
         re.search(r"= nondet =+\n(.*?)\n=", run.out, re.S)[1].replace("test_suite.py::", "").splitlines()
     )
     assert re.fullmatch(r"\d+ branches in \d+ tests", summary[0])
-    assert [line for line in summary if ";" in line] == [
-        "TestFresh::test_fresh[2]: 3 branches; changed the shared fixture 'wide'",
-        "TestInstance::test_attribute: 2 branches; changed the shared fixture 'self'",
+    assert [line for line in summary if ";" in line and "delays" not in line] == [
         "test_bounded: 3 branches; bounded, with faults=1",
         "test_sampled: 7 branches; sampled, with samples=7 and seed=0",
-        "test_shared: 2 branches; changed the shared fixture 'store'",
     ]
+    assert any(
+        re.fullmatch(r"test_two_timeouts: \d+ branches; bounded, with delays=1", line) for line in summary
+    )
     assert ("test_fails_tmp_path: 2 branches" in summary) == ("-v" in arguments)
 
 
 def test_the_printed_command_runs_that_branch_alone(folder):
     command = re.search(r"or with: pytest (.*)", run_pytest(folder, "-k", "output").out)[1]
-    assert command.endswith(" --nondet-path 2,0")
+    path = re.search(r" --nondet-path (2,0-\w{4})$", command)[1]
     again = run_pytest(folder, *shlex.split(command))
-    assert again.status == 1 and "1 branch; only below the path (2, 0)" in again.out
-    assert run_pytest(folder, *shlex.split(command.replace("2,0", "2,1"))).status == 0
+    assert again.status == 1 and f"1 branch; only below the path '{path}'" in again.out
+    assert run_pytest(folder, *shlex.split(command.replace(path, "2,1"))).status == 0
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--nondet-path=2,x"], "a path is option indices"),
+        (["--nondet-path=2,x"], "a path is what a failure has printed"),
         (["--nondet-path=1", "-k", "test_of"], "none is selected"),
     ],
 )
@@ -277,7 +335,7 @@ def test_a_bad_command_line(folder, arguments, message):
 
 def test_fresh_is_refused_where_it_cannot_be_had():
     with pytest.raises(UsageError, match="plug-in"):
-        exhaustive(fresh=True)(lambda store: None)(store=[])
+        exhaustive(lambda store: choose("ab"))(store=[])
 
 
 def test_a_directory_is_put_back_and_nothing_outside_it_is_touched(tmp_path):

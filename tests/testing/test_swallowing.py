@@ -100,7 +100,7 @@ def test_the_branch_ends_quietly(swallow, caplog):
 
     entered, tracer = [], sys.gettrace()
     exhaustive(test)(5)
-    with pytest.raises(AssertionError, match=r"shortest(.|\n)*path=\(2, 1\)"):
+    with pytest.raises(AssertionError, match=r'shortest(.|\n)*path="2,1-'):
         exhaustive(test)(4)
     with pytest.raises(AssertionError, match="nodes=2"):
         exhaustive(nodes=2)(test)(5)
@@ -167,14 +167,13 @@ def test_a_failure_among_options_ends_only_them():
     assert seen == [0, 1]
 
 
-def test_choose_in_a_plain_thread_fails_the_test():
-    def test():
-        thread = threading.Thread(target=once, args=[lambda: choose(["ok", "error"])])
-        thread.start()
-        thread.join()
+def test_choose_in_a_thread_from_outside_fails_the_test():
+    go = threading.Event()
+    thread = threading.Thread(target=once, args=[lambda: go.wait() and choose(["ok", "error"])])
+    thread.start()
 
-    with pytest.raises(UsageError, match=r"threads\.run"):
-        exhaustive(test)()
+    with pytest.raises(UsageError, match="another thread"):
+        exhaustive(lambda: go.set() or thread.join())()
 
 
 def test_a_patch_holds_or_says_why_not():
@@ -224,7 +223,7 @@ def test_subtests_and_cleanups_under_unittest():
     failures = run_case(Case)
     assert set(failures) == {"test_failure", "test_leak"}
     assert "In the subtest size=1" in failures["test_failure"]
-    assert "path=(0, 1)" in failures["test_failure"]
+    assert 'path="0,1-' in failures["test_failure"]
 
 
 def test_isolated_asyncio_test_case():
@@ -243,4 +242,4 @@ def test_isolated_asyncio_test_case():
             self.assertEqual(await asyncio.sleep(3600, choose("ab")), "a")
 
     failures = run_case(Case)
-    assert list(failures) == ["test_fails"] and "path=(1,)" in failures["test_fails"]
+    assert list(failures) == ["test_fails"] and 'path="1-' in failures["test_fails"]

@@ -16,7 +16,6 @@ from nondet import (
     Deadlock,
     LimitReached,
     UsageError,
-    aio,
     choice,
     choose,
     exhaustive,
@@ -230,8 +229,8 @@ def test_misuse():
         (lambda: threads.run(5), "plain function"),
         (lambda: threads.run(nothing), "plain function"),
         (lambda: threads.run(int, preemptions=-1), "preemptions"),
-        (lambda: threads.run(lambda: threads.run(int)), "cannot call it again"),
-        (lambda: threads.run(lambda: aio.run(nothing())), "cannot be called in a thread"),
+        (lambda: threads.run(int, delays=-1), "delays"),
+        (lambda: threads.run(lambda: threads.run(int, watch=["json"])), "cannot change"),
     ]:
         with pytest.raises(UsageError, match=message):
             outcomes(action)

@@ -127,6 +127,7 @@ def test_time_is_virtual_however_it_was_imported():
             lambda: timed(time.time, lambda: time.sleep(0.5)),
             lambda: timed(time.perf_counter, never),
             lambda: timed(time.monotonic_ns, lambda: threading.Event().wait(2)),
+            delays=0,
         )
 
     assert outcomes(program) == {(3600, 0.5, 0.1, 2e9)}
@@ -203,18 +204,19 @@ def test_a_daemon_that_has_run_first_may_also_not_have_finished():
     assert outcomes(program) == {(), ("late",)}
 
 
-def test_a_pool_with_workers_from_before_is_refused():
+def test_a_pool_with_workers_from_before_gives_them_no_job():
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
+        assert outcomes(lambda: threads.run(lambda: pool.submit(choose, "ab").result())) == {("a",), ("b",)}
         with pytest.raises(UsageError, match="workers from before"):
-            outcomes(lambda: threads.run(lambda: pool.submit(int).result()))
+            outcomes(lambda: threads.run(lambda: pool.submit(int).result(), delays=0))
 
 
 def test_a_second_run_keeps_the_time():
     def program():
         [before] = threads.run(lambda: sleep(100) or monotonic())
         [after] = threads.run(monotonic)
-        return choose("ab") and 0 <= after - before < 50 and 50 < before - monotonic() < 150
+        return choose("ab") and before == after == monotonic()
 
     assert outcomes(program) == {True}
 

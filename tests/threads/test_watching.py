@@ -283,11 +283,12 @@ def test_what_is_not_shared_makes_no_schedule():
 
 
 def test_watch_names_the_only_modules_to_watch():
-    def program(watch):
-        threads.run(*(made := cases.LostUpdate(False)).workers, watch=watch)
+    def program(watch, is_given=False):
+        workers = (made := cases.LostUpdate(False)).workers
+        threads.run(*(workers if is_given else [lambda each=each: each() for each in workers]), watch=watch)
         return made.value
 
-    assert outcomes(program, ["tests.threads"]) == {1, 2}
+    assert outcomes(program, ["tests.threads"]) == outcomes(program, ["json"], True) == {1, 2}
     assert outcomes(program, ["json"]) == {2}
     for wrong in ("json", ["no_such_module"]):
         with pytest.raises(UsageError, match="watch"):
@@ -322,7 +323,7 @@ def test_the_stack_of_real_code_is_understood(module):
     while pending:
         code = pending.pop()
         pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-        count += len(sites := opcodes.sites_of(code, only_calls=False))
+        count += len(sites := opcodes.sites_of(code, only_calls=False, has_lines=True))
         assert all(
             0 <= site.slot <= opcodes.count_locals(code) + code.co_stacksize - site.count
             for site in sites.values()
@@ -331,10 +332,10 @@ def test_the_stack_of_real_code_is_understood(module):
 
 
 def test_code_that_cannot_be_watched_is_named(monkeypatch):
-    def unclear(code, only_calls):
+    def unclear(code, *options):
         if code.co_name == "odd":
             raise ValueError
-        return opcodes.sites_of(code, only_calls)
+        return opcodes.sites_of(code, *options)
 
     def odd():
         pass

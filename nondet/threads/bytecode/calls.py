@@ -5,6 +5,7 @@ import queue
 import threading
 import types
 import weakref
+from contextvars import Context
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -20,10 +21,10 @@ _LOOK_AT_NOTHING = frozenset(
     """
     builtins.__build_class__ builtins.__import__ builtins.callable builtins.globals builtins.id builtins.isinstance
     builtins.issubclass builtins.locals builtins.vars sys._getframe sys.exc_info sys.exception sys.intern
-    posix.getpid nt.getpid
+    builtins.breakpoint posix.getpid nt.getpid
     """.split()
 )
-_QUIET_C_MODULES = frozenset("_thread _abc _contextvars _typing time _warnings".split())
+_QUIET_C_MODULES = frozenset("_thread _abc _contextvars _typing time _warnings _asyncio".split())
 _CHANGE_ARGUMENTS = frozenset("_heapq _bisect _operator _functools _collections".split())
 _SHALLOW_BUILTINS = frozenset("len iter next".split())
 _SHALLOW_CLASSES = (list, tuple, set, frozenset, bool, enumerate, zip, reversed, range, slice)
@@ -71,11 +72,14 @@ def _construct(footprint: Footprint, cls: type, arguments: list[Any]) -> None:
 
 def _builtin(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
     name, owner = function.__name__, getattr(function, "__self__", None)
-    if type(owner) is not types.ModuleType and owner is not None:
+    is_of_module = issubclass(type(owner), types.ModuleType) and not hasattr(types.ModuleType, name)
+    if not is_of_module and owner is not None:
         arguments = [owner, *arguments]
-    if name in _ATTRIBUTE_FUNCTIONS and len(arguments) > 1 and isinstance(arguments[1], str):
+    if name == "run" and len(arguments) > 1 and type(arguments[0]) is Context:
+        c_call(footprint, arguments[1], arguments[2:])
+    elif name in _ATTRIBUTE_FUNCTIONS and len(arguments) > 1 and isinstance(arguments[1], str):
         objects.attribute(footprint, arguments[0], str.__str__(arguments[1]), _ATTRIBUTE_FUNCTIONS[name])
-    elif type(owner) is types.ModuleType:
+    elif is_of_module:
         _function(footprint, function, arguments)
     elif arguments:
         _method(footprint, name, arguments[0], arguments[1:])
@@ -111,7 +115,7 @@ def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -
             footprint.write(WORLD)
     elif nature.native is str and name.startswith("format"):  # A field may name attributes and items.
         objects.inspect_deeply(footprint, arguments)
-    elif nature.native.__module__ not in ("_thread", "_queue", "_contextvars"):
+    elif nature.native.__module__ not in ("_thread", "_queue", "_contextvars", "_asyncio"):
         objects.use(footprint, [owner, *arguments], deep=True)
 
 
@@ -140,9 +144,14 @@ _LOCK_FREE = frozenset("is_set isSet n_waiting broken".split())
 _ONLY_LOOK = frozenset("empty full qsize done running cancelled".split())
 _READ_COLLECTIONS = frozenset("map wait as_completed result_iterator".split())
 _QUIET_PACKAGES = frozenset(
-    "abc codecs copyreg encodings enum importlib _frozen_importlib linecache typing warnings _py_warnings".split()
+    """
+    abc anyio asyncio bdb codecs copyreg encodings enum importlib _frozen_importlib linecache pdb typing warnings
+    _py_warnings
+    """.split()
 )
 _READING_PACKAGES = frozenset("copy dataclasses fractions json pprint re reprlib string textwrap".split())
+_USE_STREAMS = frozenset("dump load pp pprint".split())
+"""These functions of those packages do more than read."""
 _SELF_CONTAINED = frozenset("collections _collections_abc heapq bisect".split())
 _OF_WEAK_REFERENCES = ("weakref", "_weakrefset")
 """What these give depends on which objects are alive, and any step may change that."""
@@ -164,7 +173,7 @@ def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
         footprint.is_everything = True
     elif package == "logging":
         _logging_call(footprint, frame)
-    elif package in _READING_PACKAGES:
+    elif package in _READING_PACKAGES and frame.f_code.co_name not in _USE_STREAMS:
         objects.inspect_deeply(footprint, local_values(frame))
     elif package in _SELF_CONTAINED:
         objects.change(footprint, local_values(frame))
@@ -185,7 +194,14 @@ def _logging_call(footprint: Footprint, frame: FrameType) -> None:
     name = frame.f_code.co_name
     if name.startswith(("set", "add", "remove")) or name.endswith("Config") or name == "disable":
         footprint.is_everything = True
-    objects.inspect_deeply(footprint, local_values(frame))
+    objects.inspect_deeply(footprint, values := local_values(frame))
+    logger: Any = next((each for each in values if issubclass(type(each), logging.Logger)), logging.root)
+    while logger is not None:
+        # pytest's own handlers hold all that a test has logged.
+        objects.change(
+            footprint, [each for each in logger.handlers if not each.__module__.startswith("_pytest")]
+        )
+        logger = logger.parent
     footprint.write(WORLD)
     footprint.write(logging.root.manager.loggerDict)
 
@@ -218,3 +234,15 @@ def critical_section(footprint: Footprint, frame: FrameType, module: str, is_acq
 
 def is_synchronised(module: str) -> bool:
     return module in _SYNCHRONISED
+
+
+def is_exempt(module: str) -> bool:
+    """Tell a module that keeps its own state safe, and whose steps would differ from run to run."""
+    return module in _SYNCHRONISED or module.partition(".")[0] in (*_QUIET_PACKAGES, "logging")
+
+
+def forgets_the_dead(module: str, code: types.CodeType) -> bool:
+    """Tell the callback of a weak container. It needs no step, since each use of one conflicts with every step."""
+    return module in _OF_WEAK_REFERENCES and code.co_qualname.endswith(
+        ("<locals>.remove", "<locals>._remove")
+    )

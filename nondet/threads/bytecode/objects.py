@@ -27,10 +27,19 @@ _KIND_OF_NATIVE = {
     **{cls: Kind.INERT if kind in (Kind.WRAPPER, Kind.MACHINERY) else kind for cls, kind in KINDS.items()},
     bytearray: Kind.FOREIGN,  # Other objects may share its memory.
 }
-_INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing".split())
+_INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing _asyncio".split())
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
 _LABELS = frozenset({"__name__", "__qualname__", "__doc__", "__module__", "__wrapped__"})
+_LEAVES = frozenset(
+    {
+        ("Logger", "logging"),
+        ("Thread", "threading"),
+        ("Enum", "enum"),
+        ("AbstractEventLoop", "asyncio.events"),
+        ("Future", "_asyncio"),
+    }
+)
 _WITH_FIELDS = frozenset({Kind.FOREIGN, Kind.GENERATOR, Kind.CONTAINER})
 
 
@@ -80,7 +89,7 @@ def _kind_of_native(native: type) -> Kind:
         return Kind.FROZEN
     if native.__module__ == "itertools" and not hasattr(native, "__next__"):
         return Kind.VIEW  # It is the buffer of a `tee`.
-    if native.__module__ in _INERT_MODULES:
+    if native.__module__ in _INERT_MODULES or native.__name__ == "TaskStepMethWrapper":
         return Kind.INERT
     return (
         Kind.ITERATOR
@@ -336,12 +345,9 @@ class _Changing(_Walk):
 
 
 def _is_leaf(nature: Nature) -> bool:
-    """Loggers and threads lead to most of the process, and keep their own state safe."""
+    """Loggers, threads and event loops lead to most of the process, and keep their own state safe."""
     is_inert = nature.kind is Kind.CODE or (nature.kind is Kind.INERT and not nature.has_attributes)
-    return is_inert or any(
-        base.__name__ in ("Logger", "Thread", "Enum") and base.__module__ in ("logging", "threading", "enum")
-        for base in nature.cls.__mro__
-    )
+    return is_inert or any((base.__name__, base.__module__) in _LEAVES for base in nature.cls.__mro__)
 
 
 PURE_BUILTINS = frozenset(

@@ -99,6 +99,8 @@ PRIVATE = frozenset(
 _LOOP_SLOTS = 1 + dis.stack_effect(dis.opmap["GET_ITER"], 0 if sys.version_info >= (3, 15) else None)
 """From Python 3.15 a loop keeps an index beside its iterator, and a list or tuple serves as its own."""
 _HAS_PRECALL = "PRECALL" in dis.opmap
+_OF_DEBUGGERS = ("breakpoint", "pdb", "set_trace")
+"""To add a breakpoint must not change what a path means."""
 _OF_RELAYS = (Action.CALL, Action.CALL_UNPACKED, Action.YIELD)
 
 
@@ -119,7 +121,7 @@ class Site:
     """None if the line to show is the caller's."""
 
 
-def sites_of(code: CodeType, only_calls: bool) -> dict[int, Site]:
+def sites_of(code: CodeType, only_calls: bool, has_lines: bool) -> dict[int, Site]:
     """Return them by the offset at which Python reports them. Raise `ValueError` if the code is not understood."""
     instructions = list(dis.get_instructions(code))
     heights, base = stack_heights(code, instructions), count_locals(code)
@@ -135,8 +137,10 @@ def sites_of(code: CodeType, only_calls: bool) -> dict[int, Site]:
             is_cell = action in (Action.GET_CELL, Action.SET_CELL)
             slot = (instruction.arg or 0) if is_cell else base + heights[instruction.offset] - depth
             name = instruction.argval if isinstance(instruction.argval, str) else ""
+            if name in _OF_DEBUGGERS and not is_loop_head:
+                continue
             line = instruction.positions and instruction.positions.lineno
-            location = Location(code.co_filename, line) if line and not only_calls else None
+            location = Location(code.co_filename, line) if line and has_lines else None
             # Python 3.11 reports an instruction with a long argument at the start of that.
             sites[first if _HAS_PRECALL else instruction.offset] = Site(
                 action, slot, count, name, first, start, is_loop_head, location

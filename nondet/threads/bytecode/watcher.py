@@ -1,6 +1,7 @@
 """Turn what watched code is about to do into switch points."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,16 +12,27 @@ from nondet.base import frames
 from nondet.base.classes import ATOMS
 from nondet.base.cpython import handler_lines
 from nondet.base.locations import Location
+from nondet.engine.instructions import choose
 from nondet.threads.bytecode import calls
 from nondet.threads.bytecode.effects import effect_of
 from nondet.threads.bytecode.opcodes import Action, Site
 from nondet.threads.bytecode.scope import Role, Scope, Script
-from nondet.threads.controlled import Abort, ControlledThread, Operation, ScheduleStep, Use, Wait
+from nondet.threads.controlled import (
+    Abort,
+    ControlledThread,
+    Operation,
+    ScheduleStep,
+    Use,
+    Wait,
+    is_for_library,
+)
 from nondet.threads.footprints import Access, Footprint
 from nondet.threads.scheduler import Scheduler
+from nondet.world.world import World
 
 _YIELD = Action.YIELD
 _CALLS = frozenset({Action.CALL, Action.CALL_UNPACKED})
+_OF_ATTRIBUTES = frozenset({Action.GET_ATTRIBUTE, Action.SET_ATTRIBUTE})
 _OF_LOOPS = frozenset({Action.START_LOOP, Action.NEXT})
 _FIXED_SEQUENCES = frozenset({range, tuple, str, bytes, frozenset})
 _NAMED = frozenset(
@@ -44,10 +56,16 @@ class Watcher:
     """Gets Python's events for the threads of one run. Each comes in a thread that is not `in_library_code`."""
 
     def __init__(
-        self, scheduler: Scheduler, scope: Scope, stand_in: Callable[[Any], Any], home: Location
+        self,
+        scheduler: Scheduler,
+        scope: Scope,
+        stand_in: Callable[[Any], Any],
+        home: Location,
+        world: World,
     ) -> None:
         """`stand_in` gives what to call in place of a C function that has to be controlled, or None."""
         self._scheduler, self.scope, self._stand_in, self._home = scheduler, scope, stand_in, home
+        self._world = world
         self._in_progress: dict[int, Footprint] = {}
         """By a frame's id, what its instruction touches. C code goes on with that after each call of Python code."""
         self._private_loops: set[tuple[int, int]] = set()
@@ -56,7 +74,9 @@ class Watcher:
 
     # Events
 
-    def instruction(self, thread: ControlledThread, frame: FrameType, site: Site) -> None:
+    def instruction(self, thread: ControlledThread, frame: FrameType, site: Site) -> None:  # noqa: C901 (inner loop, over instructions)
+        if site.location is None and not self.scope.traces(frame):
+            return
         self._in_progress.pop(id(frame), None)
         if site.is_loop_head:
             self._go_round(thread, frame, site)
@@ -68,8 +88,10 @@ class Watcher:
             self.exit(thread, frame)
             return
         operands = frames.read(frame, site.slot, site.count) if site.count else []
-        if action in _CALLS and self._redirect(frame, site, operands):
+        if action in _CALLS and self._redirect(thread, frame, site, operands):
             return
+        if action in _OF_ATTRIBUTES and issubclass(type(operands[0]), threading.local):
+            thread.locals_used[id(operands[0])] = operands[0]
         if action in _OF_LOOPS and self._is_private(thread, frame, site, operands[0]):
             return
         if (effect := effect_of(frame, site, operands)) is None:
@@ -85,10 +107,16 @@ class Watcher:
                 self._in_progress[id(frame)] = operation.footprint or footprint
 
     def entry(self, thread: ControlledThread, frame: FrameType, script: Script) -> None:
-        """A function that is not traced starts, or is resumed."""
+        """A function starts, or is resumed, that is neither watched nor a relay."""
         if script.role is Role.UNREADABLE:
             self.unreadable[f"{script.code.co_qualname} in {script.code.co_filename}"] = None
-        if (caller := frame.f_back) is None or not self.scope.script(caller).is_traced:
+        if (caller := frame.f_back) is None or not self.scope.traces(caller):
+            return
+        if script.role is Role.STANDARD:
+            if not (self._scheduler.is_over or (thread.is_home and is_for_library(frame))):
+                self._world.depart()
+            return
+        if self._world.has_departed and calls.forgets_the_dead(script.module, script.code):
             return
         rest = self._in_progress.get(id(caller))
 
@@ -104,11 +132,11 @@ class Watcher:
         self._in_progress.pop(id(frame), None)
         if (lap := self._laps.get(thread.number)) is not None and lap.loop[0] == id(frame):
             del self._laps[thread.number]
-        if (caller := frame.f_back) is None:
+        if (caller := frame.f_back) is None or not self.scope.traces(frame):
             return
         if (footprint := self._in_progress.get(id(caller))) is not None:
             self.switch(thread, frame, Operation(self.location(caller), footprint))
-        elif self.scope.script(caller).role in (Role.UNWATCHED, Role.UNREADABLE):
+        elif self.scope.script(caller).role is not Role.OURS and not self.scope.traces(caller):
             self.run_unseen(thread, frame, partial(self.resume_unwatched, frame=caller))
 
     def run_unseen(
@@ -123,7 +151,7 @@ class Watcher:
         outer: FrameType | None = frame
         while outer is not None:
             script = self.scope.script(outer)
-            if script.is_traced:
+            if self.scope.traces(outer):
                 if (rest := self._in_progress.get(id(outer))) is not None:
                     footprint.include(rest)
                 return
@@ -135,6 +163,8 @@ class Watcher:
 
     def switch(self, thread: ControlledThread, frame: FrameType, operation: Operation) -> None:
         """Let other threads run before an operation that does not wait. Raise `Abort` if the run is over."""
+        if thread.is_home and is_for_library(frame):
+            return
         if not self._scheduler.is_over:
             self._scheduler.pause(thread, operation)
         if self._scheduler.is_over and not self._is_cleaning_up(frame):
@@ -163,9 +193,10 @@ class Watcher:
             frame = frame.f_back
         return self._home
 
-    def _redirect(self, frame: FrameType, site: Site, operands: list[Any]) -> bool:
+    def _redirect(self, thread: ControlledThread, frame: FrameType, site: Site, operands: list[Any]) -> bool:
         """Control a call of a C function that the program got hold of before the patches were in place."""
         position = int(operands[0] is frames.EMPTY)
+        thread.has_progressed |= operands[position] is choose
         if (stand_in := self._stand_in(operands[position])) is not None:
             frames.replace(frame, site.slot + position, stand_in)
         return stand_in is not None

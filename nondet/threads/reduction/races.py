@@ -50,7 +50,7 @@ class _History:
         return found
 
 
-def _try(step: ScheduleStep, threads: Iterable[int]) -> None:
+def try_instead(step: ScheduleStep, threads: Iterable[int]) -> None:
     """Have the search try these threads in place of a step, as far as they could run there."""
     if step.agenda is not None:
         for thread in threads:
@@ -59,7 +59,7 @@ def _try(step: ScheduleStep, threads: Iterable[int]) -> None:
 
 
 def try_all(step: ScheduleStep) -> None:
-    _try(step, step.runnable)
+    try_instead(step, step.runnable)
 
 
 class SourceSets:
@@ -152,7 +152,7 @@ class SourceSets:
         if not any(
             thread in state.asleep or state.runnable.index(thread) in state.agenda for thread in starters
         ):
-            _try(state, starters[:1])
+            try_instead(state, starters[:1])
 
 
 def analyse_within_bound(steps: Sequence[ScheduleStep], pending: Sequence[ScheduleStep]) -> None:
@@ -166,7 +166,7 @@ def analyse_within_bound(steps: Sequence[ScheduleStep], pending: Sequence[Schedu
     def reverse(rival: int, thread: int) -> None:
         if steps[rival].thread != thread:
             for state in (steps[rival], turn_starts[rival]):
-                _try(state, [thread] if thread in state.runnable else state.runnable)
+                try_instead(state, [thread] if thread in state.runnable else state.runnable)
 
     # In each state, every thread's next step is held against the latest conflicting one of each other thread.
     for number, step in enumerate(steps):

@@ -3,17 +3,21 @@
 Every thread that can run is always an option, so a path means the same with and without this.
 """
 
+import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 from nondet.base.errors import Failure
 from nondet.base.locations import Location
 from nondet.engine.plugins import Schedule, Skipping
-from nondet.threads.controlled import ControlledThread, ScheduleStep
+from nondet.threads.controlled import TICK, ControlledThread, ScheduleStep
 from nondet.threads.footprints import Footprint
 from nondet.threads.reduction import races
+from nondet.threads.reduction.delays import Delays
 from nondet.world.branch import Agenda, Branch
+from nondet.world.world import World
 
 
 class Execution(Protocol):
@@ -31,36 +35,43 @@ class Execution(Protocol):
 class Reduction:
     """A thread is *asleep* if another branch has tried its next step, and nothing has conflicted with that since."""
 
-    def __init__(self, branch: Branch, execution: Execution, home: Location, is_bounded: bool) -> None:
-        self._branch, self._execution, self._is_bounded = branch, execution, is_bounded
-        self._label = Schedule(home, is_narrated=True, is_of_threads=True)
+    def __init__(self, branch: Branch, world: World, execution: Execution, home: Location) -> None:
+        self._branch, self._world, self._execution, self._is_bounded = branch, world, execution, False
+        self._options: list[ControlledThread] = []
+        self._label = Schedule(home, True, partial(_line_of, self._options))
         self._is_lazy = self._is_analysing = branch.skipping is Skipping.LAZILY
-        # Under a bound no thread sleeps, since the other branch may have used up its preemptions.
-        self._is_by_path = branch.skipping is Skipping.BY_PATH and not is_bounded
+        self._is_by_path = branch.skipping is Skipping.BY_PATH
         self._asleep: dict[int, Footprint] = {}
         self._first_new = sys.maxsize
         """The first step that no earlier run has taken."""
         self._analysed = 0
 
-    def choose(self, runnable: Sequence[ControlledThread]) -> tuple[ControlledThread, ScheduleStep]:
-        """Choose who takes the next step."""
+    def become_bounded(self) -> None:
+        """Under a bound no thread sleeps, since the other branch may have used up its preemptions."""
+        self._is_bounded, self._is_by_path, self._asleep = True, False, {}
+
+    def choose(self, runnable: Sequence[ControlledThread]) -> tuple[ControlledThread, ScheduleStep | None]:
+        """Choose who takes the next step. There is none if time is to pass."""
         execution = self._execution
         index, agenda = self._choose_index(runnable)
         thread, asleep = runnable[index], self._asleep
         if self._is_by_path and thread.number in asleep:
             self._branch.end(Failure("the same as another schedule, but for the order of independent steps"))
+        if self._is_analysing and len(execution.steps) < self._first_new and not self._branch.is_repeating:
+            self._first_new = len(execution.steps)
+        if thread.number == TICK:
+            self.clock_moves()
+            self._asleep = {}
+            return thread, None
         step = execution.step_of(thread)
         tried_before: Sequence[int] = range(index) if self._is_by_path else ()
-        if self._is_analysing:
-            if len(execution.steps) < self._first_new and not self._branch.is_repeating:
-                self._first_new = len(execution.steps)
-            if agenda is not None:
-                step.agenda = agenda
-                step.runnable = [each.number for each in runnable]
-                step.asleep = tuple(asleep)
-                tried_before = () if self._is_bounded else agenda.before(index)
+        if self._is_analysing and agenda is not None:
+            step.agenda, step.asleep = agenda, tuple(asleep)
+            step.runnable = [each.number for each in runnable]
+            tried_before = () if self._is_bounded else agenda.before(index)
         for earlier in tried_before:
-            asleep[runnable[earlier].number] = execution.footprint_of(runnable[earlier])
+            if runnable[earlier].number != TICK:
+                asleep[runnable[earlier].number] = execution.footprint_of(runnable[earlier])
         if asleep:
             self._asleep = {
                 n: other for n, other in asleep.items() if not step.footprint.conflicts_with(other)
@@ -71,6 +82,7 @@ class Reduction:
         first = self._first_awake(runnable) if self._asleep and self._is_analysing else 0
         if len(runnable) == 1:
             return 0, None
+        self._options[:] = runnable
         options = [thread.option for thread in runnable]
         if self._is_lazy:
             return self._branch.choose_lazily(options, self._label, first)
@@ -112,4 +124,11 @@ class Reduction:
             races.analyse_within_bound(steps, self._pending())
         else:
             self.clock_moves()
+        pending = self._pending()
+        if any(step.deadline < math.inf for step in (*steps, *pending)):
+            Delays(steps, pending, len(self._execution.threads) + 1, self._world).analyse(0)
         self._is_analysing = False
+
+
+def _line_of(threads: list[ControlledThread], index: int) -> Location:
+    return threads[index].operation.location
