@@ -49,7 +49,7 @@ class Reply(Event):
 class Callback(Event):
     """The call that an `aio.later` has asked for."""
 
-    __slots__ = ("_handle", "_is_certain", "_main")
+    __slots__ = ("_handle", "_main")
 
     def __init__(
         self,
@@ -61,11 +61,7 @@ class Callback(Event):
     ) -> None:
         """With no `longest`, it may never come."""
         super().__init__(name, location, math.inf if longest is None else longest)
-        self._handle, self._main, self._is_certain = handle, main, longest is not None
-
-    @property
-    def is_certain(self) -> bool:
-        return self._is_certain
+        self._handle, self._main, self.is_certain = handle, main, longest is not None
 
     def is_wanted(self) -> bool:
         return self._main is None or not self._main.done()

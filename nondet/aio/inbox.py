@@ -13,7 +13,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from nondet.threads.controlled import Abort, Caller, Use, Wait, as_library, running
+from nondet.threads.controlled import Caller, Use, Wait, as_library, running
+from nondet.world.branch import Abort
 
 
 class Inbox:

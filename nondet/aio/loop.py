@@ -18,9 +18,9 @@ from nondet.aio.tasks import Future, Task, running_line
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
 from nondet.threads import futures
-from nondet.threads.controlled import Abort, running
+from nondet.threads.controlled import running
 from nondet.threads.primitives import is_unlocked
-from nondet.world.branch import Branch
+from nondet.world.branch import Abort, Branch
 from nondet.world.clock import GRAIN
 from nondet.world.world import world_of
 
@@ -95,6 +95,7 @@ class Loop(asyncio.BaseEventLoop):
     def close(self) -> None:
         if not self.is_closed() and not self.is_running():
             self._world.loops -= 1
+            self.scheduler.drop_events()
             if self.main is None and running.thread is not None:
                 self.look_for_unretrieved()
                 for error in self.unretrieved:
@@ -207,7 +208,10 @@ class Loop(asyncio.BaseEventLoop):
             if threading.get_ident() != self._thread:
                 return self._post(callback, args, context, wakes=False)
             self.scheduler.inbox.collect()
-        return super().call_soon(callback, *args, context=context)
+        if self._closed or self._debug:  # type: ignore[attr-defined]
+            return super().call_soon(callback, *args, context=context)
+        self._ready.append(handle := asyncio.Handle(callback, args, self, context))
+        return handle
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if threading.get_ident() == self._thread:

@@ -14,10 +14,10 @@ from nondet.base.errors import Endless, UsageError, misuse
 from nondet.base.formatting import show
 from nondet.base.interruptions import is_interruption
 from nondet.base.locations import NOWHERE, Location, caller, suspended_frames
-from nondet.threads.controlled import Abort, running
+from nondet.threads.controlled import running
 from nondet.threads.execution import controlling
 from nondet.threads.outsiders import outsider_with, waits_for_outsider
-from nondet.world.branch import Branch
+from nondet.world.branch import Abort, Branch
 from nondet.world.deadlock import Deadlock
 from nondet.world.world import world_of
 

@@ -9,6 +9,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from nondet.aio.beats import Beats
@@ -28,6 +29,7 @@ from nondet.world.deadlock import ONLY_BEATS, Deadlock, deadlock
 from nondet.world.events import Event, first_deadline
 from nondet.world.world import World
 
+_is_certain = attrgetter("is_certain")
 _NOT_YET = "nothing yet"
 _TIME_PASSES = "time passes"
 _TURNS_TO_A_MOMENT = 101
@@ -77,7 +79,7 @@ class Scheduler:
         """From now on take first options and report nothing, and stop after so many turns."""
         if not self._is_abandoned:
             self._is_abandoned, self.narrator = True, None
-            self._drop_events()
+            self.drop_events()
             self._clock.set(self._clock.earliest)
         self._gaps.close_all()
         self._turns_left = turns
@@ -102,7 +104,7 @@ class Scheduler:
         self._has_had_others |= type(event) is not Reply
 
     def forget(self) -> None:
-        self._drop_events()
+        self.drop_events()
         self._due, self._is_last = [], bool
         self._beats = Beats(self.roster)
         self._timers.clear()
@@ -110,7 +112,7 @@ class Scheduler:
         self._ready.clear()
         self.roster.clear()
 
-    def _drop_events(self) -> None:
+    def drop_events(self) -> None:
         self._events[:] = [event for event in self._events if event.owner is not self]
 
     def add_timer(self, when: float, handle: asyncio.TimerHandle, owner: asyncio.Task[Any] | None) -> None:
@@ -144,7 +146,11 @@ class Scheduler:
             self._branch.check_time()
         self._is_last = is_last
         # Only an event that is pending now can be found in this turn.
-        pending = [event for event in self._events if event.owner is self]
+        pending = (
+            self._events[:]
+            if self._world.loops == 1
+            else [each for each in self._events if each.owner is self]
+        )
         self._due = self._timers.take_due(self._clock.latest) if self._timers.heap else []
         if self._ready or self._due or self._gaps.wake_ups:
             self._busy_turns += 1
@@ -250,16 +256,21 @@ class Scheduler:
         self._gaps.clear()
         self._busy_turns = 0
         events = self._possible(pending)
-        if events and not self._is_alone and self._wakes_before_threads_rest(events, pending):
+        if (
+            running.thread is not None
+            and events
+            and not self._is_alone
+            and self._wakes_before_threads_rest(events, pending)
+        ):
             return True
         next_timer, deadline = self._next_timer(pending), first_deadline(pending)
-        if next_timer == math.inf and not any(event.is_certain for event in events):
+        if next_timer == math.inf and not any(map(_is_certain, events)):
             if not self._is_alone:
                 self.inbox.wait()
             return not self._is_alone
         options = [event.name for event in events]
-        holds = self._holds(events, next_timer) if deadline < next_timer < math.inf else []
-        options += [f"{event.name} only after {time:.9g} s" for event, time in holds]
+        if holds := deadline < next_timer < math.inf and self._holds(events, next_timer):
+            options += [f"{event.name} only after {time:.9g} s" for event, time in holds]
         if next_timer < math.inf and next_timer <= deadline:
             options.append(_TIME_PASSES)
         if (index := self._choose(options)) < len(events):
@@ -323,7 +334,7 @@ class Scheduler:
             "it can with aio.io(longest=...). delays=0 rules it out"
         )
         if self.narrator is not None:
-            self.narrator.say(f"{event.name} late: not before {time:.9g} s", event.location)
+            self.narrator.say(f"{event.name} only after the timer at {time:.9g} s", event.location)
 
     # Events and timers
 
@@ -347,7 +358,8 @@ class Scheduler:
             if not event.is_wanted():
                 pending.remove(event)
                 self._events.remove(event)
-        return [event for event in pending if event.not_before <= self._clock.latest]
+        now = self._clock.latest
+        return [event for event in pending if event.not_before <= now]
 
     def _happen(self, event: Event, pending: list[Event]) -> None:
         self._events.remove(event)
@@ -355,10 +367,10 @@ class Scheduler:
         self._tell_of(event)
         known = len(self._events)
         event.happen()
-        # What it has asked for at once can still come in this turn.
-        pending += [
-            sequel for sequel in self._events[known:] if type(sequel) is Callback and not sequel.longest
-        ]
+        if len(self._events) > known:  # What it has asked for at once can still come in this turn.
+            pending += [
+                sequel for sequel in self._events[known:] if type(sequel) is Callback and not sequel.longest
+            ]
         self._stop_if_over()
 
     def _tell_of(self, event: Event) -> None:

@@ -20,6 +20,8 @@ _PLUMBING = (os.path.dirname(asyncio.__file__) + os.sep, contextlib.__file__)
 class Task(asyncio.Task[Any]):
     """A task that hashes by its number, so that a set of tasks has the same order in every run."""
 
+    _title: str
+
     def __init__(self, number: int, coroutine: Any, **options: Any) -> None:
         self._number = number
         super().__init__(coroutine, **options)
@@ -62,10 +64,12 @@ class Roster:
         """Return a name that is the same in every run. A task that is new here is entered."""
         if task is None:
             return "a callback"
-        if (title := self._titles.get(task)) is None:
+        if (title := getattr(task, "_title", None) or self._titles.get(task)) is None:
             name = name_of(task.get_coro())
             self._namesakes[name] = count = self._namesakes[name] + 1
             self._titles[task] = title = name if count == 1 else f"{name}#{count}"
+            if type(task) is Task:  # This is quicker to look up.
+                task._title = title
         return title
 
     def name(self, task: asyncio.Task[Any]) -> str:

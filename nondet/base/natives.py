@@ -3,14 +3,14 @@
 import ctypes
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
 from nondet.base.errors import misuse
 
 _Word = ctypes.c_size_t
-_TAKES_TUPLE_AND_DICT = 3
+_TAKES_TUPLE_AND_DICT, _TAKES_NOTHING = 3, 4
+_BareCall = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
 _FastCall = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.py_object, ctypes.POINTER(ctypes.py_object), ctypes.c_ssize_t, ctypes.c_void_p
 )
@@ -36,30 +36,31 @@ def _fields_of(function: Any) -> _Function:
     raise misuse(f"nondet cannot simulate {function!r} on this Python, {sys.version}")
 
 
-def _twin(function: Any) -> Any:
-    """Return another function object for the C code that this one has now."""
+def _function_for(definition: int, like: Any) -> Any:
     make = ctypes.PYFUNCTYPE(ctypes.py_object, _Word, _Word, _Word)(("PyCFunction_NewEx", ctypes.pythonapi))
-    fields = _fields_of(function)
-    return make(fields.definition, fields.owner, fields.module)
+    fields = _fields_of(like)
+    return make(definition, fields.owner, fields.module)
 
 
-class Detour:
-    """For a function of a module. The function object is made to call its owner, and gets a callable owner."""
+class ObjectDetour:
+    """The function object is made to call its owner, and gets a callable one. That lets exceptions through."""
 
     def __init__(self, function: Any, make_target: Callable[[Any], Callable[..., Any]]) -> None:
         """`make_target` is given a function that does what the real one does."""
         self._fields = _fields_of(function)
-        target = staticmethod(make_target(_twin(function)))
+        target = staticmethod(make_target(_function_for(self._fields.definition, function)))
         # As a module, the new owner leaves the function its usual `repr` and pickle.
         self._owner = type("Owner", (ModuleType,), {"__call__": target})(function.__self__.__name__)
         real = _Definition.from_address(self._fields.definition)
         call = ctypes.cast(ctypes.pythonapi.PyObject_Call, ctypes.c_void_p).value
         self._definition = _Definition(real.name, call, _TAKES_TUPLE_AND_DICT, real.doc)
+        self._real = self._fields.definition, self._fields.owner, self._fields.call
 
-    def install(self, undo: ExitStack) -> None:
-        fields = self._fields
-        undo.callback(self._point_at, fields.definition, fields.owner, fields.call)
+    def install(self) -> None:
         self._point_at(ctypes.addressof(self._definition), id(self._owner), 0)
+
+    def remove(self) -> None:
+        self._point_at(*self._real)
 
     def _point_at(self, definition: int, owner: int, call: int) -> None:
         """The write is one step, so no other thread can call a function that is half changed."""
@@ -68,23 +69,36 @@ class Detour:
         memoryview(fields).cast("B")[:] = bytes(changed)
 
 
-class ClassDetour:
-    """For a class method that takes keywords, or none. Each look-up makes a new function object, so it is the
-    definition that changes. The target gets the class first, and an exception of its own cannot get out.
+class CodeDetour:
+    """The C code in the function's definition is replaced, as the time-machine package does, so the two can nest.
+
+    This also serves a class method, of which each look-up makes a new object. No exception can get out of the target.
     """
 
-    def __init__(self, method: Any, target: Callable[..., Any]) -> None:
-        self._definition = _Definition.from_address(_fields_of(method).definition)
+    def __init__(self, function: Any, make_target: Callable[[Any], Callable[..., Any]]) -> None:
+        """The target gets the function's module or class, and then any arguments."""
+        self._definition = _Definition.from_address(_fields_of(function).definition)
+        self._before = _Definition.from_buffer_copy(self._definition)
+        target = make_target(_function_for(ctypes.addressof(self._before), function))
 
-        def with_arguments(cls: type, values: Any, count: int, names: int | None) -> Any:
+        def with_arguments(owner: object, values: Any, count: int, names: int | None) -> Any:
             keywords = ctypes.cast(names, ctypes.py_object).value if names else ()
             given = values[: count + len(keywords)] if values else []
-            return target(cls, *given[:count], **dict(zip(keywords, given[count:], strict=True)))
+            return target(owner, *given[:count], **dict(zip(keywords, given[count:], strict=True)))
 
-        takes_none = self._definition.flags & 4
-        bare = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.c_void_p)
-        self._callback = bare(lambda cls, _: target(cls)) if takes_none else _FastCall(with_arguments)
+        takes_none = self._definition.flags & _TAKES_NOTHING
+        self._callback = (
+            _BareCall(lambda owner, _: target(owner)) if takes_none else _FastCall(with_arguments)
+        )
+        self._code = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._is_covered = False
 
-    def install(self, undo: ExitStack) -> None:
-        undo.callback(setattr, self._definition, "code", self._definition.code)
-        self._definition.code = ctypes.cast(self._callback, ctypes.c_void_p).value
+    def install(self) -> None:
+        if not self._is_covered:
+            self._before.code, self._definition.code = self._definition.code, self._code
+
+    def remove(self) -> None:
+        """If another patch has come on top, this one stays below it."""
+        self._is_covered = self._definition.code != self._code
+        if not self._is_covered:
+            self._definition.code = self._before.code

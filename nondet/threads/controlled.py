@@ -25,10 +25,6 @@ TICK = -1
 """The number of what counts as a thread among the options, and stands for the passing of time."""
 
 
-class Abort(BaseException):
-    """Unwinds a thread whose run is over."""
-
-
 class Gate:
     """Where a thread waits until another lets it through, once for each time that it is opened."""
 

@@ -18,7 +18,6 @@ from nondet.threads.bytecode.scope import Scope, scope_for, warn_unwatched
 from nondet.threads.bytecode.tracing import Hooks
 from nondet.threads.bytecode.watcher import Watcher
 from nondet.threads.controlled import (
-    Abort,
     Caller,
     ControlledThread,
     For,
@@ -34,7 +33,7 @@ from nondet.threads.report import Report
 from nondet.threads.scheduler import Scheduler, last_steps
 from nondet.threads.starts import starts
 from nondet.threads.supervisor import Supervisor
-from nondet.world.branch import Branch, running_loop
+from nondet.world.branch import Abort, Branch, running_loop
 from nondet.world.deadlock import Deadlock
 from nondet.world.world import world_of
 

@@ -19,11 +19,11 @@ from functools import partial
 from typing import Any
 
 from nondet.threads import futures
-from nondet.threads.controlled import Abort, Caller, ControlledThread, For, Wait, as_library, call, running
+from nondet.threads.controlled import Caller, ControlledThread, For, Wait, as_library, call, running
 from nondet.threads.footprints import Footprint
 from nondet.threads.primitives import REAL, Primitives
 from nondet.threads.scheduler import Scheduler, last_steps
-from nondet.world.branch import running_loop
+from nondet.world.branch import Abort, running_loop
 from nondet.world.ordered import OrderedSet
 from nondet.world.world import World
 

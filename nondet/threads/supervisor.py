@@ -18,13 +18,13 @@ from nondet.base.formatting import name_of
 from nondet.base.locations import NOWHERE, Location, defined_at
 from nondet.engine.instructions import current
 from nondet.threads.bytecode.tracing import Monitoring, TraceFunctions
-from nondet.threads.controlled import Abort, Control, ControlledThread, Operation, call, running
+from nondet.threads.controlled import Control, ControlledThread, Operation, call, running
 from nondet.threads.footprints import Footprint
 from nondet.threads.host import ThreadHost
 from nondet.threads.primitives import REAL
 from nondet.threads.scheduler import Scheduler
 from nondet.world import timekeeping
-from nondet.world.branch import Branch
+from nondet.world.branch import Abort, Branch
 from nondet.world.world import world_of
 
 _POLL, _SLOW_POLL = 0.05, 0.5

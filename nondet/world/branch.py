@@ -32,6 +32,10 @@ _MOST_NOTES = 5
 _NEVER_AWAITED = ("ignore", re.compile("coroutine .* was never awaited"), RuntimeWarning, None, 0)
 
 
+class Abort(BaseException):
+    """Unwinds a thread whose run is over."""
+
+
 class Agenda:
     """The options that a lazy choice is to try, which can be added to for as long as the search is below it."""
 

@@ -10,7 +10,17 @@ from nondet.base.locations import Location
 class Event:
     """Something that is going to happen within `longest` seconds of `started`."""
 
-    __slots__ = ("location", "longest", "may_be_late", "name", "not_before", "owner", "put_off", "started")
+    __slots__ = (
+        "is_certain",
+        "location",
+        "longest",
+        "may_be_late",
+        "name",
+        "not_before",
+        "owner",
+        "put_off",
+        "started",
+    )
 
     def __init__(self, name: str, location: Location, longest: float | None) -> None:
         """With no `longest` it takes no time, unless it is held up."""
@@ -20,17 +30,14 @@ class Event:
         self.started = self.not_before = 0.0
         self.owner: object = None
         """The scheduler that it reaches."""
+        self.is_certain = True
+        """Whether a program may rely on it to come."""
         self.put_off = 0
         """How often it could have happened, and did not."""
 
     def is_wanted(self) -> bool:
         """Tell whether it could still have an effect."""
         raise NotImplementedError
-
-    @property
-    def is_certain(self) -> bool:
-        """Whether a program may rely on it to come."""
-        return True
 
     def happen(self) -> None:
         raise NotImplementedError

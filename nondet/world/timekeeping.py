@@ -7,12 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from types import FrameType
 from typing import Any, Protocol
 
-from nondet.base.errors import Failure
 from nondet.world.clock import READINGS
 from nondet.world.patching import Shared
 
@@ -22,7 +21,8 @@ class Keeper(Protocol):
 
     def simulates(self, frame: FrameType) -> bool: ...
 
-    def read(self, name: str, frame: FrameType) -> float: ...
+    def read(self, name: str, frame: FrameType) -> float:
+        """This must not raise."""
 
     def sleep(self, seconds: float, frame: FrameType) -> None: ...
 
@@ -38,14 +38,36 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=partial(setattr, kept, "by", None))
 
 
-def _reading(name: str, in_nanoseconds: bool, real: Callable[[], float]) -> Callable[[], float]:
-    def read() -> float:
-        if (keeper := kept.by) is None or not keeper.simulates(frame := sys._getframe(1)):
+def _simulated(name: str) -> float | None:
+    """Return None if the code that asks is to have the real time."""
+    if (keeper := kept.by) is None:
+        return None
+    frame = sys._getframe(2)
+    while frame.f_back is not None and frame.f_globals.get("__name__") == "nondet.base.natives":
+        frame = frame.f_back
+    return keeper.read(name, frame) if keeper.simulates(frame) else None
+
+
+def _reading(name: str, in_nanoseconds: bool, real: Callable[[], float]) -> Callable[..., float]:
+    def read(module: object) -> float:
+        if (seconds := _simulated(name)) is None:
             return real()
-        fraction, whole = math.modf(seconds := keeper.read(name, frame))
+        fraction, whole = math.modf(seconds)
         return int(whole) * 10**9 + int(fraction * 1e9) if in_nanoseconds else seconds
 
     return read
+
+
+def _dating(real: Any) -> Callable[..., Any]:
+    is_utc = real.__name__ == "utcnow"
+
+    def date(cls: Any, tz: datetime.tzinfo | None = None) -> Any:
+        seconds = _simulated("time") or time.time()
+        if is_utc:
+            return cls.fromtimestamp(seconds, datetime.UTC).replace(tzinfo=None)
+        return cls.fromtimestamp(seconds) if tz is None else cls.fromtimestamp(seconds, tz)
+
+    return date
 
 
 def _sleeping(real: Callable[[float], None]) -> Callable[[float], None]:
@@ -57,52 +79,35 @@ def _sleeping(real: Callable[[float], None]) -> Callable[[float], None]:
     return sleep
 
 
-def _timestamp() -> float:
-    frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_globals.get("__name__") in (__name__, "nondet.base.natives"):
-        frame = frame.f_back
-    if (keeper := kept.by) is None or not keeper.simulates(frame):
-        return time.time()
-    with suppress(Failure):  # No exception can get out. The branch stays ended.
-        keeper.read("time", frame)
-    return keeper.read("time", frame)
-
-
-def _now(cls: Any, tz: datetime.tzinfo | None = None) -> Any:
-    return cls.fromtimestamp(_timestamp(), tz)
-
-
-def _today(cls: Any) -> Any:
-    return cls.fromtimestamp(_timestamp())
-
-
-def _utcnow(cls: Any) -> Any:
-    return _now(cls, datetime.UTC).replace(tzinfo=None)
-
-
 _REAL = dict(vars(time))
-_DATES = {
-    _now: datetime.datetime.now,
-    _utcnow: vars(datetime.datetime)["utcnow"].__get__(None, datetime.datetime),
-    _today: datetime.date.today,
-}
+_DATES = (
+    datetime.datetime.now,
+    vars(datetime.datetime)["utcnow"].__get__(None, datetime.datetime),
+    datetime.date.today,
+)
 
 
 @cache
 def _detours() -> list[Any]:
-    from nondet.base.natives import ClassDetour, Detour  # Most programs do not need ctypes.
+    from nondet.base.natives import CodeDetour, ObjectDetour  # Most programs do not need ctypes.
 
     return [
-        *(Detour(_REAL[name], partial(_reading, name, False)) for name in READINGS),
-        *(Detour(_REAL[f"{name}_ns"], partial(_reading, name, True)) for name in READINGS),
-        Detour(_REAL["sleep"], _sleeping),
-        *(ClassDetour(method, target) for target, method in _DATES.items()),
+        *(CodeDetour(_REAL[name], partial(_reading, name, False)) for name in READINGS),
+        *(CodeDetour(_REAL[f"{name}_ns"], partial(_reading, name, True)) for name in READINGS),
+        *(CodeDetour(method, _dating) for method in _DATES),
+        ObjectDetour(_REAL["sleep"], _sleeping),
     ]
 
 
 def _install(undo: ExitStack) -> None:
+    undo.callback(_remove)
     for detour in _detours():
-        detour.install(undo)
+        detour.install()
+
+
+def _remove() -> None:
+    for detour in _detours():
+        detour.remove()
 
 
 stand_ins = Shared(_install)

@@ -2,15 +2,16 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any, Protocol
 
+from nondet.base.errors import Failure
 from nondet.base.locations import caller
 from nondet.base.numbers import optional_whole
 from nondet.engine.plugins import Plugin, Schedule
 from nondet.world import timekeeping
-from nondet.world.branch import Branch
+from nondet.world.branch import Abort, Branch
 from nondet.world.clock import Clock
 from nondet.world.events import Event
 
@@ -145,15 +146,21 @@ class World(Plugin):
     def read(self, name: str, frame: FrameType) -> float:
         # A path has to be the same whatever is logged. Nor does a timeout tell the program the time.
         if not f"{frame.f_globals.get('__name__')}.".startswith(("logging.", *_WAITS_ON_LOCKS)):
-            self._reads += 1
-            if self._reads % _READS_TO_A_NAP == 0:
-                self.sleep(_NAP, frame)
-            if self.threads is not None:
-                self.threads.note_reading()
-            elif self.clock.earliest < self.clock.latest and self.delays:
-                self.depart()
-                self.now()
+            with suppress(
+                Failure, Abort
+            ):  # What ends a branch or its threads does so again at the next step.
+                self._look_at_clock(frame)
         return self.clock.readings[name]
+
+    def _look_at_clock(self, frame: FrameType) -> None:
+        self._reads += 1
+        if self._reads % _READS_TO_A_NAP == 0:
+            self.sleep(_NAP, frame)
+        if self.threads is not None:
+            self.threads.note_reading()
+        elif self.clock.earliest < self.clock.latest and self.delays:
+            self.depart()
+            self.now()
 
     def sleep(self, seconds: float, frame: FrameType) -> None:
         if self.threads is not None:

@@ -10,7 +10,7 @@ class RealWorld:
     """The cheapest stand-ins there are on asyncio's own loop: each event comes in the next turn."""
 
     @staticmethod
-    async def io(label=None):
+    async def io(label=None, longest=None):
         loop = asyncio.get_running_loop()
         future = loop.create_future()
         loop.call_soon(lambda: future.done() or future.set_result(None))
@@ -41,7 +41,7 @@ async def pool(world):
         connection = await idle.get()
         try:
             for _ in range(3):
-                await asyncio.wait_for(world.io("query"), 5)
+                await asyncio.wait_for(world.io("query", longest=0), 5)
         finally:
             idle.put_nowait(connection)
 

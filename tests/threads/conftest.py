@@ -20,6 +20,6 @@ def nothing_is_left(caplog):
     assert set(threading.enumerate()) <= before
     assert (sys.gettrace(), gc.isenabled(), dict(vars(threading.Condition))) == (tracer, True, condition)
     assert all(dict(vars(owner)) == real for owner, real in REAL.items())
-    assert time.monotonic.__self__ is time
+    assert time.sleep.__self__ is time
     assert not hasattr(sys, "monitoring") or "nondet" not in map(sys.monitoring.get_tool, range(6))
     assert [record for record in caplog.get_records("call") if record.name != "test"] == []

@@ -7,7 +7,9 @@ import queue
 import sched
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic as early_monotonic
 from time import sleep as early_sleep
 
@@ -130,7 +132,7 @@ def test_other_threads_and_later_code_keep_real_time():
     def program():
         aio.run(asyncio.sleep(10**6))
         assert (
-            pickle.loads(pickle.dumps(time.time)) is time.time
+            pickle.loads(pickle.dumps(time.sleep)) is time.sleep
             and repr(time.sleep) == "<built-in function sleep>"
         )
         asked.put(True)
@@ -140,4 +142,20 @@ def test_other_threads_and_later_code_keep_real_time():
     seconds, moment = nondet(program)().one()
     guest.join()
     assert start <= seconds <= moment.timestamp() + 1e-6 <= time.time() + 1e-5 < start + 10**5
-    assert time.time.__self__ is time
+    assert time.sleep.__self__ is time
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_time_machine_nests_either_way(is_inside):
+    time_machine = pytest.importorskip("time_machine")
+    travel = partial(time_machine.travel, datetime.datetime(2001, 6, 1, tzinfo=datetime.UTC))
+
+    async def main():
+        with travel() if is_inside else nullcontext():
+            await asyncio.sleep(86400)
+            return f"{datetime.datetime.now(datetime.UTC):%Y %d}"
+
+    for _ in range(2):
+        with nullcontext() if is_inside else travel():
+            assert outcomes(lambda: aio.run(main())) <= {"2001 01", "2001 02"}
+        assert datetime.date.today().year > 2001

@@ -12,7 +12,8 @@ from nondet.base.errors import misuse
 from nondet.threads.bytecode.opcodes import Action
 from nondet.threads.bytecode.scope import Role, Scope, Script
 from nondet.threads.bytecode.watcher import Watcher
-from nondet.threads.controlled import Abort, ControlledThread, running
+from nondet.threads.controlled import ControlledThread, running
+from nondet.world.branch import Abort
 
 _ENTERED = frozenset({Role.UNWATCHED, Role.UNREADABLE, Role.STANDARD})
 _TOOLS = (4, 3, 5, 2, 1, 0)

@@ -18,7 +18,6 @@ from nondet.threads.bytecode.effects import effect_of
 from nondet.threads.bytecode.opcodes import Action, Site
 from nondet.threads.bytecode.scope import Role, Scope, Script
 from nondet.threads.controlled import (
-    Abort,
     ControlledThread,
     Operation,
     ScheduleStep,
@@ -28,6 +27,7 @@ from nondet.threads.controlled import (
 )
 from nondet.threads.footprints import Access, Footprint
 from nondet.threads.scheduler import Scheduler
+from nondet.world.branch import Abort
 from nondet.world.world import World
 
 _YIELD = Action.YIELD
