@@ -67,7 +67,8 @@ class Loop(asyncio.BaseEventLoop):
         """For each reading of the clock that a timer has been set for, the time that it stands for."""
         self._signals: set[int] = set()
         self._numbers = count(1)
-        self._thread = threading.get_ident()
+        self._thread: int | None = None
+        """The one that has last run it."""
         self._is_done: Callable[[], bool] = bool
 
     def start(self, coroutine: object) -> asyncio.Task[Any]:
@@ -205,7 +206,7 @@ class Loop(asyncio.BaseEventLoop):
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         if running.thread is not None:
-            if threading.get_ident() != self._thread:
+            if self._thread not in (None, threading.get_ident()):
                 return self._post(callback, args, context, wakes=False)
             self.scheduler.inbox.collect()
         if self._closed or self._debug:  # type: ignore[attr-defined]
@@ -244,7 +245,7 @@ class Loop(asyncio.BaseEventLoop):
         job = executor.submit(func, *args)
         if executor is self._default_executor:
             self.jobs.add(job)
-        if type(job) is futures.Future:
+        if isinstance(job, futures.Future):
             job.take_interest()  # From here on it is asyncio that decides what to log.
             if is_unlocked(
                 vars(job._condition)["_lock"]

@@ -60,8 +60,6 @@ def exhaustive(test: Any = None, /, **given: Any) -> Any:
     @functools.wraps(test)
     def run(*args: Any, **kwargs: Any) -> None:
         __tracebackhide__ = True
-        from nondet.threads.starts import starts
-
         runner = link.runner or Runner()
         error: BaseException | None
         try:
@@ -73,8 +71,7 @@ def exhaustive(test: Any = None, /, **given: Any) -> Any:
             locate(error := refusal, defined_at(test))
         else:
             try:
-                with starts:  # Otherwise each branch would put this in place again.
-                    error = Judge(Trial(test, program, runner, options), options, runner).verdict()
+                error = Judge(Trial(test, program, runner, options), options, runner).verdict()
             finally:
                 runner.finish_test()
         if error is not None:

@@ -159,6 +159,8 @@ class ControlledThread:
     gate: Gate = field(default_factory=Gate)
 
     starter: "ControlledThread | None" = None
+    origin: Location | None = None
+    """The line that has started it, or has submitted its job."""
     is_home: bool = False
     """Whether it is the thread in which the search runs."""
 
@@ -259,6 +261,13 @@ def as_library(thread: ControlledThread, function: Callable[..., Any], /, *args:
         if tracer is not None and sys.gettrace() is None:
             sys.settrace(tracer)
         thread.in_library_code = was_in_library
+
+
+def as_step(operation: Callable[..., Any], *args: Any) -> Any:
+    """Call an operation of the library's own, which takes a `Caller` first, in the running controlled thread."""
+    thread = running.thread
+    assert thread is not None
+    return as_library(thread, operation, Caller(thread, sys._getframe(1)), *args)
 
 
 def call(function: Callable[[], Any]) -> Any:

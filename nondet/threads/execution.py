@@ -63,6 +63,7 @@ class Execution:
         self.primitives = Primitives(scheduler, self.watcher, supervisor.adopt)
         self.pools = Pools(self.world, scheduler, self.primitives, supervisor.start_worker)
         self._home: ControlledThread | None = None
+        self._line = home
         with ExitStack() as undo:
             undo.enter_context(_one_at_a_time)
             patches.install(undo)
@@ -85,11 +86,7 @@ class Execution:
 
     def note_reading(self) -> None:
         if (thread := running.thread) is not None:
-            thread.has_progressed = (
-                True  # A loop that waits for a time must not be taken to wait for a thread.
-            )
-            if thread.last_step >= 0 and not self.scheduler.is_over:
-                self.scheduler.steps[thread.last_step].reads_clock = True
+            self.scheduler.note_reading(thread)
 
     # Running
 
@@ -115,10 +112,9 @@ class Execution:
                 found += [thread] * (thread.starter in found)
             return found
 
-        operation = self.primitives.operation(caller, lambda footprint: None)
-        operation.wait = Wait(lambda: scheduler.have_done(family()), lambda: "waits in threads.run")
-        operation.wait.after, operation.wait.kind = lambda: last_steps(family()), For.THREAD
-        self.primitives.perform(caller, operation)
+        done = Wait(lambda: scheduler.have_done(family()), lambda: "waits in threads.run", kind=For.THREAD)
+        done.after = lambda: last_steps(family())
+        self.primitives.step(caller, lambda footprint: None, done)
         failed = [thread for thread in scheduler.failed if thread in family()]
         scheduler.failed = [thread for thread in scheduler.failed if thread not in failed]
         if (chief := self.branch.chief_error(thread.error for thread in failed if thread.error)) is not None:
@@ -138,8 +134,8 @@ class Execution:
         scheduler, supervisor = self.scheduler, self._supervisor
         with self._undo:
             if (home := self._home) is not None:
-                self._hooks.dismiss(home)
                 home.breaker.close()
+                self._hooks.dismiss(home)
                 running.thread, home.is_finished = None, True
                 scheduler.wind_up()
             if error is not None:
@@ -158,7 +154,11 @@ class Execution:
             errors[:0] = self.world.take_unseen_errors(only_if_lost=scheduler.stopped_by is None)
         chief = self.branch.chief_error(each for each in errors if each and not isinstance(each, Abort))
         if chief is not None and chief is not error:
-            raise chief
+            context = chief.__context__
+            try:
+                raise chief
+            finally:
+                chief.__context__ = context  # How the home thread was stopped explains nothing.
 
     def _end(self) -> None:
         branch, scheduler = self.branch, self.scheduler
@@ -169,7 +169,7 @@ class Execution:
             # Until the branch ends, the program may want to see that they are held.
             self.world.undo.callback(self.primitives.release_all)
         if branch.is_observed and branch.skipping is Skipping.NONE:  # In a whole tree this would be noise.
-            for line in Report(scheduler).lines():
+            for line in Report(scheduler, self._line).lines():
                 branch.note_after_all(*line)
         scheduler.forget()
 
@@ -186,6 +186,10 @@ def controlling(branch: Branch, home: Location) -> Iterator[None]:
     def take_control(frame: FrameType) -> None:
         module, loop = str(frame.f_globals.get("__name__")), running_loop()
         is_real_loop = loop is not None and not type(loop).__module__.startswith("nondet.")
+        if module == "multiprocessing.dummy":
+            raise misuse(
+                "the threads of multiprocessing's ThreadPool cannot be controlled: use a ThreadPoolExecutor"
+            )
         world = world_of(branch)
         is_ours = current.host is branch.context and not branch.is_halted and world.threads is None
         if is_ours and not (is_real_loop or module.startswith(_SERVE_PROCESSES) or is_for_library(frame)):

@@ -1,10 +1,12 @@
 """The future of a pool's job, which keeps account of an exception that nobody asks about."""
 
 import concurrent.futures
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+from nondet.threads.controlled import Caller, For, as_step, caller_at
 from nondet.world.world import World
 
 
@@ -21,6 +23,10 @@ class Future(concurrent.futures.Future[Any]):
         self._is_of_interest = True
         self._unseen.pop(weakref.ref(self), None)
 
+    def _before_asking(self, timeout: float | None) -> float | None:
+        """Return for how long the real method is to wait."""
+        return timeout
+
     def _after_asking(self) -> None:
         if self._state == "FINISHED":
             self.take_interest()
@@ -29,14 +35,14 @@ class Future(concurrent.futures.Future[Any]):
 
     def result(self, timeout: float | None = None) -> Any:
         try:
-            return super().result(timeout)
+            return super().result(self._before_asking(timeout))
         finally:
             self._after_asking()
             del self  # The traceback of its error must not keep it alive.
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         try:
-            return super().exception(timeout)
+            return super().exception(self._before_asking(timeout))
         finally:
             self._after_asking()
 
@@ -50,8 +56,38 @@ class Future(concurrent.futures.Future[Any]):
         super().set_exception(exception)
 
 
-def track(future: Any, world: World) -> Future:
-    future.__class__, future._unseen = Future, world.unseen_errors
+class PoolFuture(Future):
+    """A wait for this is one step, which follows the job's end. Its lock would race with the job in three ways."""
+
+    _done_at: int | None = None
+
+    def _invoke_callbacks(self) -> None:
+        is_controlled = caller_at(sys._getframe()) is not None
+        self._done_at = as_step(self._end) if is_controlled else -1
+        super()._invoke_callbacks()  # type: ignore[misc]
+
+    def _end(self, caller: Caller) -> int:
+        step: int = caller.thread.control.primitives.step(caller, lambda footprint: footprint.write(self))
+        return step
+
+    def _wait(self, caller: Caller, timeout: float | None) -> None:
+        primitives = caller.thread.control.primitives
+        wait = primitives.wait(
+            lambda: self._done_at is not None, lambda: "waits in Future.result()", timeout, For.SIGNAL
+        )
+        if wait is not None:
+            wait.after = lambda: [self._done_at]
+        primitives.step(caller, lambda footprint: footprint.read(self), wait)
+
+    def _before_asking(self, timeout: float | None) -> float | None:
+        if caller_at(sys._getframe()) is None:
+            return timeout
+        as_step(self._wait, timeout)
+        return 0
+
+
+def track(future: Any, world: World, cls: type[Future] = Future) -> Future:
+    future.__class__, future._unseen = cls, world.unseen_errors
     if future._exception is not None:
         world.unseen_errors[weakref.ref(future)] = future._exception
     tracked: Future = future

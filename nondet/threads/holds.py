@@ -3,6 +3,7 @@
 The passing of time is then an option beside the threads. It moves the clock to the next deadline, and takes one of the
 world's delays. To go on holding the same threads is free, for less than a second in all. A thread that wakes every
 millisecond would give a thousand such options in a row, so after the first few the hold lasts to its end.
+With no deadline in reach, a hold is only long enough for two threads to read different times.
 """
 
 import math
@@ -12,6 +13,7 @@ from nondet.threads.controlled import ControlledThread
 from nondet.world.world import World
 
 LONGEST = 1 - 2.0**-20
+_BLINK = 2.0**-18
 _SINGLE_TICKS = 3
 
 
@@ -24,6 +26,7 @@ class Holds:
         """Those that have taken no step since it began."""
         self._ends = 0.0
         self._ticks = 0
+        self.is_time_read = False
 
     def reach(self) -> float:
         """Return for how long the running threads could be held up from now."""
@@ -33,10 +36,16 @@ class Holds:
             self._ends - self._world.clock.latest if self._held else 0
         )
 
-    def allows(self, deadline: float) -> bool:
+    def next_stop(self, deadline: float, threads: int) -> float:
+        """Return the time until which so many threads could be held up now, or infinity."""
+        now = self._world.clock.latest
         if self._held and deadline <= self._ends:
-            return self.until() == math.inf
-        return self._world.delays_left > 0 and deadline <= self._world.clock.latest + LONGEST
+            return deadline if self.until() == math.inf else math.inf
+        if self._world.delays_left <= 0:
+            return math.inf
+        if deadline <= now + LONGEST:
+            return deadline
+        return now + _BLINK if self.is_time_read and threads > 1 else math.inf
 
     def tick(self, threads: Sequence[ControlledThread], deadline: float) -> None:
         if not self._held or deadline > self._ends:

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import _base as futures
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import Context
 from functools import partial
 from itertools import count
@@ -125,16 +125,6 @@ def _in_order(*sets: set[Any]) -> Any:
     return _DoneAndNotDone(*(OrderedSet(sorted(each, key=_rank)) for each in sets))
 
 
-def _new_event_loop(real: Callable[[], Any]) -> Any:
-    if caller_at(sys._getframe(1)) is None:
-        return real()
-    from nondet.aio.loop import (
-        loop_for_thread,  # Tasks can start threads, so `aio` stands above this package.
-    )
-
-    return loop_for_thread()
-
-
 _PATCHES = [
     *(Patch(owner, found) for owner, found in _STAND_INS.items()),
     Patch(
@@ -150,6 +140,7 @@ def install(undo: ExitStack) -> None:
     undo.enter_context(no_collection)
     undo.enter_context(starts)
     apply(_PATCHES, undo)
-    if (asyncio := sys.modules.get("asyncio")) is not None:
-        entries = {"new_event_loop": partial(_new_event_loop, asyncio.new_event_loop)}
-        apply([Patch(asyncio, entries), Patch(asyncio.events, entries)], undo)
+    if (tempfile := sys.modules.get("tempfile")) is not None:  # It would take a lock in the first run alone.
+        tempfile._get_candidate_names()
+        with suppress(OSError):
+            tempfile.gettempdir()

@@ -7,7 +7,6 @@ is sure to be free. Otherwise it gets a new worker, or joins the backlog once th
 The real code runs where a stored path needs its steps, which is with `delays=0` and outside an event loop.
 """
 
-import sys
 import threading
 import weakref
 from collections import deque
@@ -18,9 +17,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from nondet.base.locations import Location
 from nondet.threads import futures
-from nondet.threads.controlled import Caller, ControlledThread, For, Wait, as_library, call, running
-from nondet.threads.footprints import Footprint
+from nondet.threads.controlled import Caller, ControlledThread, For, Wait, as_step, call, running
+from nondet.threads.footprints import WHOLE, Footprint
 from nondet.threads.primitives import REAL, Primitives
 from nondet.threads.scheduler import Scheduler, last_steps
 from nondet.world.branch import Abort, running_loop
@@ -37,6 +37,7 @@ class _Job:
     future: futures.Future
     function: Callable[[], Any]
     step: int
+    location: Location
 
 
 @dataclass(slots=True, eq=False)
@@ -56,8 +57,7 @@ class _Pool:
     workers: list[_Worker] = field(default_factory=list)
     backlog: deque[_Job] = field(default_factory=deque)
     has_been_full: bool = False
-    closed_at: int | None = None
-    """Once it is shut down, the step that a worker's end has to follow, or -1."""
+    is_closed: bool = False
     broken_by: BaseException | None = None
 
 
@@ -83,12 +83,6 @@ class Pools:
                 executor._threads = OrderedSet(executor._threads)
         return self._pools[key] is not None
 
-    def _step(self, caller: Caller, touch: Callable[[Footprint], None], wait: Wait | None = None) -> int:
-        operation = self._primitives.operation(caller, touch)
-        operation.wait, operation.is_internal = wait, True
-        self._primitives.perform(caller, operation)
-        return caller.thread.last_step
-
     def _pool_of(self, executor: ThreadPoolExecutor) -> _Pool:
         if not self._scheduler.is_over:
             self._world.depart()
@@ -100,15 +94,16 @@ class Pools:
         self, caller: Caller, executor: Any, function: Any, /, *args: Any, **kwargs: Any
     ) -> Future[Any]:
         pool = self._pool_of(executor)
-        step = self._step(caller, lambda footprint: footprint.write(pool, _TAIL))
+        step = self._primitives.step(caller, lambda footprint: footprint.write(pool, _TAIL))
         if self._scheduler.is_over:
             raise Abort
         if pool.broken_by is not None:
             raise _broken(pool)
         if executor._shutdown:
             raise RuntimeError("cannot schedule new futures after shutdown")
+        future = futures.track(Future(), self._world, futures.PoolFuture)
         job = _Job(
-            futures.track(Future(), self._world), partial(call, partial(function, *args, **kwargs)), step
+            future, partial(call, partial(function, *args, **kwargs)), step, caller.thread.operation.location
         )
         free = [worker for worker in pool.workers if worker.free_for is caller.thread]
         if free and not pool.has_been_full:
@@ -131,8 +126,10 @@ class Pools:
     ) -> Any:
         """Return what is left to do, which may call the program's code."""
         pool = self._pool_of(executor)
-        step = self._step(caller, lambda footprint: footprint.write(pool, *[_TAIL] * (not cancel_futures)))
-        pool.closed_at = -1 if cancel_futures else step  # A worker could have come first, and taken a job.
+        self._primitives.step(
+            caller, lambda footprint: footprint.write(pool, WHOLE if cancel_futures else _TAIL)
+        )
+        pool.is_closed = True
         REAL[ThreadPoolExecutor]["shutdown"](executor, wait=False)
         return partial(self._drain, pool, _take_all(pool) if cancel_futures else [], wait)
 
@@ -147,7 +144,7 @@ class Pools:
                 after=partial(last_steps, threads),
                 kind=For.THREAD,
             )
-            _as_step(self._step, lambda footprint: None, ended)
+            as_step(self._primitives.step, lambda footprint: None, ended)
 
     # Workers
 
@@ -155,12 +152,12 @@ class Pools:
         try:
             call(initialize)
         except Exception as error:
-            _as_step(self._step, lambda footprint: footprint.write(pool))
+            as_step(self._primitives.step, lambda footprint: footprint.write(pool))
             pool.broken_by = error
             for each in _take_all(pool):
                 each.future.set_exception(_broken(pool))
             return
-        while (job := _as_step(self._take, pool, worker)) is not None:
+        while (job := as_step(self._take, pool, worker)) is not None:
             if job.future.set_running_or_notify_cancel():
                 _run(job)
             del job
@@ -172,17 +169,18 @@ class Pools:
             else:
                 footprint.add(pool, _HEAD, bool(pool.backlog))
 
-        def after() -> list[int]:
-            jobs = worker.handed or pool.backlog
-            return [jobs[0].step if jobs else -1 if pool.closed_at is None else pool.closed_at]
-
-        has_work = Wait(lambda: bool(worker.handed or pool.backlog) or pool.closed_at is not None, str)
-        has_work.after, has_work.kind = after, For.JOB
-        self._step(caller, touch, has_work)
+        has_work = Wait(lambda: bool(worker.handed or pool.backlog) or pool.is_closed, str, kind=For.JOB)
+        # This step follows no other, since it could have taken an earlier job than the one that it finds.
+        self._primitives.step(caller, touch, has_work)
         if self._scheduler.is_over or not (jobs := worker.handed or pool.backlog):
             return None
-        jobs[0].future.on_seen = lambda: setattr(worker, "free_for", running.thread)
-        return jobs.popleft()
+        job = jobs.popleft()
+        job.future.on_seen = lambda: setattr(worker, "free_for", running.thread)
+        caller.thread.origin = job.location
+        self._primitives.step(
+            caller, lambda footprint: None, Wait(lambda: True, str, after=lambda: [job.step])
+        )
+        return None if self._scheduler.is_over else job
 
     def forget_workers(self) -> None:
         """Tell each real pool that its workers are gone, so that it starts new ones if it gets more jobs."""
@@ -193,12 +191,6 @@ class Pools:
                 executor._threads -= gone
                 while executor._idle_semaphore.acquire(blocking=False):
                     pass
-
-
-def _as_step(operation: Callable[..., Any], *args: Any) -> Any:
-    thread = running.thread
-    assert thread is not None
-    return as_library(thread, operation, Caller(thread, sys._getframe(1)), *args)
 
 
 def _run(job: _Job) -> None:

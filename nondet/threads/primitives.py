@@ -106,6 +106,13 @@ class Primitives:
 
         return Operation(self._watcher.location(caller.frame), None, retrace)
 
+    def step(self, caller: Caller, touch: Callable[[Footprint], None], wait: Wait | None = None) -> int:
+        """Take a step for the library's own bookkeeping, which no report shows. Return its number."""
+        operation = self.operation(caller, touch)
+        operation.wait, operation.is_internal = wait, True
+        self.perform(caller, operation)
+        return caller.thread.last_step
+
     def use(
         self,
         caller: Caller,
@@ -124,7 +131,7 @@ class Primitives:
         self.perform(caller, operation)
         return operation.location
 
-    def _wait(
+    def wait(
         self, is_over: Callable[[], bool], describe: Callable[[], str], seconds: float | None, kind: For
     ) -> Wait | None:
         if seconds is None or seconds >= 1e12:
@@ -158,7 +165,7 @@ class Primitives:
         seconds = 0 if not blocking else None if timeout == -1 else timeout
         kind = For.SIGNAL if code is _CONDITION_WAIT else For.LOCK
         while True:
-            wait = self._wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds, kind)
+            wait = self.wait(is_free, partial(self._describe_lock, caller.frame, lock), seconds, kind)
             location = self.use(caller, lock, Use.TAKE, is_free, wait)
             if take(lock, False):
                 return self._hold(caller.thread, lock, location)
@@ -255,7 +262,7 @@ class Primitives:
             raise ValueError("'timeout' must be a non-negative number")
         has_items = partial(_has_items, queue)
         kind = For.JOB if caller.frame.f_code is _POOL_WORKER else For.SIGNAL
-        wait = self._wait(has_items, lambda: "waits in SimpleQueue.get()", timeout if block else 0, kind)
+        wait = self.wait(has_items, lambda: "waits in SimpleQueue.get()", timeout if block else 0, kind)
         self.use(caller, queue, Use.POP, has_items, wait)
         return REAL[_queue.SimpleQueue]["get_nowait"](queue)
 
@@ -290,7 +297,7 @@ class Primitives:
             REAL[threading.Thread]["join"](native, timeout)
             return
         operation = self.operation(caller, lambda footprint: footprint.read(native, "ended"))
-        operation.wait = wait = self._wait(
+        operation.wait = wait = self.wait(
             lambda: other.is_finished, lambda: f"waits for {other.name} to end", timeout, For.THREAD
         )
         if wait is not None:
@@ -306,7 +313,7 @@ class Primitives:
 
     def sleep(self, caller: Caller, seconds: float) -> None:
         operation = self.operation(caller, lambda footprint: None)
-        operation.wait = self._wait(bool, lambda: "sleeps for ever", seconds, For.TIME)
+        operation.wait = self.wait(bool, lambda: "sleeps for ever", seconds, For.TIME)
         caller.thread.has_progressed = True
         self.perform(caller, operation)
 

@@ -50,13 +50,15 @@ class _Made(NamedTuple):
 class Report:
     """The lines of one run. An access is marked if another thread makes one that conflicts with it."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, home: Location) -> None:
+        """`home` is the line of a step that has none of its own."""
+        self._home = home
         self._names, self._places = {thread.number: thread.name for thread in run.threads}, run.places
         self._steps, self._remarks = run.steps, run.remarks
         self._narrated = {remark.loop_thread for remark in run.remarks}
         self._by_place: defaultdict[int, dict[_Made, None]] = defaultdict(dict)
         for step in filter(self._is_told, self._steps):
-            for access in step.footprint.accesses:
+            for access in step.footprint.accesses if step.primitive is None else ():
                 self._by_place[access.place][_Made(step.thread, access)] = None
 
     def _is_told(self, step: ScheduleStep) -> bool:
@@ -79,7 +81,7 @@ class Report:
             locks = sum((step.use is Use.TAKE) - (step.use is Use.GIVE) for step in steps)
             text += "" if locks == 0 else ", and takes a lock" if locks > 0 else ", and releases a lock"
             marks = self._marks(steps)[:_MOST_MARKS]
-            if marks or thread not in self._narrated:
+            if marks or (thread not in self._narrated and location != self._home):
                 yield Line(text + "   <- " * bool(marks) + "; ".join(marks), location)
 
     def _marks(self, steps: Iterable[ScheduleStep]) -> list[str]:

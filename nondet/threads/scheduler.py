@@ -135,7 +135,7 @@ class Scheduler:
             del runnable[1:]
         if not runnable or (runnable[0].is_daemon and self._is_work_done()):
             runnable.insert(0, self._caller)
-        elif self._world.delays and self._holds.allows(self.next_deadline()):
+        elif self._world.delays and self._holds.next_stop(self.next_deadline(), len(runnable)) < math.inf:
             self._world.depart()
             runnable.append(self._tick)
         return runnable
@@ -192,6 +192,11 @@ class Scheduler:
 
     # Time
 
+    def note_reading(self, thread: ControlledThread) -> None:
+        thread.has_progressed = True  # A loop that waits for a time must not be taken to wait for a thread.
+        if thread.last_step >= 0 and not self.is_over:
+            self.steps[thread.last_step].reads_clock = self._holds.is_time_read = True
+
     def deadlines(self) -> set[float]:
         """Return when the waits give up, of those that are not over."""
         return {
@@ -224,7 +229,7 @@ class Scheduler:
         self._set_time(soonest)
 
     def _hold_up(self, threads: list[ControlledThread]) -> None:
-        deadline = self.next_deadline()
+        deadline = self._holds.next_stop(self.next_deadline(), len(threads))
         self._holds.tick(threads, deadline)
         text = f"{' and '.join(thread.name for thread in threads)} held up here, while time passes"
         self.remarks.append(Remark(len(self.steps), text, threads[0].operation.location))

@@ -2,7 +2,9 @@
 
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -51,8 +53,38 @@ def _shutdown(executor: ThreadPoolExecutor, wait: bool = True, *, cancel_futures
         as_library(caller.thread, pools.shutdown, caller, executor, wait, cancel_futures=cancel_futures)()
 
 
-_PATCHES = [
-    Patch(threading.Thread, {"start": _start}),
-    Patch(ThreadPoolExecutor, {"submit": _submit, "shutdown": _shutdown}),
-]
-starts = Shared(partial(apply, _PATCHES))
+def _new_event_loop(real: Callable[[], Any]) -> Any:
+    """A test that makes a loop by hand means to run it in a thread. One that calls `asyncio.run` may need sockets."""
+    frame = sys._getframe(1)
+    is_by_hand = frame.f_globals.get("__package__") != "asyncio"
+    if (_starter(frame) if is_by_hand else caller_at(frame)) is None:
+        return real()
+    from nondet.aio.loop import (
+        loop_for_thread,  # Tasks can start threads, so `aio` stands above this package.
+    )
+
+    return loop_for_thread()
+
+
+_STAND_INS: dict[type, dict[str, Any]] = {
+    threading.Thread: {"start": _start},
+    ThreadPoolExecutor: {"submit": _submit, "shutdown": _shutdown},
+}
+
+
+def _install(undo: ExitStack) -> None:
+    for cls, methods in _STAND_INS.items():  # A test that has put a mock in place keeps it.
+        apply(
+            [
+                Patch(
+                    cls, {name: each for name, each in methods.items() if vars(cls)[name] is REAL[cls][name]}
+                )
+            ],
+            undo,
+        )
+    if (asyncio := sys.modules.get("asyncio")) is not None:
+        entries = {"new_event_loop": partial(_new_event_loop, asyncio.new_event_loop)}
+        apply([Patch(asyncio, entries), Patch(asyncio.events, entries)], undo)
+
+
+starts = Shared(_install)

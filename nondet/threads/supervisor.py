@@ -119,6 +119,7 @@ class Supervisor:
             len(scheduler.threads) + 1, name, self._control, native.daemon, first, native
         )
         thread.starter, thread.last_step = starter, -1 if starter is None else starter.last_step
+        thread.origin = None if starter is None else starter.operation.location
         thread.own_run = vars(native).get("run")
         # It starts as a daemon, so that Python can exit even if it never ends.
         vars(native).update(run=partial(self._live, thread, function, is_programs), _daemonic=True)

@@ -95,7 +95,7 @@ def of_a_pool(seed, times):
         *_function(source, "def between", OF_POOLS, 1, times),
         "def main():",
         f" with Pool({source.randint(1, 2)}) as pool:",
-        "  jobs.append(pool.submit(job0)); seen = between(); jobs.append(pool.submit(job1))",
+        "  pool.submit(int); jobs.append(pool.submit(job0)); seen = between(); jobs.append(pool.submit(job1))",
         " return seen, jobs[0].result(), jobs[1].result()",
     ]
     return _compiled([*jobs, *main, "return run(main), x, y"])

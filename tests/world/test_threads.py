@@ -6,10 +6,13 @@ import copy
 import io
 import json
 import logging.handlers
+import multiprocessing.dummy
+import os
 import queue
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import weakref
@@ -434,3 +437,74 @@ def test_a_path_is_refused_once_its_options_have_moved():
     path = raised.value.__notes__[-1].split('path="')[1].split('"')[0]
     with pytest.raises(ReplayError, match="no longer means"):
         exhaustive(path=path)(test)(["good", "other", "bad"])
+
+
+# Other ways to use threads
+
+
+def test_a_loop_that_runs_in_the_background():
+    def test(give):
+        loop = asyncio.new_event_loop()
+        (thread := threading.Thread(target=loop.run_forever)).start()
+        give(asyncio.run_coroutine_threadsafe(asyncio.sleep(9, 3), loop).result())
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+    assert seen_by(test) == {3}
+
+
+def test_timestamps_can_be_logged_out_of_order():
+    def stamped():
+        log = []
+
+        def stamp():
+            now = time.time()
+            log.append(now)
+
+        threads.run(stamp, stamp)
+        return log == sorted(log)
+
+    assert outcomes(stamped) == {True, False}
+
+
+def test_a_logger_and_a_temporary_file_may_be_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "_name_sequence", None)
+
+    def work():
+        logging.Logger("new")
+        os.close(tempfile.mkstemp(dir=tmp_path)[0])
+
+    assert outcomes(lambda: threads.run(work, work, preemptions=0)) == {(None, None)}
+
+
+def test_the_thread_pool_of_multiprocessing_is_refused():
+    with pytest.raises(UsageError, match="use a ThreadPoolExecutor"):
+        exhaustive(lambda: multiprocessing.dummy.Process(target=int).start())()
+
+
+def test_independent_jobs_have_few_schedules():
+    def test(give):
+        with futures.ThreadPoolExecutor(5) as pool:
+            give((object(), *pool.map(abs, range(5))))
+
+    assert len(seen_by(test)) == 1
+
+
+@exhaustive(nodes=5000)
+async def test_pytests_own_frames_add_no_schedule():
+    await asyncio.gather(asyncio.to_thread(int), asyncio.to_thread(int))
+
+
+@pytest.mark.parametrize("then_more", [False, True])
+def test_jobs_that_have_had_to_wait_race_too(then_more):
+    def test(give):
+        total = Total()
+        with futures.ThreadPoolExecutor(2) as pool:
+            for future in [pool.submit(job) for job in (int, int, total.add, total.add)]:
+                future.result()
+            if then_more:
+                pool.submit(int).result()
+        give(total.value)
+
+    assert seen_by(test) == {1, 2}

@@ -197,11 +197,9 @@ def _logging_call(footprint: Footprint, frame: FrameType) -> None:
     objects.inspect_deeply(footprint, values := local_values(frame))
     logger: Any = next((each for each in values if issubclass(type(each), logging.Logger)), logging.root)
     while logger is not None:
-        # pytest's own handlers hold all that a test has logged.
-        objects.change(
-            footprint, [each for each in logger.handlers if not each.__module__.startswith("_pytest")]
-        )
-        logger = logger.parent
+        handlers = vars(logger).get("handlers", ())  # Those of pytest hold all that a test has logged.
+        objects.change(footprint, [each for each in handlers if not each.__module__.startswith("_pytest")])
+        logger = vars(logger).get("parent")
     footprint.write(WORLD)
     footprint.write(logging.root.manager.loggerDict)
 

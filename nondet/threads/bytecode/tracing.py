@@ -60,7 +60,7 @@ class _Tracer:
     def __init__(self, watcher: Watcher, scope: Scope, thread: ControlledThread) -> None:
         self._watcher, self._scope, self._thread = watcher, scope, thread
         self._outer: Any = None
-        self._own = self._on_call
+        self._own, self._is_done = self._on_call, False
 
     def take_over(self, frame: FrameType | None) -> None:
         """Get in front of whatever traces the thread, and these frames."""
@@ -76,7 +76,7 @@ class _Tracer:
 
     def hand_back(self) -> bool:
         """Return False if something else has taken over meanwhile."""
-        was_in_place = sys.gettrace() is self._own
+        was_in_place, self._is_done = sys.gettrace() is self._own, True
         sys.settrace(self._outer)
         self._thread.tracer = None
         for frame in frames_of(threading.get_ident()):
@@ -86,6 +86,9 @@ class _Tracer:
         return was_in_place
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        if self._is_done:  # Something that had set this aside has put it back.
+            sys.settrace(self._outer)
+            return self._outer and self._outer(frame, event, argument)
         theirs = None
         if self._outer is not None:
             theirs = self._outer(frame, event, argument)
@@ -121,7 +124,8 @@ class _Tracer:
                 return None
             if theirs is not None:
                 theirs(frame, event, argument)
-                self._stay_in_front(frame)
+                if not self._is_done:
+                    self._stay_in_front(frame)
             if event == "return":
                 frame.f_trace_opcodes, frame.f_trace_lines = False, True  # A generator may outlive the run.
                 site = sites.get(frame.f_lasti)

@@ -24,6 +24,7 @@ from nondet.threads.controlled import (
     Use,
     Wait,
     is_for_library,
+    running,
 )
 from nondet.threads.footprints import Access, Footprint
 from nondet.threads.scheduler import Scheduler
@@ -33,6 +34,8 @@ from nondet.world.world import World
 _YIELD = Action.YIELD
 _CALLS = frozenset({Action.CALL, Action.CALL_UNPACKED})
 _OF_ATTRIBUTES = frozenset({Action.GET_ATTRIBUTE, Action.SET_ATTRIBUTE})
+_DRIVERS = ("nondet.aio.", "nondet.engine.")
+"""What lies beyond the frames of these modules is no part of the running step."""
 _OF_LOOPS = frozenset({Action.START_LOOP, Action.NEXT})
 _FIXED_SEQUENCES = frozenset({range, tuple, str, bytes, frozenset})
 _NAMED = frozenset(
@@ -151,6 +154,8 @@ class Watcher:
         outer: FrameType | None = frame
         while outer is not None:
             script = self.scope.script(outer)
+            if script.module.startswith(_DRIVERS):
+                return
             if self.scope.traces(outer):
                 if (rest := self._in_progress.get(id(outer))) is not None:
                     footprint.include(rest)
@@ -186,12 +191,14 @@ class Watcher:
         )
 
     def location(self, frame: FrameType | None) -> Location:
-        """Return the innermost line that is watched."""
-        while frame is not None:
-            if self.scope.script(frame).role is Role.WATCHED:
+        """Return the innermost line that is watched, or else the one that has given the thread its work."""
+        while frame is not None and not (script := self.scope.script(frame)).module.startswith(
+            "nondet.engine."
+        ):
+            if script.role is Role.WATCHED:
                 return tuple.__new__(Location, (frame.f_code.co_filename, frame.f_lineno or 0))
             frame = frame.f_back
-        return self._home
+        return (running.thread and running.thread.origin) or self._home
 
     def _redirect(self, thread: ControlledThread, frame: FrameType, site: Site, operands: list[Any]) -> bool:
         """Control a call of a C function that the program got hold of before the patches were in place."""

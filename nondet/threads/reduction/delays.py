@@ -41,8 +41,20 @@ class Delays(SourceSets):
         if number == len(self._steps):
             self._hold_before_pending(step, clock)
         if step.reads_clock:
+            self._part_readings(step)
             self._readers[step.thread] = number
         return clock
+
+    def _part_readings(self, step: ScheduleStep) -> None:
+        """Let time pass between this reading and another thread's, in either order."""
+        for thread, reader in self._readers.items():
+            if (
+                thread != step.thread
+                and (earlier := self._steps[reader]).time == step.time
+                and earlier.reach >= LONGEST
+            ):
+                try_instead(earlier, [step.thread])
+                try_instead(self._steps[reader + 1], [TICK])
 
     def _hold_before_pending(self, step: ScheduleStep, clock: list[int]) -> None:
         """Nothing is known of what a thread that is still asleep at the end would have gone on to do."""

@@ -125,7 +125,7 @@ class Reduction:
         else:
             self.clock_moves()
         pending = self._pending()
-        if any(step.deadline < math.inf for step in (*steps, *pending)):
+        if any(step.deadline < math.inf or step.reads_clock for step in (*steps, *pending)):
             Delays(steps, pending, len(self._execution.threads) + 1, self._world).analyse(0)
         self._is_analysing = False
 
