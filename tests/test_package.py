@@ -32,12 +32,12 @@ def test_public_names():
         *"improving deepening beam restarts after".split(),
     }
     assert public(nondet.Run) == {"close", "complete", "count", "position", "stats"}
-    assert set(nondet.aio.__all__) == {"io", "later", "run"}
+    assert set(nondet.aio.__all__) == {"io", "later", "linearizable", "run"}
     assert (
         nondet.temporal.__all__
         == "Property action always_eventually eventually eventually_always leads_to".split()
     )
-    assert nondet.threads.__all__ == ["run"]
+    assert nondet.threads.__all__ == ["linearizable", "run"]
     assert set(nondet.domains.__all__) == set(
         "Condition Domains Expression Mask Model Optimum Variable deduce element maximum minimum optimize solve".split()
     )

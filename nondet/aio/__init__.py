@@ -8,7 +8,8 @@ own takes turns with them (`inbox`).
 `tests/aio/oracle.py` compares the outcomes with those of every placement of the events on asyncio's own loop.
 """
 
+from nondet.aio.linearizability import linearizable
 from nondet.aio.outside import io, later
 from nondet.aio.runner import run
 
-__all__ = ["io", "later", "run"]
+__all__ = ["io", "later", "linearizable", "run"]

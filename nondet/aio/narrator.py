@@ -7,9 +7,10 @@ from typing import Any
 
 from nondet.aio.events import name_of_callback
 from nondet.aio.tasks import Roster, awaiting_line, is_plumbing, running_line
-from nondet.base.locations import NOWHERE, Location, defined_at
+from nondet.base.locations import NOWHERE, Location, defined_at, line_of, suspended_frames
 from nondet.threads.controlled import running
 from nondet.threads.report import Remark
+from nondet.threads.sources import is_installed
 from nondet.world.branch import Branch
 
 
@@ -57,7 +58,9 @@ class Narrator:
         if not task.done():
             location = self.line_of(task)
             source = linecache.getline(*location).strip()
-            self.say(f"{name} runs to " + (f"`{source}`" if source else "this line"), location)
+            self.say(
+                f"{name} runs to " + (f"`{source}`" if source else "this line") + _callers(task), location
+            )
         elif task.cancelled():
             self.say(f"{name} ends, cancelled", start)
         elif (error := task._exception) is None:  # `exception()` would count as retrieving it.
@@ -69,6 +72,16 @@ class Narrator:
                 if not is_plumbing(frame)
             ]
             self.say(f"{name} raises {type(error).__name__}", lines[-1] if lines else start)
+
+
+def _callers(task: asyncio.Task[Any]) -> str:
+    """A helper's line says little without the line that has called it, and a library's without the user's."""
+    frames = [each for each in suspended_frames(task.get_coro()) if not is_plumbing(each)][-2::-1]
+    own = [frame for frame in frames if not is_installed(frame.f_code.co_filename)]
+    names = [
+        f"{frame.f_code.co_name} at {line_of(frame)}" for frame in dict.fromkeys([*frames[:1], *own[:1]])
+    ]
+    return f" (called from {', from '.join(names)})" if names else ""
 
 
 def _is_step(callback: object) -> bool:

@@ -14,7 +14,7 @@ from nondet.base.formatting import show
 _NUMBERS = (int, float)
 
 
-def _our_loop(user: str) -> Loop:
+def our_loop(user: str) -> Loop:
     loop = asyncio._get_running_loop()
     if not isinstance(loop, Loop):
         raise UsageError(
@@ -49,7 +49,7 @@ async def io(label: object = None, longest: float | None = None) -> None:
     >>> sorted(set(nondet(lambda: aio.run(fetch()))()))
     ['in time', 'too slow']
     """
-    loop = _our_loop("io")
+    loop = our_loop("io")
     if longest is not None:
         _check_longest(loop, longest)
     scheduler, task = loop.scheduler, asyncio.current_task(loop)
@@ -78,7 +78,7 @@ def later(
     >>> sorted(set(nondet(lambda: aio.run(interrupted()))()))
     [False, True]
     """
-    loop = _our_loop("later")
+    loop = our_loop("later")
     if longest is not None:
         _check_longest(loop, longest)
     elif always:

@@ -66,6 +66,8 @@ class Scheduler:
         self._busy_turns = 0
         """Since the loop was last idle."""
         self._is_abandoned = False
+        self.when_stuck: asyncio.Future[None] | None = None
+        """If there is one, it gets a result in place of a deadlock."""
 
         # These describe the turn that is being taken.
         self._due: list[Timer] = []
@@ -84,12 +86,16 @@ class Scheduler:
         self._gaps.close_all()
         self._turns_left = turns
 
-    def _choose(self, options: Sequence[str]) -> int:
-        """Return the index of the option taken. Two options may read the same."""
+    def _choose(self, options: Sequence[str], delays: int = 0) -> int:
+        """Return the index of the option taken. Two options may read the same. The last few may be delays."""
         if len(options) == 1 or self._is_abandoned:
             return 0
         if len(set(options)) < len(options):
             options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
+        if delays:
+            return options.index(
+                self._branch.choose_or_delay(options, self._label, delays, self._world.switches + 1)
+            )
         return options.index(self._branch.choose(options, self._label))
 
     # What the program asks for
@@ -265,21 +271,29 @@ class Scheduler:
             return True
         next_timer, deadline = self._next_timer(pending), first_deadline(pending)
         if next_timer == math.inf and not any(map(_is_certain, events)):
-            if not self._is_alone:
-                self.inbox.wait()
-            return not self._is_alone
+            return self._wait_for_threads()
         options = [event.name for event in events]
-        if holds := deadline < next_timer < math.inf and self._holds(events, next_timer):
+        if holds := self._holds(events, next_timer) if deadline < next_timer < math.inf else ():
             options += [f"{event.name} only after {time:.9g} s" for event, time in holds]
         if next_timer < math.inf and next_timer <= deadline:
             options.append(_TIME_PASSES)
-        if (index := self._choose(options)) < len(events):
+        if (index := self._choose(options, len(holds))) < len(events):
             self._wake_for(events[index], pending, deadline, next_timer)
         elif holds:
             self._hold(*holds[index - len(events)])
         else:
             self._sleep(next_timer, events)
         return True
+
+    def _wait_for_threads(self) -> bool:
+        """Nothing within the loop can wake it. Return False if nothing else can."""
+        if not self._is_alone:
+            self.inbox.wait(until_quiet=self.when_stuck is not None)
+        if self.when_stuck is not None and not self._ready and self._next_timer([]) == math.inf:
+            stuck, self.when_stuck = self.when_stuck, None
+            stuck.set_result(None)
+            return True
+        return not self._is_alone
 
     def _wakes_before_threads_rest(self, events: list[Event], pending: list[Event]) -> bool:
         """Let an event come while other threads run, or else wait until they cannot. Return True if that wakes it."""
@@ -329,6 +343,7 @@ class Scheduler:
 
     def _hold(self, event: Event, time: float) -> None:
         event.started = event.not_before = time
+        self._world.switches += 1
         self._world.spend_delay(
             f"{event.name!r} comes only after a timer, at {time:.9g} s. If it cannot take so long, say how long "
             "it can with aio.io(longest=...). delays=0 rules it out"

@@ -194,3 +194,8 @@ def interpreter_flags() -> list[str]:
 
     flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     return flags
+
+
+def cache_of(function: Any) -> dict[Any, Any]:
+    """Return the dict of a function with a `functools` cache. It bears the loss of a key, as threads may cause that."""
+    return [part for part in held_by(function) if type(part) is dict and part is not vars(function)][-1]

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, ParamSpec, overload
 
 from nondet.base.errors import NondetError, locate, misuse
@@ -13,6 +14,7 @@ from nondet.testing.options import Options
 from nondet.testing.runners import Link, Runner
 from nondet.testing.trial import Trial, as_program, check_decorators
 from nondet.testing.verdict import Judge
+from nondet.world.series import Series
 
 P = ParamSpec("P")
 
@@ -70,10 +72,10 @@ def exhaustive(test: Any = None, /, **given: Any) -> Any:
         except NondetError as refusal:
             locate(error := refusal, defined_at(test))
         else:
-            try:
-                error = Judge(Trial(test, program, runner, options), options, runner).verdict()
-            finally:
-                runner.finish_test()
+            with ExitStack() as undo:
+                undo.callback(runner.finish_test)
+                trial = Trial(test, program, runner, options, Series(undo, is_of_test=True))
+                error = Judge(trial, options, runner).verdict()
         if error is not None:
             raise _without_our_frames(error)
 

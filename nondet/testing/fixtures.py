@@ -7,7 +7,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -135,6 +135,11 @@ class PytestRunner(Runner):
         raises: Any = expected.raises or BaseException
         is_expected = raises.matches(error) if hasattr(raises, "matches") else isinstance(error, raises)
         return pytest.xfail.Exception(expected.reason) if is_expected else error
+
+    def say(self, text: str) -> None:
+        manager = self._item.config.pluginmanager.get_plugin("capturemanager")
+        with nullcontext() if manager is None else manager.global_and_fixture_disabled():
+            print(f"\nnondet: {self._item.nodeid}: {text}", file=sys.stderr, flush=True)
 
     def command(self, path: str) -> str:
         item, file = self._item, str(self._item.path)

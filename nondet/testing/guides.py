@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from nondet import strategies
 from nondet.base.plain import sort_key
@@ -36,13 +36,6 @@ def _take(point: ChoicePoint, rank: int) -> None:
     point.next, point.stop = rank, rank + 1
 
 
-class _Level(NamedTuple):
-    """A choice on the way down."""
-
-    faults_before: int
-    is_own: bool
-
-
 class _FaultBound(Plugin):
     """Leaves the test's own choices only their first option, once enough have taken another."""
 
@@ -53,15 +46,17 @@ class _FaultBound(Plugin):
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._levels: list[_Level] = []
+        self._own: dict[ChoicePoint, int] = {}
+        """The test's own choices, each with the faults before it."""
 
     def on_choice(self, point: ChoicePoint, label: object) -> None:
-        levels = self._levels
-        del levels[point.depth :]
-        faults = levels[-1].faults_before + (levels[-1].is_own and point.index > 0) if levels else 0
-        levels.append(_Level(faults, is_own=type(label) is not Schedule))
-        if levels[-1].is_own and faults >= self._most:
-            _take(point, point.next)
+        if type(label) is not Schedule:
+            below = point
+            while below.depth and below.parent not in self._own:
+                below = below.parent
+            self._own[point] = faults = self._own[below.parent] + (below.index > 0) if below.depth else 0
+            if faults >= self._most:
+                _take(point, point.next)
 
 
 class _Priorities:

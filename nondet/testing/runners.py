@@ -166,6 +166,10 @@ class Runner:
         """Return the arguments that are no fixtures, such as those from a `mock.patch` above `exhaustive`."""
         return [] if self._case is None else [*self._args[1:], *self._kwargs.values()]
 
+    def say(self, text: str) -> None:
+        """Tell a person who is waiting how far the test has got."""
+        print(f"nondet: {text}", file=sys.stderr)
+
     def command(self, path: str) -> str | None:
         """Return the command that runs this branch alone."""
         return None

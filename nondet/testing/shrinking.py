@@ -13,6 +13,8 @@ from nondet.search.search import Search
 from nondet.testing.guides import Near, ShorterThan, guided
 from nondet.testing.options import Options
 from nondet.testing.trial import Outcome, Trial, has_failed
+from nondet.world import departures
+from nondet.world.world import NEEDS_DELAY
 
 _Path: TypeAlias = tuple[int, ...]
 
@@ -21,11 +23,12 @@ _RUNS = 2_000
 _SECONDS = 5.0
 """The budget of all three."""
 _FEW_SWITCHES = 2
+_DEPARTURE = len(departures.OPTIONS) - 1
 _LENGTHS_TO_DELETE = (8, 4, 3, 2, 1)
 
 
 class Shrinker:
-    """Keeps the simplest failure so far: the one with fewest choices, and of those the first.
+    """Keeps the simplest failure so far: the one with fewest delays, then with fewest choices, and of those the first.
 
     With real threads, it is above all the one that takes fewest other options than the first: each is a switch.
     """
@@ -41,7 +44,7 @@ class Shrinker:
 
     def shrink(self) -> None:
         """Raises `ReplayError` if the test does not repeat itself."""
-        if self._trial.has_threads and sum(map(bool, self.best.path)) <= _FEW_SWITCHES:
+        if self._trial.has_threads and self._size(self.best)[1] <= _FEW_SWITCHES:
             return
         try:
             self._try_all_shorter(share_of_time=0.3)
@@ -59,11 +62,13 @@ class Shrinker:
     def _is_spent(self) -> bool:
         return self._trial.runs > self._last_run or monotonic() >= self._deadline
 
-    def _size(self, path: _Path) -> tuple[int, int, _Path]:
-        return sum(map(bool, path)) if self._trial.has_threads else 0, len(path), path
+    def _size(self, outcome: Outcome) -> tuple[int, int, int, _Path]:
+        path, notes = outcome.path, getattr(outcome.value, "__notes__", ())
+        switches = sum(0 < index < _DEPARTURE for index in path) if self._trial.has_threads else 0
+        return sum(NEEDS_DELAY in note for note in notes), switches, len(path), path
 
     def _consider(self, outcome: Outcome) -> bool:
-        if has_failed(outcome) and self._size(outcome.path) < self._size(self.best.path):
+        if has_failed(outcome) and self._size(outcome) < self._size(self.best):
             self.best = outcome
         return self.best is outcome
 

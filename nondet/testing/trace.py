@@ -1,7 +1,9 @@
 """Run a failing branch once more, and write down its steps for a reader of the test's output."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from nondet.base.locations import Location
@@ -10,6 +12,8 @@ from nondet.engine.points import ChoicePoint
 from nondet.observers.explain import Recorder
 
 _FIRST_LINES, _LAST_LINES = 50, 250
+_LONGEST_PERIOD, _FEWEST_TO_FOLD = 24, 6
+_TIMES = re.compile(r"at [\d.e+-]+ s$")
 
 
 class _Call(NamedTuple):
@@ -47,9 +51,47 @@ class Tracer(Recorder):
             levels = _levels_that_differ([call.callers for call in calls])
             for step, callers in calls:
                 lines[step] += "".join(f", called from {caller}" for caller in callers[:levels])
-        if (extra := len(lines) - _FIRST_LINES - _LAST_LINES) > 1:
-            lines[_FIRST_LINES:-_LAST_LINES] = [f"... {extra:,} more steps"]
+        return _shortened(_folded(lines))
+
+
+def _folded(lines: list[str]) -> list[str]:
+    """Keep only the first and the last round of whatever repeats itself, but for the time."""
+    keys = [_TIMES.sub("", line) for line in lines]
+    kept: list[str] = []
+    start = 0
+    while start < len(lines):
+        period, rounds = max(
+            ((period, _rounds(keys, start, period)) for period in range(1, _LONGEST_PERIOD)),
+            key=lambda found: found[0] * (found[1] - 2),
+        )
+        if (hidden := period * (rounds - 2)) < _FEWEST_TO_FOLD:
+            kept.append(lines[start])
+            start += 1
+        else:
+            kept += lines[start : start + period]
+            kept.append(
+                f"... {'that line comes' if period == 1 else f'those {period} lines come'} {rounds - 2:,} more times"
+            )
+            start += period + hidden
+    return kept
+
+
+def _rounds(keys: list[str], start: int, period: int) -> int:
+    end = start + period
+    while end < len(keys) and keys[end] == keys[end - period]:
+        end += 1
+    return (end - start) // period
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    """Leave out the middle of a very long story, but for its races."""
+    if len(lines) <= _FIRST_LINES + _LAST_LINES + 1:
         return lines
+    middle = []
+    for is_race, group in groupby(lines[_FIRST_LINES:-_LAST_LINES], lambda line: "   <- " in line):
+        run = [*group]
+        middle += run if is_race else [f"... {len(run):,} more steps"]
+    return [*lines[:_FIRST_LINES], *middle, *lines[-_LAST_LINES:]]
 
 
 def _levels_that_differ(stacks: list[Sequence[Location]], most: int = 4) -> int:

@@ -15,7 +15,8 @@ from nondet.search.run import Solution
 from nondet.search.search import Search
 from nondet.testing.options import Options
 from nondet.testing.runners import Runner
-from nondet.world.branch import Branch
+from nondet.world.branch import Branch, has_threads
+from nondet.world.series import Series
 from nondet.world.world import world_of
 
 Outcome: TypeAlias = Solution[BaseException | None]
@@ -62,13 +63,13 @@ class Trial:
     """One call of a test. `search` gives each branch with what it raised, or None if it passed."""
 
     def __init__(
-        self, test: Any, program: Callable[..., Search[Any]], runner: Runner, options: Options
+        self, test: Any, program: Callable[..., Search[Any]], runner: Runner, options: Options, series: Series
     ) -> None:
         self.location = defined_at(inspect.unwrap(test))
         self.last_error: BaseException | None = None
         """What the latest run has raised."""
         self._program, self._runner, self._options = program, runner, options
-        self.bounds_reached: set[str] = set()
+        self.series = series
         self.runs = 0
         self.has_threads = False
         """If so, the search skips branches, and a path's length says little of how simple it is."""
@@ -89,7 +90,7 @@ class Trial:
                 try:
                     result = yield from self._in_world(call, branch)
                 finally:
-                    self.has_threads |= branch.has_threads
+                    self.has_threads |= has_threads(branch.context)
                     self._runner.finish_branch()
         except BaseException as error:
             if branch.failure is not None or not _is_outcome(error):
@@ -108,7 +109,7 @@ class Trial:
 
         world, options = world_of(branch), self._options
         world.delays, world.preemptions, world.watch = options.delays, options.preemptions, options.watch
-        world.bounds_reached = self.bounds_reached
+        world.series = self.series
         check_watch(options.watch)
         with world.undo, world.allowing(None):
             with controlling(branch, self.location):

@@ -7,7 +7,7 @@ from time import monotonic
 
 from nondet.base.errors import LimitReached, NondetError, ReplayError, UsageError
 from nondet.base.interruptions import is_skip
-from nondet.base.locations import Location
+from nondet.base.locations import NOWHERE, Location
 from nondet.engine.budget import Budget
 from nondet.engine.cleanup import chained
 from nondet.engine.context import Context
@@ -17,6 +17,7 @@ from nondet.engine.replay.follow import Prefix, follow
 from nondet.search.search import Search, with_plugin, with_strategy
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
+from nondet.testing.order import Coverage, FewestSwitchesFirst
 from nondet.testing.paths import Checksum, Path
 from nondet.testing.runners import Runner
 from nondet.testing.shrinking import Shrinker
@@ -24,13 +25,14 @@ from nondet.testing.trace import Tracer
 from nondet.testing.trial import Outcome, Trial, has_failed
 
 _NONE_ENDED = "no branch ran to its end: each one failed a require or fail"
+_SECONDS_TO_A_LINE, _MOST_SECONDS_BETWEEN_LINES = 5.0, 60.0
 _SHARED = (
     "Branches share globals, the fixtures of a wider scope than a function, and with fresh=False all fixtures: "
     "build mutable state in the body of the test."
 )
 _CACHED = (
     " With threads, a cache that a library fills on first use has the same effect: "
-    "call it once before the threads start, or leave it out of watch=."
+    "reset it at the start of the test, or fill it there."
 )
 
 
@@ -42,6 +44,7 @@ class Judge:
         self._options = options if runner.path is None else dataclasses.replace(options, path=runner.path)
         self._stray_calls: list[UsageError] = []
         self._started = monotonic()
+        self._coverage = Coverage()
 
     def verdict(self) -> BaseException | None:
         self._runner.summary.caveats = self._options.caveats()
@@ -51,21 +54,37 @@ class Judge:
             if not isinstance(error, BaseException | None):
                 error = self._explained(error)
         except LimitReached as limit:
-            error = AssertionError(f"not every branch was checked: {_without_advice(limit)}")
+            error = AssertionError(f"not every branch was checked: {_without_advice(limit)}{self._advice()}")
             error.__notes__ = getattr(limit, "__notes__", [])
+        except KeyboardInterrupt:
+            self._runner.say(f"{self._progress()}{self._advice()}")
+            raise
         except NondetError as problem:
             error = problem
         finally:
             stray_call_watchers.remove(watcher)
         self._runner.summary.caveats += [
-            f"bounded, with {bound}" for bound in sorted(self._trial.bounds_reached)
+            f"bounded, with {bound}" for bound in sorted(self._trial.series.bounds_reached)
         ]
         if isinstance(error, ReplayError):
+            if (suspect := self._trial.series.leftovers.suspect) is not None:
+                error.args = (f"{suspect} has kept what an earlier branch left in it. So {error.args[0]}",)
+                error._location = NOWHERE
             error.add_note(_SHARED + _CACHED * self._trial.has_threads)
             chained(self._trial.last_error, error)
             if _is_in_runner(error._location):
                 error._location = self._trial.location
         return error
+
+    def _progress(self) -> str:
+        return f"{self._trial.runs:,} branch{'es' * (self._trial.runs != 1)} in {monotonic() - self._started:.0f} s"
+
+    def _advice(self) -> str:
+        if not (covered := str(self._coverage)):
+            return ""
+        most = max(self._coverage.done_below - 1, 0)
+        bound = f"preemptions={most}" if self._trial.has_threads else f"delays={most}"
+        return f". That covers {covered}. For a test that ends, pass {bound} or samples=1000 to @exhaustive"
 
     def _search(self) -> Search[Outcome]:
         options = self._options
@@ -75,11 +94,13 @@ class Judge:
             search = with_plugin(search, lambda context: Checksum(path))
         if options.samples is not None:
             search = with_strategy(search, Sampler(options.samples, options.seed, options.faults is not None))
+        else:
+            search = with_strategy(search, FewestSwitchesFirst(self._coverage))
         return guided(search, options.faults)
 
     def _first_problem(self) -> Outcome | BaseException | None:
         """Return the first branch that fails, or else what the test is to raise."""
-        any_passed, skip = False, None
+        any_passed, skip, next_line = False, None, _SECONDS_TO_A_LINE
         path_length = len(Path.of(self._options.path).indices)
         run = self._search().run()
         try:
@@ -87,6 +108,9 @@ class Judge:
                 for outcome in run:
                     if self._stray_calls:
                         break
+                    if (seconds := monotonic() - self._started) > next_line:
+                        self._runner.say(f"{self._progress()}{self._advice()}")
+                        next_line = seconds + min(seconds, _MOST_SECONDS_BETWEEN_LINES)
                     if has_failed(outcome):
                         return outcome
                     if len(outcome.path) < path_length:
@@ -111,8 +135,10 @@ class Judge:
         if error is None:
             assert first.value is not None
             error = first.value
+            if (suspect := self._trial.series.leftovers.suspect) is not None:
+                error.add_note(f"nondet: {suspect} has kept what an earlier branch left in it")
             error.add_note(
-                f"nondet: the path {first.path} failed, but branches act otherwise when run alone. {_SHARED}"
+                f"nondet: the path {Path(tuple(first.path))} failed, but not when run alone. {_SHARED}"
             )
         return error
 
@@ -124,7 +150,12 @@ class Judge:
         if not options.path:
             shrinker.shrink()
         path = shrinker.best.path
-        if options.samples is None and not self._trial.has_threads and path < first.path:
+        if (
+            options.samples is None
+            and self._coverage.unit is None
+            and not self._trial.has_threads
+            and path < first.path
+        ):
             return None  # The search has already seen that branch pass.
         # This is the last run, so its output is what the runner shows.
         context = Context(Budget(calls=options.depth or 0))

@@ -8,15 +8,17 @@ is controlled: `patches` replaces the methods in the C classes themselves, so it
 | File | Job |
 | --- | --- |
 | `runner`, `starts`, `execution` | `run`; the other ways to start a thread; the parts put together |
-| `supervisor` | starting, supervising and ending the real threads |
+| `supervisor`, `carriers` | starting, supervising and ending the real threads; using them again |
 | `scheduler`, `controlled`, `holds` | who has the turn; a thread, and what it is about to do; delays |
 | `footprints`, `reduction` | what a step touches; which turns are worth trying |
 | `primitives`, `patches` | locks, queues, threads and sleeps under control; putting those in place |
 | `pools`, `futures` | a `ThreadPoolExecutor`; the errors of its jobs |
 | `host`, `outsiders`, `sources` | `choose` within a thread; threads that are not under control; whose code is whose |
+| `linearizability`, `histories` | `linearizable`; the verdict on its calls, which `aio` shares |
 | `report` | the turns of a run, for a reader |
 """
 
+from nondet.threads.linearizability import linearizable
 from nondet.threads.runner import run
 
-__all__ = ["run"]
+__all__ = ["linearizable", "run"]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 from nondet.base.locations import Location
 from nondet.threads.footprints import Footprint
-from nondet.world.branch import Agenda
+from nondet.world.agendas import Agenda
 from nondet.world.loops import LoopBreaker
 
 # The scheduler's own locks must not go through the patches on their class.
@@ -100,6 +100,8 @@ class Operation:
     use: Use | None = None
     is_internal: bool = False
     """Whether it is the work of a pool or an event loop, which a report leaves out."""
+    context: str = ""
+    """Where in a library it is, or who has called that, if anyone is going to read it."""
     traced_at: int = 0
     """The number of steps before the footprint was found."""
 
@@ -123,6 +125,7 @@ class ScheduleStep:
     deadline: float = math.inf
     """That of its wait, if it had one."""
     is_internal: bool = False
+    context: str = ""
     reads_clock: bool = False
     reach: float = 0.0
     """For less than so many seconds it could have been held up."""

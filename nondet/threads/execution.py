@@ -15,7 +15,7 @@ from nondet.engine.instructions import current
 from nondet.engine.plugins import Skipping
 from nondet.threads import patches
 from nondet.threads.bytecode.scope import Scope, scope_for, warn_unwatched
-from nondet.threads.bytecode.tracing import Hooks
+from nondet.threads.bytecode.tracing import hooks_for
 from nondet.threads.bytecode.watcher import Watcher
 from nondet.threads.controlled import (
     Caller,
@@ -27,6 +27,7 @@ from nondet.threads.controlled import (
     is_for_library,
     running,
 )
+from nondet.threads.footprints import WHOLE
 from nondet.threads.pools import Pools
 from nondet.threads.primitives import Primitives
 from nondet.threads.report import Report
@@ -35,6 +36,7 @@ from nondet.threads.starts import starts
 from nondet.threads.supervisor import Supervisor
 from nondet.world.branch import Abort, Branch, running_loop
 from nondet.world.deadlock import Deadlock
+from nondet.world.leftovers import Touch
 from nondet.world.world import world_of
 
 _one_at_a_time = _thread.allocate_lock()
@@ -53,12 +55,15 @@ class Execution:
             )
         branch.leave_compiled_engine("threads.run is called")
         self.branch, self.world = branch, world_of(branch)
+        if any(type(each) is str for each in scope.given):
+            self.world.depart()
         self.world.start_clock()
         self.world.now()
         self.scheduler = scheduler = Scheduler(branch, self.world, self, home)
         scheduler.bound(preemptions)
         self.watcher = Watcher(scheduler, scope, patches.stand_in, home, self.world)
-        self._hooks = Hooks(self.watcher, scope)
+        self.watcher.tells_callers = branch.is_observed
+        self._hooks = hooks_for(self.world.series)
         self._supervisor = supervisor = Supervisor(branch, scheduler, self, self._hooks, home)
         self.primitives = Primitives(scheduler, self.watcher, supervisor.adopt)
         self.pools = Pools(self.world, scheduler, self.primitives, supervisor.start_worker)
@@ -67,7 +72,7 @@ class Execution:
         with ExitStack() as undo:
             undo.enter_context(_one_at_a_time)
             patches.install(undo)
-            self._hooks.install(undo)
+            self._hooks.install(self.watcher, undo)
             undo.callback(self._end)
             self._undo = undo.pop_all()
         self.world.threads = self
@@ -171,7 +176,30 @@ class Execution:
         if branch.is_observed and branch.skipping is Skipping.NONE:  # In a whole tree this would be noise.
             for line in Report(scheduler, self._line).lines():
                 branch.note_after_all(*line)
+        if scheduler.places.caches:
+            self.world.undo.callback(_empty_again, [*scheduler.places.caches.values()])
+        if self.world.series.is_of_test:
+            leftovers = self.world.series.leftovers
+            if branch.is_repeating:
+                leftovers.examine([*self._touches(only_writes=False)])
+            leftovers.remember(self._touches(only_writes=True))
         scheduler.forget()
+
+    def _touches(self, only_writes: bool) -> Iterator[Touch]:
+        places = self.scheduler.places
+        for step in self.scheduler.steps:
+            for access in step.footprint.accesses:
+                if (access.is_write or not only_writes) and (holder := places.holder(access)) is not None:
+                    yield Touch(
+                        holder, None if access.part is WHOLE else access.part, access.is_write, step.location
+                    )
+
+
+def _empty_again(caches: list[tuple[dict[Any, Any], set[Any]]]) -> None:
+    """Take out of some `functools` caches what the branch has put in, so that each branch is their first user."""
+    for cache, keys in caches:
+        for key in cache.keys() - keys:
+            del cache[key]
 
 
 @contextmanager

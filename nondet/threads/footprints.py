@@ -22,6 +22,8 @@ WHOLE = _Marker("all")
 ORDER = _Marker("the order of keys")
 WORLD = _Marker("state outside watched code")
 """As a place: files, the memory of C extensions, and the globals of code that is not watched."""
+NOTHING = _Marker("nothing")
+"""As a place, nobody writes this. To read it makes a step a switch point, and adds no schedule."""
 
 _KEPT = frozenset({dict, list, set, deque, CellType, _Marker})
 
@@ -51,6 +53,8 @@ class Places:
         self._kept: dict[int, object] = {}
         self._weak: dict[int, tuple[weakref.ref[Any], int]] = {}
         self._classes: list[type] = []
+        self.caches: dict[int, tuple[dict[Any, Any], set[Any]]] = {}
+        """For each function with a `functools` cache that has been called: the cache, and its keys before that."""
 
     def number(self, thing: object) -> int:
         cls, address = type(thing), id(thing)
@@ -62,6 +66,15 @@ class Places:
             self._classes.append(cls)
             self._weak[address] = weakref.ref(thing), (number := -len(self._classes))
         return number
+
+    def holder(self, access: Access) -> object:
+        """Return the dict, list, set or cell that an access is to, or None."""
+        thing = self._kept.get(access.place)
+        return (
+            thing
+            if type(thing) in _KEPT and type(thing) is not _Marker and access.part is not ORDER
+            else None
+        )
 
     def clear(self) -> None:
         self._kept.clear()
@@ -80,10 +93,10 @@ class Places:
 class Footprint:
     """The accesses of one step."""
 
-    __slots__ = ("_places", "accesses", "is_everything")
+    __slots__ = ("accesses", "is_everything", "places")
 
     def __init__(self, places: Places) -> None:
-        self._places = places
+        self.places = places
         self.accesses: list[Access] = []
         self.is_everything = False
         """Whether it may touch anything, and so conflicts with every step."""
@@ -92,7 +105,7 @@ class Footprint:
         return bool(self.accesses) or self.is_everything
 
     def add(self, thing: object, part: Hashable, is_write: bool) -> None:
-        self.accesses.append(tuple.__new__(Access, (self._places.number(thing), part, is_write)))
+        self.accesses.append(tuple.__new__(Access, (self.places.number(thing), part, is_write)))
 
     def read(self, thing: object, part: Hashable = WHOLE) -> None:
         self.add(thing, part, False)

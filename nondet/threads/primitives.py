@@ -104,7 +104,8 @@ class Primitives:
             touch(footprint)
             self._watcher.resume_unwatched(footprint, caller.frame, is_acquiring)
 
-        return Operation(self._watcher.location(caller.frame), None, retrace)
+        context = self._watcher.context(caller.frame) if self._watcher.tells_callers else ""
+        return Operation(self._watcher.location(caller.frame), None, retrace, context=context)
 
     def step(self, caller: Caller, touch: Callable[[Footprint], None], wait: Wait | None = None) -> int:
         """Take a step for the library's own bookkeeping, which no report shows. Return its number."""

@@ -131,7 +131,7 @@ class Scheduler:
         if not runnable and not any(thread.is_daemon for thread in self.threads):
             return []
         if self._preemptions == 0 and len(runnable) > 1 and runnable[0] is self.last:
-            self._world.bounds_reached.add(self._bound)
+            self._world.series.bounds_reached.add(self._bound)
             del runnable[1:]
         if not runnable or (runnable[0].is_daemon and self._is_work_done()):
             runnable.insert(0, self._caller)
@@ -268,7 +268,7 @@ class Scheduler:
         is_waiting = wait is not None and wait.deadline > self.clock.latest
         if wait is not None and is_waiting and wait.is_over():
             after += wait.after()
-        elif wait is not None and not is_waiting and self._preemptions is not None:
+        elif wait is not None and not is_waiting and self._reduction.is_bounded:
             footprint.is_everything = True  # It comes after all that came before the clock moved.
         is_free = operation.is_free is None or operation.is_free()
         waits = is_waiting and operation.primitive is not None
@@ -277,7 +277,7 @@ class Scheduler:
             thread.number, operation.location, footprint, operation.primitive, use, is_free, waits, after
         )
         step.time, step.deadline = self.clock.latest, math.inf if wait is None else wait.deadline
-        step.is_internal = operation.is_internal
+        step.is_internal, step.context = operation.is_internal, operation.context
         return step
 
     def finish(self) -> None:

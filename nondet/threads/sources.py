@@ -17,5 +17,9 @@ def is_users(file: str, module: str) -> bool:
     if file.startswith("<"):  # The code is frozen, or was made by `exec`.
         is_standard = package in sys.stdlib_module_names or package.startswith("namedtuple_")
     else:
-        is_standard = file.startswith(_STANDARD) and not any(part in file for part in _INSTALLED)
+        is_standard = file.startswith(_STANDARD) and not is_installed(file)
     return not is_standard and package not in _RUNNERS and package not in _SCHEDULERS
+
+
+def is_installed(file: str) -> bool:
+    return any(part in file for part in _INSTALLED)

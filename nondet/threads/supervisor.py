@@ -18,6 +18,7 @@ from nondet.base.formatting import name_of
 from nondet.base.locations import NOWHERE, Location, defined_at
 from nondet.engine.instructions import current
 from nondet.threads.bytecode.tracing import Monitoring, TraceFunctions
+from nondet.threads.carriers import Carrier, can_carry, idle_carriers
 from nondet.threads.controlled import Control, ControlledThread, Operation, call, running
 from nondet.threads.footprints import Footprint
 from nondet.threads.host import ThreadHost
@@ -51,6 +52,9 @@ class Supervisor:
         self._branch, self._scheduler, self._control = branch, scheduler, control
         self._hooks, self._home = hooks, home
         self._namesakes: Counter[str] = Counter()
+        series = world_of(branch).series
+        self._idle = series.keep(Carrier, idle_carriers) if series.is_of_test and can_carry() else None
+        self._carriers: dict[ControlledThread, Carrier] = {}
         self._home_thread: ControlledThread | None = None
         self._progress = (-1, 0.0)
         """The number of steps at the last look, and the real time at which it was first seen."""
@@ -124,7 +128,11 @@ class Supervisor:
         # It starts as a daemon, so that Python can exit even if it never ends.
         vars(native).update(run=partial(self._live, thread, function, is_programs), _daemonic=True)
         try:
-            REAL[threading.Thread]["start"](native)
+            if self._idle is None or is_programs:
+                REAL[threading.Thread]["start"](native)
+            else:
+                self._carriers[thread] = self._idle.pop() if self._idle else Carrier()
+                self._carriers[thread].carry(native)
         finally:
             if native.ident is not None:  # Ctrl-C may have come after it had started.
                 scheduler.threads.append(thread)
@@ -260,8 +268,12 @@ class Supervisor:
 
     def _bury(self, thread: ControlledThread) -> None:
         native = thread.native
-        if thread not in self.lost:
-            REAL[threading.Thread]["join"](native)
+        if (carrier := self._carriers.get(thread)) is None:
+            if thread not in self.lost:
+                REAL[threading.Thread]["join"](native)
+        elif thread not in self.lost and self._idle is not None:
+            carrier.set_down(native)
+            self._idle.append(carrier)
         del vars(native)["run"]
         if thread.own_run is not None:
             vars(native)["run"] = thread.own_run
@@ -286,6 +298,6 @@ def _is_blocked_in_cleanup(thread: ControlledThread) -> bool:
 
 
 def _title(function: Any) -> str:
-    while isinstance(function, partial):
+    while isinstance(function, partial) and not hasattr(function, "__name__"):
         function = function.func
     return name_of(function)

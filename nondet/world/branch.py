@@ -24,6 +24,7 @@ from nondet.engine.instructions import current
 from nondet.engine.plugins import Plugin, Schedule, Skipping
 from nondet.engine.points import ChoicePoint
 from nondet.world import departures
+from nondet.world.agendas import Agenda, Frontier
 from nondet.world.loops import LoopBreaker
 
 T = TypeVar("T")
@@ -34,27 +35,6 @@ _NEVER_AWAITED = ("ignore", re.compile("coroutine .* was never awaited"), Runtim
 
 class Abort(BaseException):
     """Unwinds a thread whose run is over."""
-
-
-class Agenda:
-    """The options that a lazy choice is to try, which can be added to for as long as the search is below it."""
-
-    __slots__ = ("_order", "_point")
-
-    def __init__(self, point: ChoicePoint, order: list[int]) -> None:
-        self._point, self._order = point, order
-
-    def __contains__(self, index: int) -> bool:
-        return index in self._order
-
-    def before(self, index: int) -> list[int]:
-        """Return the options that were tried before this one."""
-        return self._order[: self._order.index(index)]
-
-    def add(self, index: int) -> None:
-        if index not in self._order:
-            self._order.append(index)
-            self._point.stop += 1
 
 
 class _ThreadChoices(Plugin):
@@ -87,6 +67,7 @@ class Branch:
         if not isinstance(context, Context):
             raise misuse(f"{user} needs a search: call it from a test with @exhaustive, or from a program")
         self.context = context
+        self._frontier = context.plugins.find(Frontier)
         self._breaker = LoopBreaker()
         self._filter_lists: list[Any] = []
 
@@ -135,10 +116,6 @@ class Branch:
         return Skipping.NONE if self._is_cleanup else min(allowed)
 
     @property
-    def has_threads(self) -> bool:
-        return self.context.plugins.find(_ThreadChoices) is not None
-
-    @property
     def is_observed(self) -> bool:
         """Whether anyone reads notes."""
         return bool(self.context.plugins.observers)
@@ -155,12 +132,14 @@ class Branch:
         """Make a scheduler's choice. Once the branch has ended, that is the first option."""
         if len(options) == 1 or self.context.halted is not None:
             return options[0]
-        if label.is_of_threads and not self.has_threads:
+        if label.is_of_threads and not has_threads(self.context):
             self.context.attach(_ThreadChoices())
         chosen: T = self.context.engine.choose(options, label)
         return chosen
 
-    def choose_lazily(self, options: list[str], label: Schedule, first: int) -> tuple[int, Agenda | None]:
+    def choose_lazily(
+        self, options: list[str], label: Schedule, first: int, switches: Sequence[int]
+    ) -> tuple[int, Agenda | None]:
         """Make a choice that tries only its `first` option, and those that get added. Return the index taken."""
         context = self.context
         if context.halted is not None:
@@ -172,7 +151,26 @@ class Branch:
         finally:
             laziness.first_option = None
         point = context.engine.latest_choice()
-        return index, Agenda(point, point.order) if isinstance(point.order, list) else None
+        if not isinstance(point.order, list):
+            return index, None
+        return index, Agenda(
+            point, point.order, switches, None if self._frontier is None else self._frontier.queue
+        )
+
+    def choose_or_delay(self, options: Sequence[str], label: Schedule, delays: int, switches: int) -> str:
+        """Make a choice whose last options are so many `delays`, each of which gives the path so many `switches`."""
+        if (frontier := self._frontier) is None:
+            return self.choose(options, label)
+        frontier.delays = delays, switches
+        try:
+            return self.choose(options, label)
+        finally:
+            frontier.delays = None
+
+    @property
+    def is_cautious(self) -> bool:
+        """Whether the reduction is to keep the schedules with the fewest switches."""
+        return self._frontier is not None and self._frontier.queue.is_cautious
 
     def choose_for_program(self, options: Any, label: object) -> Any:
         return self.context.engine.choose(options, label)
@@ -263,6 +261,10 @@ class Branch:
         for generator in generators:
             self._breaker.force_to_end(generator)
         self._breaker.close()
+
+
+def has_threads(context: Context) -> bool:
+    return context.plugins.find(_ThreadChoices) is not None
 
 
 def _is_aftermath(error: BaseException) -> bool:

@@ -14,6 +14,7 @@ from nondet.world import timekeeping
 from nondet.world.branch import Abort, Branch
 from nondet.world.clock import Clock
 from nondet.world.events import Event
+from nondet.world.series import Series
 
 _REAL_TIME = tuple(
     f"{name}."
@@ -26,6 +27,7 @@ _REAL_TIME = tuple(
 _WAITS_ON_LOCKS = ("threading.", "queue.", "concurrent.futures.")
 _READS_TO_A_NAP, _NAP = 10_000, 0.01
 """Code that spins until a time has come relies on the clock to move, so reading it takes a microsecond."""
+NEEDS_DELAY = "nondet: this branch needs a delay"
 _TIME = Schedule(is_narrated=True)
 
 
@@ -65,8 +67,9 @@ class World(Plugin):
         """How often something may be held up in the whole branch."""
         self._remarks: list[str] = []
         """One for each time that something has been."""
-        self.bounds_reached: set[str] = set()
-        """Each has left out a branch, and reads like "delays=1"."""
+        self.switches = 0
+        """The preemptions and delays so far."""
+        self.series = Series(self.undo, is_of_test=False)
 
     def depart(self) -> None:
         """Call this before doing what the schedulers of stored paths did not. See `departures`."""
@@ -93,9 +96,7 @@ class World(Plugin):
             yield
         except Exception as error:
             for remark in self._remarks:
-                if (note := f"nondet: this branch needs a delay: {remark}") not in getattr(
-                    error, "__notes__", ()
-                ):
+                if (note := f"{NEEDS_DELAY}: {remark}") not in getattr(error, "__notes__", ()):
                     error.add_note(note)
             raise
         finally:
@@ -110,7 +111,7 @@ class World(Plugin):
         self._remarks.append(remark)
 
     def miss_delay(self) -> None:
-        self.bounds_reached.add(f"delays={self.delays}")
+        self.series.bounds_reached.add(f"delays={self.delays}")
 
     # Time
 

@@ -1,7 +1,6 @@
 """The time to a verdict on races and their fixed twins, beside frontrun. Each side runs in a process of its own."""
 
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -22,6 +21,7 @@ CASES = [
     *((case, fixed) for case in cases.RACES for fixed in (False, True)),
     (cases.WriterAndReaders, True),
     (cases.OneLockTwice, True),
+    (cases.ThreeJobs, True),
 ]
 PATIENCE = 20
 """The seconds after which a tool is taken to have no verdict."""
@@ -74,7 +74,7 @@ def measure(tool, number):
 
 
 def in_a_process(tool, number):
-    """Return a table's cell, and the seconds if the verdict was right."""
+    """Return a table's cell, and the seconds and runs if the verdict was right."""
     folder = Path(sys.executable).parent
     command = [sys.executable, "-m", "tests.bench.threads", tool, str(number)]
     launcher = [str(folder / "frontrun")] * (tool == "frontrun")
@@ -92,25 +92,40 @@ def in_a_process(tool, number):
     if passes is None:
         return "no verdict", None
     cell = f"{spread([1000 * seconds for seconds in times], ' ms', 0)}, {runs:,} run{'s' * (runs > 1)}"
-    return (cell, statistics.median(times)) if passes == CASES[number][1] else (f"wrong, after {cell}", None)
+    return (
+        (cell, (statistics.median(times), runs))
+        if passes == CASES[number][1]
+        else (f"wrong, after {cell}", None)
+    )
 
 
 def main():
-    header("Case", "nondet", "frontrun", "frontrun / nondet")
-    ratios, missed = [], set()
+    header("Case", "nondet", "frontrun", "Time to the verdict", "Schedules a second")
+    times, rates, missed = {False: [], True: []}, [], set()
     for number, (case, fixed) in enumerate(CASES):
-        (ours, our_time), (theirs, their_time) = (
+        (ours, our_result), (theirs, their_result) = (
             in_a_process(tool, number) for tool in ("nondet", "frontrun")
         )
-        assert our_time is not None, ours
+        assert our_result is not None, ours
+        title = case.__name__ + (", fixed" if fixed and case in cases.RACES else "")
         if theirs.startswith("wrong"):
             missed.add(case)
-        elif case in missed:  # A pass means nothing from a tool that has passed the broken twin too.
-            their_time = None
-        ratios += [their_time / our_time] if their_time else []
-        title = case.__name__ + (", fixed" if fixed and case in cases.RACES else "")
-        row(title, ours, theirs, f"{ratios[-1]:.1f}×" if their_time else "")
-    row("geometric mean, where both are right", "", "", f"{math.prod(ratios) ** (1 / len(ratios)):.1f}×")
+        # A pass means nothing from a tool that does not see the races of a pool's jobs, or of the broken twin.
+        if their_result is None or case in missed or (case is cases.ThreeJobs and cases.PoolJobs in missed):
+            row(title, ours, theirs, "", "")
+            continue
+        times[fixed].append(ratio := their_result[0] / our_result[0])
+        rates.append(ratio * our_result[1] / their_result[1])
+        row(title, ours, theirs, f"{ratio:.1f}×", f"{rates[-1]:.1f}×")
+    mean = statistics.geometric_mean
+    row(
+        "geometric mean, where both are right",
+        "",
+        "",
+        f"{mean(times[False] + times[True]):.1f}×",
+        f"{mean(rates):.1f}×",
+    )
+    row("the same, to the first failure", "", "", f"{mean(times[False]):.1f}×", "")
 
 
 if __name__ == "__main__":

@@ -5,15 +5,19 @@ Each folder here is named after a release's commit, and holds what `store` made 
 
 import asyncio
 import json
+import operator
 import pickle
 import re
 import sys
+import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from nondet import ReplayError, nondet
+from nondet import ReplayError, aio, nondet, threads
 from tests.conftest import ROOT
 from tests.release import later_programs, programs
 
@@ -113,3 +117,22 @@ def test_schedules_replay_by_the_steps_in_the_changelog(file, name, monkeypatch)
     paths, outcomes = zip(*json.loads(file.read_text("utf-8"))[name], strict=True)
     assert tuple(map(search.replay, paths)) == outcomes
     assert len(set(outcomes)) > 1
+
+
+def test_the_steps_for_unwatched_functions_and_blocking_sleeps():
+    def of_threads(wrap):
+        return threads.run(wrap(lambda: 1), wrap(lambda: 2), watch=["json"], delays=0)
+
+    async def of_tasks():
+        time.sleep(1)
+        return await later_programs.fetches()
+
+    for refused in (
+        nondet(of_threads)(lambda function: function),
+        nondet(lambda: aio.run(of_tasks(), delays=0))(),
+    ):
+        with pytest.raises(ReplayError, match="earlier release"):
+            refused.replay((1, 1, 0))
+    assert nondet(of_threads)(lambda function: partial(operator.call, function)).replay((0, 1, 0)) == (1, 2)
+    with mock.patch("time.sleep"):
+        assert nondet(lambda: aio.run(of_tasks(), delays=0))().replay((1, 1, 0)) == "bBaA"

@@ -127,4 +127,16 @@ class OneLockTwice:
         return True
 
 
+class ThreeJobs:
+    def __init__(self, fixed=True):
+        self.workers = [self.submit]
+
+    def submit(self):
+        with ThreadPoolExecutor(2) as pool:
+            self.results = list(pool.map(abs, range(3)))
+
+    def holds(self):
+        return self.results == [0, 1, 2]
+
+
 RACES = [LostUpdate, CheckThenAct, LockOrder, LostNotify, PoolJobs, Stampede]

@@ -252,7 +252,7 @@ def test_a_failure_tells_the_turns_and_marks_the_conflicts():
 
     with pytest.raises(AssertionError) as raised:
         exhaustive(test)()
-    assert re.findall(r"py:\d+: (.*)", raised.value.__notes__[-1]) == [
+    assert re.findall(r"py:\d+: (.*?)(?: at line \d+)?$", raised.value.__notes__[-1], re.M) == [
         "increment#1 runs `assert box.name`",
         "increment#1 runs `box.n += 1`   <- reads n, which increment#2 writes",
         "increment#2 runs `assert box.name`",

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import contextvars
 import copy
 import io
 import json
@@ -491,9 +492,24 @@ def test_independent_jobs_have_few_schedules():
     assert len(seen_by(test)) == 1
 
 
-@exhaustive(nodes=5000)
-async def test_pytests_own_frames_add_no_schedule():
-    await asyncio.gather(asyncio.to_thread(int), asyncio.to_thread(int))
+def test_pytests_own_frames_add_no_schedule():
+    @exhaustive(nodes=5000)
+    async def test():
+        await asyncio.gather(asyncio.to_thread(int), asyncio.to_thread(int))
+
+    test()
+
+
+def test_nothing_of_one_branchs_thread_is_left_for_the_next():
+    local, variable = threading.local(), contextvars.ContextVar("variable")
+
+    def work():
+        me = threading.current_thread()
+        assert (getattr(local, "seen", None), variable.get(None), vars(me).get("seen")) == (None, None, None)
+        setattr(local, "seen", choose("ab")), variable.set(1), setattr(me, "seen", 1)
+        assert me.is_alive() and not me.daemon and me in threading.enumerate()
+
+    exhaustive(lambda: threads.run(work, work))()
 
 
 @pytest.mark.parametrize("then_more", [False, True])

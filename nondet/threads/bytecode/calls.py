@@ -11,11 +11,11 @@ from types import FrameType
 from typing import Any
 
 from nondet.base.classes import READING_METHODS, Kind
-from nondet.base.cpython import CachedFunction
+from nondet.base.cpython import CachedFunction, cache_of
 from nondet.base.frames import local_values
 from nondet.threads.bytecode import objects
-from nondet.threads.bytecode.objects import nature_of, nature_of_class
-from nondet.threads.footprints import WHOLE, WORLD, Footprint
+from nondet.threads.bytecode.objects import SYNCHRONISED, nature_of, nature_of_class
+from nondet.threads.footprints import NOTHING, WHOLE, WORLD, Footprint
 
 _LOOK_AT_NOTHING = frozenset(
     """
@@ -56,16 +56,22 @@ def c_call(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
     elif nature.native is weakref.ref:
         footprint.is_everything = True  # Any step may drop the last reference to its object.
     elif cls is CachedFunction:
-        footprint.write(function)
-        c_call(footprint, function.__wrapped__, arguments)
+        _cached(footprint, function, arguments)
     elif nature.kind is Kind.FOREIGN:
-        objects.unknown_code(footprint, [function, *arguments])
+        _foreign(footprint, nature.is_in_memory, [function, *arguments])
+
+
+def _cached(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
+    footprint.write(function)
+    if id(cache := cache_of(function)) not in footprint.places.caches:
+        footprint.places.caches[id(cache)] = cache, set(cache)
+    c_call(footprint, function.__wrapped__, arguments)
 
 
 def _construct(footprint: Footprint, cls: type, arguments: list[Any]) -> None:
     nature = nature_of_class(cls)
     if nature.kind is Kind.FOREIGN:
-        objects.unknown_code(footprint, arguments)
+        _foreign(footprint, nature.is_in_memory, arguments)
     elif nature.kind not in (Kind.INSTANCE, Kind.CODE, Kind.CALLABLE) and cls is not super:
         objects.use(footprint, arguments, deep=nature.native not in _SHALLOW_CLASSES)
 
@@ -97,7 +103,12 @@ def _function(footprint: Footprint, function: Any, arguments: list[Any]) -> None
     elif module in _CHANGE_ARGUMENTS:
         objects.change(footprint, arguments)
     else:
-        objects.unknown_code(footprint, arguments)
+        _foreign(footprint, objects.is_in_memory(module, name), arguments)
+
+
+def _foreign(footprint: Footprint, is_in_memory: bool, values: list[Any]) -> None:
+    objects.change(footprint, values)
+    footprint.add(NOTHING if is_in_memory else WORLD, WHOLE, not is_in_memory)
 
 
 def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -> None:
@@ -111,7 +122,7 @@ def _method(footprint: Footprint, name: str, owner: Any, arguments: list[Any]) -
     elif nature.kind in (Kind.INSTANCE, Kind.CODE, Kind.FOREIGN, Kind.CALLABLE):
         if name not in ("__init__", "__hash__", "with_traceback") or nature.kind is Kind.FOREIGN:
             objects.change(footprint, [owner, *arguments])
-        if nature.kind is Kind.CODE:
+        if nature.kind is Kind.CODE or "file" in name:
             footprint.write(WORLD)
     elif nature.native is str and name.startswith("format"):  # A field may name attributes and items.
         objects.inspect_deeply(footprint, arguments)
@@ -138,8 +149,6 @@ def _container_method(footprint: Footprint, name: str, owner: Any, arguments: li
 
 # Python code that is not watched
 
-_SYNCHRONISED = ("threading", "queue", "concurrent.futures._base", "concurrent.futures.thread")
-"""The classes of these modules touch their state only under their own locks, but for `_LOCK_FREE`."""
 _LOCK_FREE = frozenset("is_set isSet n_waiting broken".split())
 _ONLY_LOOK = frozenset("empty full qsize done running cancelled".split())
 _READ_COLLECTIONS = frozenset("map wait as_completed result_iterator".split())
@@ -153,6 +162,12 @@ _READING_PACKAGES = frozenset("copy dataclasses fractions json pprint re reprlib
 _USE_STREAMS = frozenset("dump load pp pprint".split())
 """These functions of those packages do more than read."""
 _SELF_CONTAINED = frozenset("collections _collections_abc heapq bisect".split())
+_KEEP_NO_STATE = frozenset(
+    """
+    base64 calendar difflib email fnmatch fractions hashlib hmac html ipaddress numbers shlex urllib.parse _strptime
+    """.split()
+)
+"""Nothing that the functions of these modules do can be seen other than through their arguments."""
 _OF_WEAK_REFERENCES = ("weakref", "_weakrefset")
 """What these give depends on which objects are alive, and any step may change that."""
 _CHANGE_SETTINGS = frozenset(
@@ -167,7 +182,7 @@ _CHANGE_SETTINGS = frozenset(
 def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
     """Add what a function that is not watched may do, from its start or from a return to it."""
     package = module.partition(".")[0]
-    if module in _SYNCHRONISED:
+    if module in SYNCHRONISED:
         _synchronised_call(footprint, frame)
     elif package in _OF_WEAK_REFERENCES or frame.f_code.co_qualname in _CHANGE_SETTINGS:
         footprint.is_everything = True
@@ -177,6 +192,8 @@ def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
         objects.inspect_deeply(footprint, local_values(frame))
     elif package in _SELF_CONTAINED:
         objects.change(footprint, local_values(frame))
+    elif package in _KEEP_NO_STATE or module in _KEEP_NO_STATE:
+        _foreign(footprint, True, local_values(frame))
     elif package not in _QUIET_PACKAGES and not package.startswith("namedtuple_"):
         objects.unknown_code(footprint, local_values(frame))
         _write_globals(footprint, frame.f_globals)
@@ -216,7 +233,7 @@ def _synchronised_call(footprint: Footprint, frame: FrameType) -> None:
 
 def critical_section(footprint: Footprint, frame: FrameType, module: str, is_acquiring: bool) -> None:
     """Add what a function that is not watched may do after it uses a lock."""
-    if module not in _SYNCHRONISED:
+    if module not in SYNCHRONISED:
         python_call(footprint, frame, module)
     elif is_acquiring and frame.f_code.co_varnames[:1] == ("self",):
         owner = local_values(frame)[0]
@@ -231,12 +248,12 @@ def critical_section(footprint: Footprint, frame: FrameType, module: str, is_acq
 
 
 def is_synchronised(module: str) -> bool:
-    return module in _SYNCHRONISED
+    return module in SYNCHRONISED
 
 
 def is_exempt(module: str) -> bool:
     """Tell a module that keeps its own state safe, and whose steps would differ from run to run."""
-    return module in _SYNCHRONISED or module.partition(".")[0] in (*_QUIET_PACKAGES, "logging")
+    return module in SYNCHRONISED or module.partition(".")[0] in (*_QUIET_PACKAGES, "logging")
 
 
 def forgets_the_dead(module: str, code: types.CodeType) -> bool:

@@ -9,10 +9,17 @@ from nondet.base.classes import ATOMS, Kind
 from nondet.base.frames import EMPTY
 from nondet.threads.bytecode import calls, objects
 from nondet.threads.bytecode.opcodes import Action, Site
-from nondet.threads.footprints import Footprint
+from nondet.threads.footprints import NOTHING, Footprint
 
 Effect: TypeAlias = Callable[[Footprint], None]
 
+_SPECIAL_METHODS: dict[Action | None, tuple[int, str]] = {
+    Action.GET_ITEM: (0, "__getitem__"),
+    Action.SET_ITEM: (1, "__setitem__"),
+    Action.DELETE_ITEM: (0, "__delitem__"),
+    Action.CONTAINS: (1, "__contains__"),
+}
+"""For each, which operand is the container, and the method that is called."""
 _IS_GLOBAL_WRITE: dict[Action | None, bool] = {Action.GET_GLOBAL: False, Action.SET_GLOBAL: True}
 
 
@@ -26,10 +33,22 @@ def effect_of(frame: FrameType, site: Site, operands: list[Any]) -> Effect | Non
         if type(function.__func__ if type(function) is MethodType else function) is FunctionType:
             return None
         return partial(calls.c_call, function=function, arguments=arguments)
+    if action in _SPECIAL_METHODS and _is_in_python(operands, *_SPECIAL_METHODS[action]):
+        return _nothing
     for operand in operands:
         if type(operand) not in ATOMS:
             return partial(_EFFECTS[action], site.name, *operands)
     return _everything if action is Action.UNKNOWN else None
+
+
+def _is_in_python(operands: list[Any], position: int, method: str) -> bool:
+    """Tell a subclass of a container that has its own method, which is seen for itself."""
+    nature = objects.nature_of(operands[position])
+    return nature.kind is Kind.CONTAINER and type(getattr(nature.cls, method, None)) is FunctionType
+
+
+def _nothing(footprint: Footprint) -> None:
+    footprint.read(NOTHING)
 
 
 def _global(frame: FrameType, name: str, is_write: bool, footprint: Footprint) -> None:

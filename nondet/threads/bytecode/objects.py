@@ -28,9 +28,18 @@ _KIND_OF_NATIVE = {
     bytearray: Kind.FOREIGN,  # Other objects may share its memory.
 }
 _INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing _asyncio".split())
+_IN_MEMORY = frozenset(
+    """
+    builtins.bytearray builtins.memoryview builtins.managedbuffer _io.BytesIO _io.StringIO _io._BytesIOBuffer
+    _blake2 _bz2 _codecs _csv _elementtree _hashlib _hmac _json _lzma _md5 _random _sha1 _sha2 _sha256 _sha3 _sha512
+    _sre _struct array binascii numpy pyexpat unicodedata xml zlib
+    """.split()
+)
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
 _LABELS = frozenset({"__name__", "__qualname__", "__doc__", "__module__", "__wrapped__"})
+SYNCHRONISED = ("threading", "queue", "concurrent.futures._base", "concurrent.futures.thread")
+"""The classes of these modules touch their state only under their own locks, but for a few methods that only read."""
 _LEAVES = frozenset(
     {
         ("Logger", "logging"),
@@ -55,6 +64,10 @@ class Nature:
     class_dicts: list[dict[str, Any]]
     """Those in which an attribute is looked up, and which can change."""
     has_attributes: bool
+    safe_methods: frozenset[str]
+    """Those that it has from a class with its own lock. Their calls count as writing every attribute, but not these."""
+    is_in_memory: bool
+    """Whether the methods of a foreign class touch nothing but their object and their arguments."""
 
 
 _natures: dict[int, Nature] = {}
@@ -77,7 +90,31 @@ def _study(cls: type) -> Nature:
     kind = _kind_of_native(native)
     dicts = [class_dict(base) for base in cls.__mro__ if not base.__flags__ & _IMMUTABLE_TYPE]
     has_state = cls is not native or kind in (Kind.INSTANCE, Kind.CODE) or bool(cls.__dictoffset__)
-    return Nature(cls, kind, native, dicts, has_state and cls is not object and native is not _thread._local)
+    has_attributes = has_state and cls is not object and native is not _thread._local
+    safe = [vars(base) for base in cls.__mro__ if base.__module__ in SYNCHRONISED]
+    methods = frozenset(
+        name for names in safe for name, each in names.items() if type(each) is types.FunctionType
+    )
+    return Nature(
+        cls, kind, native, dicts, has_attributes, methods, is_in_memory(native.__module__, native.__name__)
+    )
+
+
+def is_in_memory(module: str, name: str) -> bool:
+    """Tell a class or function in C that has no effect on files, or on any state of its module's own."""
+    package = module.partition(".")[0]
+    return f"{module}.{name}" in _IN_MEMORY or (
+        package in _IN_MEMORY and "file" not in name and "numpy.random" not in module
+    )
+
+
+def _outside(footprint: Footprint, thing: Any, is_write: bool) -> list[object]:
+    """Add what a foreign object touches beside itself. Return the objects whose memory it may share."""
+    if not nature_of(thing).is_in_memory:
+        footprint.add(WORLD, WHOLE, is_write)
+        return []
+    is_array = nature_of(thing).native.__name__ == "ndarray"
+    return [nature_of(thing).native.base.__get__(thing)] if is_array else held_by(thing)  # type: ignore[attr-defined]
 
 
 def _kind_of_native(native: type) -> Kind:
@@ -123,7 +160,7 @@ def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) ->
     if type(owner) in _PROXIES or (is_write and _is_used_by_python(nature, name)):
         footprint.is_everything = True
         return
-    if nature.has_attributes:
+    if nature.has_attributes and (is_write or name not in nature.safe_methods):
         footprint.add(namespace(owner), name, is_write)
     class_dicts = nature.class_dicts
     if nature.native is type:
@@ -132,10 +169,10 @@ def attribute(footprint: Footprint, owner: object, name: str, is_write: bool) ->
         footprint.read(holder, name)
         if type(found := holder.get(name)) is property and type(found.fget) is not types.FunctionType:
             inspect_deeply(footprint, [owner])
-    if nature.kind in _WITH_FIELDS and _is_field(nature.native, name):
+    if nature.kind in _WITH_FIELDS and _is_field(nature, name):
         footprint.add(owner, WHOLE, is_write)
         if nature.kind is Kind.FOREIGN:
-            footprint.add(WORLD, WHOLE, is_write)
+            _outside(footprint, owner, is_write)
 
 
 def _is_used_by_python(nature: Nature, name: str) -> bool:
@@ -145,8 +182,13 @@ def _is_used_by_python(nature: Nature, name: str) -> bool:
     )
 
 
-def _is_field(native: type, name: str) -> bool:
-    return type(getattr(native, name, None)) not in (types.MethodDescriptorType, types.WrapperDescriptorType)
+def _is_field(nature: Nature, name: str) -> bool:
+    if nature.kind is Kind.CONTAINER and nature.has_attributes and not hasattr(nature.native, name):
+        return False  # It is an attribute of a subclass.
+    return type(getattr(nature.native, name, None)) not in (
+        types.MethodDescriptorType,
+        types.WrapperDescriptorType,
+    )
 
 
 def _part(container: Any, key: object) -> object:
@@ -311,7 +353,7 @@ class _Reading(_Walk):
             self._deep = True
         else:
             self._footprint.read(thing)
-            self._footprint.read(WORLD)
+            return _outside(self._footprint, thing, False)
         return ()
 
 
@@ -333,12 +375,19 @@ class _Changing(_Walk):
     def _visit(self, thing: Any, nature: Nature) -> Iterable[object]:
         if _is_leaf(nature):
             return ()
+        if (
+            nature.is_in_memory
+            and nature.native.__module__.startswith("numpy")
+            and nature.native.__name__ != "ndarray"
+        ):
+            self._footprint.read(thing)  # It is a function, a number or a type.
+            return ()
         if nature.has_attributes:
             self._footprint.write(namespace(thing))
         if nature.kind in (Kind.CONTAINER, Kind.GENERATOR, Kind.FOREIGN):
             self._footprint.write(thing)
         if nature.kind is Kind.FOREIGN:
-            self._footprint.write(WORLD)
+            return [*_outside(self._footprint, thing, True), *held_by(thing)]
         if nature.kind is Kind.ITERATOR:
             return self._advance(thing)
         return () if nature.kind is Kind.GENERATOR else held_by(thing)

@@ -84,9 +84,9 @@ class Script:
 class Scope(dict[int, Script]):
     """The scripts by the id of their code, for one value of `watch`."""
 
-    def __init__(self, packages: tuple[str, ...] | None, given: frozenset[CodeType]) -> None:
-        """`given` has the functions of the threads, where those would not be watched otherwise."""
-        self.packages, self._given = packages, given
+    def __init__(self, packages: tuple[str, ...] | None, given: frozenset[CodeType | str]) -> None:
+        """`given` has what is watched only for being a thread's function: its module, or else its code."""
+        self.packages, self.given = packages, given
 
     def traces(self, frame: FrameType | None) -> bool:
         """Tell whether the instructions of this call are looked at."""
@@ -119,9 +119,9 @@ class Scope(dict[int, Script]):
 
     def _role(self, code: CodeType, module: str) -> Role:
         is_ours = in_library(code.co_filename) or module.startswith("nondet.")
-        if not is_ours and _is_watched(code.co_filename, module, self.packages):
+        if not is_ours and (module in self.given or _is_watched(code.co_filename, module, self.packages)):
             return Role.WATCHED
-        if code in self._given or (self.packages is None and _works_on_callers_data(code, module)):
+        if code in self.given or (self.packages is None and _works_on_callers_data(code, module)):
             return Role.STANDARD
         relays = _PASS_CALLS_ON.get(module, ())
         if relays is None or code.co_qualname in relays:
@@ -146,14 +146,14 @@ _scope = lru_cache(maxsize=8)(Scope)
 
 
 def scope_for(watch: Sequence[str] | None, functions: Iterable[Any] = ()) -> Scope:
-    packages, given = None if watch is None else tuple(watch), set()
+    packages, given = None if watch is None else tuple(watch), set[CodeType | str]()
     for function in functions:
         while type(function) in (partial, MethodType):
             function = function.func if type(function) is partial else function.__func__
         if type(function) is FunctionType and not in_library((code := function.__code__).co_filename):
             module = str(function.__globals__.get("__name__"))
             if not (_is_watched(code.co_filename, module, packages) or is_exempt(module)):
-                given.add(code)
+                given.add(module if is_users(code.co_filename, module) else code)
     scope = _scope(packages, frozenset(given))
     if len(scope) > _MOST_CODES:
         scope.clear()

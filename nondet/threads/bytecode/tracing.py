@@ -14,6 +14,8 @@ from nondet.threads.bytecode.scope import Role, Scope, Script
 from nondet.threads.bytecode.watcher import Watcher
 from nondet.threads.controlled import ControlledThread, running
 from nondet.world.branch import Abort
+from nondet.world.patching import Shared
+from nondet.world.series import Series
 
 _ENTERED = frozenset({Role.UNWATCHED, Role.UNREADABLE, Role.STANDARD})
 _TOOLS = (4, 3, 5, 2, 1, 0)
@@ -35,17 +37,16 @@ def _deliver(thread: ControlledThread, event: Callable[..., None], *details: obj
 class TraceFunctions:
     """Sets a trace function in each thread. One that is there already, as for coverage, gets its events too."""
 
-    def __init__(self, watcher: Watcher, scope: Scope) -> None:
-        self._watcher, self._scope = watcher, scope
+    def __init__(self) -> None:
         self.was_displaced = False
         self._tracers: dict[ControlledThread, _Tracer] = {}
 
-    def install(self, undo: ExitStack) -> None:
-        pass
+    def install(self, watcher: Watcher, undo: ExitStack) -> None:
+        self._watcher = watcher
 
     def enlist(self, thread: ControlledThread, frame: FrameType | None) -> None:
         """Trace the running thread, and its frames from this one outwards."""
-        self._tracers[thread] = tracer = _Tracer(self._watcher, self._scope, thread)
+        self._tracers[thread] = tracer = _Tracer(self._watcher, self._watcher.scope, thread)
         tracer.take_over(frame)
         thread.in_library_code = False
 
@@ -144,12 +145,14 @@ class Monitoring:
 
     was_displaced = _was_debugged = False
 
-    def __init__(self, watcher: Watcher, scope: Scope) -> None:
-        self._watcher, self._scope = watcher, scope
-        self._monitoring: Any = vars(sys)["monitoring"]
-        self._instrumented: dict[int, CodeType] = {}
+    def __init__(self) -> None:
+        self.switched_on = Shared(self._switch_on)
+        self._watcher: Any = None
+        self._scope: Any = None
+        self._monitoring: Any = vars(sys).get("monitoring")
+        self._instrumented: dict[int, Script] = {}
 
-    def install(self, undo: ExitStack) -> None:
+    def _switch_on(self, undo: ExitStack) -> None:
         monitoring, events = self._monitoring, self._monitoring.events
         free = [tool for tool in _TOOLS if monitoring.get_tool(tool) is None]
         if not free:
@@ -170,12 +173,18 @@ class Monitoring:
         # first instruction. So keep the lines' events on.
         self._local_events = events.INSTRUCTION | events.PY_RETURN | events.LINE
         monitoring.set_events(tool, events.PY_START | events.PY_RESUME | events.PY_THROW | events.PY_UNWIND)
-        undo.callback(self._stop)
+        undo.callback(self._forget_code)
+        undo.callback(monitoring.set_events, tool, 0)
 
-    def _stop(self) -> None:
-        self._monitoring.set_events(self._tool, 0)
-        for code in self._instrumented.values():
-            self._monitoring.set_local_events(self._tool, code, 0)
+    def install(self, watcher: Watcher, undo: ExitStack) -> None:
+        if watcher.scope is not self._scope:
+            self._forget_code()
+        self._watcher, self._scope, self._was_debugged = watcher, watcher.scope, False
+        undo.callback(setattr, self, "_watcher", None)
+
+    def _forget_code(self) -> None:
+        while self._instrumented:
+            self._monitoring.set_local_events(self._tool, self._instrumented.popitem()[1].code, 0)
 
     def enlist(self, thread: ControlledThread, frame: FrameType | None) -> None:
         """Watch the running thread, and its frames from this one outwards."""
@@ -189,11 +198,11 @@ class Monitoring:
 
     def _instrument(self, script: Script) -> None:
         if script.is_traced and id(code := script.code) not in self._instrumented:
-            self._instrumented[id(code)] = code
+            self._instrumented[id(code)] = script
             self._monitoring.set_local_events(self._tool, code, self._local_events)
 
     def _on_start(self, code: CodeType, offset: int, error: object = None) -> Any:
-        if (thread := running.thread) is None:
+        if (thread := running.thread) is None or self._watcher is None:
             return None
         script = self._scope.script(frame := sys._getframe(1))
         if script.role is Role.OURS:
@@ -213,9 +222,13 @@ class Monitoring:
             self._monitoring.set_local_events(self._tool, code, self._local_events)
 
     def _on_instruction(self, code: CodeType, offset: int) -> Any:
-        if (site := self._scope[id(code)].sites.get(offset)) is None:
+        if (site := self._instrumented[id(code)].sites.get(offset)) is None:
             return self._monitoring.DISABLE
-        if (thread := running.thread) is not None and not thread.in_library_code:
+        if (
+            (thread := running.thread) is not None
+            and not thread.in_library_code
+            and self._watcher is not None
+        ):
             _deliver(thread, self._watcher.instruction, sys._getframe(1), site)
         return None
 
@@ -224,8 +237,18 @@ class Monitoring:
             (thread := running.thread) is not None
             and not thread.in_library_code
             and id(code) in self._instrumented
+            and self._watcher is not None
         ):
             _deliver(thread, self._watcher.exit, sys._getframe(1))
 
 
-Hooks = Monitoring if hasattr(sys, "monitoring") else TraceFunctions
+_MONITORING = Monitoring()
+"""There is one, since Python 3.12 loses events when two tools ask for those of one instruction."""
+
+
+def hooks_for(series: Series) -> Monitoring | TraceFunctions:
+    if not hasattr(sys, "monitoring"):
+        return TraceFunctions()
+    # Python instruments all code anew when the events change, so they stay on from branch to branch.
+    series.keep(Monitoring, lambda undo: undo.enter_context(_MONITORING.switched_on))
+    return _MONITORING

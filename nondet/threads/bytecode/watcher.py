@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from types import FrameType
 from typing import Any, NoReturn
 
 from nondet.base import frames
 from nondet.base.classes import ATOMS
 from nondet.base.cpython import handler_lines
-from nondet.base.locations import Location
+from nondet.base.locations import Location, line_of
 from nondet.engine.instructions import choose
 from nondet.threads.bytecode import calls
 from nondet.threads.bytecode.effects import effect_of
@@ -28,6 +29,7 @@ from nondet.threads.controlled import (
 )
 from nondet.threads.footprints import Access, Footprint
 from nondet.threads.scheduler import Scheduler
+from nondet.threads.sources import is_installed
 from nondet.world.branch import Abort
 from nondet.world.world import World
 
@@ -73,6 +75,7 @@ class Watcher:
         """By a frame's id, what its instruction touches. C code goes on with that after each call of Python code."""
         self._private_loops: set[tuple[int, int]] = set()
         self._laps: dict[int, _Lap] = {}
+        self.tells_callers = False
         self.unreadable: dict[str, None] = {}
 
     # Events
@@ -170,6 +173,8 @@ class Watcher:
         """Let other threads run before an operation that does not wait. Raise `Abort` if the run is over."""
         if thread.is_home and is_for_library(frame):
             return
+        if self.tells_callers:
+            operation.context = self.context(frame)
         if not self._scheduler.is_over:
             self._scheduler.pause(thread, operation)
         if self._scheduler.is_over and not self._is_cleaning_up(frame):
@@ -199,6 +204,17 @@ class Watcher:
                 return tuple.__new__(Location, (frame.f_code.co_filename, frame.f_lineno or 0))
             frame = frame.f_back
         return (running.thread and running.thread.origin) or self._home
+
+    def context(self, frame: FrameType) -> str:
+        """Name the function of the standard library that is running, and the user's line if another's is shown."""
+        scripts = {each: self.scope.script(each) for each in _outwards(frame)}
+        standard = [*takewhile(lambda script: script.role is Role.STANDARD, scripts.values())]
+        watched = [each for each, script in scripts.items() if script.role is Role.WATCHED]
+        own = next((each for each in watched if not is_installed(each.f_code.co_filename)), None)
+        parts = [f"in {standard[-1].code.co_qualname}"] if standard else []
+        return ", ".join(
+            parts if own is None or own is watched[0] else [*parts, f"called from {line_of(own)}"]
+        )
 
     def _redirect(self, thread: ControlledThread, frame: FrameType, site: Site, operands: list[Any]) -> bool:
         """Control a call of a C function that the program got hold of before the patches were in place."""

@@ -16,7 +16,8 @@ from nondet.threads.controlled import TICK, ControlledThread, ScheduleStep
 from nondet.threads.footprints import Footprint
 from nondet.threads.reduction import races
 from nondet.threads.reduction.delays import Delays
-from nondet.world.branch import Agenda, Branch
+from nondet.world.agendas import Agenda
+from nondet.world.branch import Branch
 from nondet.world.world import World
 
 
@@ -25,6 +26,7 @@ class Execution(Protocol):
 
     steps: list[ScheduleStep]
     threads: list[ControlledThread]
+    last: ControlledThread | None
 
     def footprint_of(self, thread: ControlledThread) -> Footprint: ...
 
@@ -36,7 +38,12 @@ class Reduction:
     """A thread is *asleep* if another branch has tried its next step, and nothing has conflicted with that since."""
 
     def __init__(self, branch: Branch, world: World, execution: Execution, home: Location) -> None:
-        self._branch, self._world, self._execution, self._is_bounded = branch, world, execution, False
+        self._branch, self._world, self._execution, self.is_bounded = (
+            branch,
+            world,
+            execution,
+            branch.is_cautious,
+        )
         self._options: list[ControlledThread] = []
         self._label = Schedule(home, True, partial(_line_of, self._options))
         self._is_lazy = self._is_analysing = branch.skipping is Skipping.LAZILY
@@ -48,13 +55,14 @@ class Reduction:
 
     def become_bounded(self) -> None:
         """Under a bound no thread sleeps, since the other branch may have used up its preemptions."""
-        self._is_bounded, self._is_by_path, self._asleep = True, False, {}
+        self.is_bounded, self._is_by_path, self._asleep = True, False, {}
 
     def choose(self, runnable: Sequence[ControlledThread]) -> tuple[ControlledThread, ScheduleStep | None]:
         """Choose who takes the next step. There is none if time is to pass."""
         execution = self._execution
         index, agenda = self._choose_index(runnable)
         thread, asleep = runnable[index], self._asleep
+        self._world.switches += self._is_switch(thread, runnable)
         if self._is_by_path and thread.number in asleep:
             self._branch.end(Failure("the same as another schedule, but for the order of independent steps"))
         if self._is_analysing and len(execution.steps) < self._first_new and not self._branch.is_repeating:
@@ -68,7 +76,7 @@ class Reduction:
         if self._is_analysing and agenda is not None:
             step.agenda, step.asleep = agenda, tuple(asleep)
             step.runnable = [each.number for each in runnable]
-            tried_before = () if self._is_bounded else agenda.before(index)
+            tried_before = () if self.is_bounded else agenda.before(index)
         for earlier in tried_before:
             if runnable[earlier].number != TICK:
                 asleep[runnable[earlier].number] = execution.footprint_of(runnable[earlier])
@@ -85,8 +93,12 @@ class Reduction:
         self._options[:] = runnable
         options = [thread.option for thread in runnable]
         if self._is_lazy:
-            return self._branch.choose_lazily(options, self._label, first)
+            switches = [self._world.switches + self._is_switch(thread, runnable) for thread in runnable]
+            return self._branch.choose_lazily(options, self._label, first, switches)
         return options.index(self._branch.choose(options, self._label)), None
+
+    def _is_switch(self, thread: ControlledThread, runnable: Sequence[ControlledThread]) -> bool:
+        return thread.number == TICK or (thread is not runnable[0] is self._execution.last)
 
     def _first_awake(self, runnable: Sequence[ControlledThread]) -> int:
         for index, thread in enumerate(runnable):
@@ -105,7 +117,7 @@ class Reduction:
 
     def clock_moves(self) -> None:
         """No thread can run, so no later step can come before these."""
-        if not self._is_analysing or self._is_bounded:
+        if not self._is_analysing or self.is_bounded:
             return
         steps, threads = self._execution.steps, len(self._execution.threads) + 1
         if self._first_new <= len(steps):
@@ -118,9 +130,9 @@ class Reduction:
             return
         steps = self._execution.steps
         if was_cut and steps:
-            steps[-1].footprint.is_everything |= self._is_bounded
+            steps[-1].footprint.is_everything |= self.is_bounded
             races.try_all(steps[-1])
-        if self._is_bounded:
+        if self.is_bounded:
             races.analyse_within_bound(steps, self._pending())
         else:
             self.clock_moves()
