@@ -10,6 +10,7 @@ import pytest
 import nondet
 import nondet.aio
 import nondet.domains
+import nondet.net
 import nondet.temporal
 import nondet.threads
 from tests.conftest import ROOT
@@ -37,6 +38,7 @@ def test_public_names():
         nondet.temporal.__all__
         == "Property action always_eventually eventually eventually_always leads_to".split()
     )
+    assert nondet.net.__all__ == ["Host", "Network", "simulate"]
     assert nondet.threads.__all__ == ["linearizable", "run"]
     assert set(nondet.domains.__all__) == set(
         "Condition Domains Expression Mask Model Optimum Variable deduce element maximum minimum optimize solve".split()

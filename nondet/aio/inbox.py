@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+from nondet.aio.sockets import Selector
 from nondet.threads.controlled import Caller, Use, Wait, as_library, running
 from nondet.world.branch import Abort
 
@@ -20,9 +21,9 @@ from nondet.world.branch import Abort
 class Inbox:
     """The callbacks that other threads have given one loop. Only a controlled thread may use it."""
 
-    def __init__(self, ready: deque[asyncio.Handle], describe: Callable[[], str]) -> None:
+    def __init__(self, ready: deque[asyncio.Handle], selector: Selector, describe: Callable[[], str]) -> None:
         """`describe` says what the loop waits for."""
-        self._ready, self._describe = ready, describe
+        self._ready, self._selector, self._describe = ready, selector, describe
         self._handles: list[asyncio.Handle] = []
         self._is_woken = False
 
@@ -32,7 +33,7 @@ class Inbox:
             as_library(thread, thread.control.primitives.use, caller, self, use, self.is_woken, wait)
 
     def is_woken(self) -> bool:
-        return self._is_woken
+        return self._is_woken or bool(self._selector.select())
 
     def post(self, handle: asyncio.Handle, wakes: bool) -> None:
         """Only `call_soon_threadsafe` wakes the loop. Any other call has to wait until something else does."""

@@ -44,7 +44,7 @@ async def linearizable(
 
     async def caller(calls: list[Call]) -> None:
         for call in calls:
-            await io(f"the pause before {call.name}", longest=0)
+            await io(f"the pause before {call.name}")
             history.events.append(call)
             call.result = await _result(operations[call.name], subject)
             history.events.append(call)

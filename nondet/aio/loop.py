@@ -8,12 +8,15 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from itertools import count
 from typing import Any, NoReturn
 
 from nondet.aio.inbox import in_one_piece
 from nondet.aio.libraries import collect_young_garbage, repeatable
 from nondet.aio.scheduler import Scheduler, Stopped
+from nondet.aio.sockets import SocketLoop
 from nondet.aio.tasks import Future, Task, running_line
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location
@@ -22,15 +25,10 @@ from nondet.threads.controlled import running
 from nondet.threads.primitives import is_unlocked
 from nondet.world.branch import Abort, Branch
 from nondet.world.clock import GRAIN
+from nondet.world.hosts import Life, current_life
 from nondet.world.world import world_of
 
 _OTHER_POOLS = ("ProcessPoolExecutor", "InterpreterPoolExecutor")
-_REAL_IO = """
-    add_reader add_writer connect_accepted_socket connect_read_pipe connect_write_pipe create_connection
-    create_datagram_endpoint create_server create_unix_connection create_unix_server getaddrinfo getnameinfo
-    sendfile sock_accept sock_connect sock_recv sock_recv_into sock_recvfrom sock_recvfrom_into sock_sendall
-    sock_sendfile sock_sendto start_tls subprocess_exec subprocess_shell
-""".split()
 
 
 class _WeakSet(weakref.WeakKeyDictionary[Any, None]):
@@ -43,7 +41,7 @@ class _WeakSet(weakref.WeakKeyDictionary[Any, None]):
         self.pop(item, None)
 
 
-class Loop(asyncio.BaseEventLoop):
+class Loop(SocketLoop):
     """An event loop for one branch."""
 
     _ready: deque[asyncio.Handle]
@@ -53,11 +51,10 @@ class Loop(asyncio.BaseEventLoop):
 
     def __init__(self, branch: Branch, home: Location) -> None:
         """`home` is the line to name for what has none of its own."""
-        super().__init__()
-        self._world = world_of(branch)
+        super().__init__(world_of(branch))
         self._world.start_clock()
         self._world.loops += 1
-        self.scheduler = Scheduler(self._ready, branch, self._world, home)
+        self.scheduler = Scheduler(self._ready, self._selector, branch, self._world, home)
         self.unretrieved: list[BaseException] = []
         """The exceptions of tasks and futures that nobody has asked for."""
         self.jobs = _WeakSet()
@@ -110,6 +107,11 @@ class Loop(asyncio.BaseEventLoop):
         if self._is_stuck or self._is_done():
             self.stop()
 
+    def refuse(self, message: str) -> NoReturn:
+        """The error also fails the branch, since the program may take it for a failed call and go on."""
+        self.scheduler.report(error := UsageError(message, running_line()))
+        raise error
+
     def unfinished_tasks(self) -> list[asyncio.Task[Any]]:
         """Return them oldest first."""
         roster = self.scheduler.roster
@@ -122,6 +124,7 @@ class Loop(asyncio.BaseEventLoop):
 
     def forget(self) -> None:
         """Let go of all that the program has made."""
+        self.forget_transports()
         self.scheduler.forget()
         self.main, self._is_done = None, bool
 
@@ -142,7 +145,7 @@ class Loop(asyncio.BaseEventLoop):
 
     def default_exception_handler(self, context: dict[str, Any]) -> None:
         """Fail the branch with what asyncio would only log."""
-        if not self.is_closed():
+        if not self.is_closed() and not _is_of_crashed_host(context):
             error = context.get("exception") or RuntimeError(context.get("message"))
             error.add_note(f"nondet: asyncio would only log this: {context.get('message')}")
             # When a future dies depends on who holds it, so that must not decide where the branch ends.
@@ -178,13 +181,15 @@ class Loop(asyncio.BaseEventLoop):
         self._check_closed()  # type: ignore[attr-defined]
         handle = asyncio.TimerHandle(reading, callback, args, self, context)
         self.scheduler.add_timer(time, handle, asyncio.current_task(self))
+        if (life := current_life.get()) is not None and not life.is_over:
+            life.on_crash(handle.cancel)
         return handle
 
     # Tasks and futures
 
     def create_future(self) -> Future:
         future = Future(loop=self)
-        future._number = next(self._numbers)
+        future._number, future._life = next(self._numbers), current_life.get()
         self._futures.add(future)
         return future
 
@@ -198,6 +203,9 @@ class Loop(asyncio.BaseEventLoop):
         else:
             task = super().create_task(coro, **options)
         roster.title(task)
+        context = options.get("context")
+        if (life := current_life.get() if context is None else context.get(current_life)) is not None:
+            life.on_crash(partial(_kill, weakref.ref(task), life))
         if narrator is not None:
             narrator.welcome(task)
         return task
@@ -237,11 +245,9 @@ class Loop(asyncio.BaseEventLoop):
             # The real number of workers depends on the machine, and a path must not.
             executor = self._default_executor = self._default_executor or ThreadPoolExecutor(32, "asyncio")
         if any(cls.__name__.endswith(_OTHER_POOLS) for cls in type(executor).__mro__):
-            message = (
+            self.refuse(
                 "a pool of processes runs at moments that no search can repeat. Pass a ThreadPoolExecutor"
             )
-            self.scheduler.report(error := UsageError(message, running_line()))
-            raise error
         job = executor.submit(func, *args)
         if executor is self._default_executor:
             self.jobs.add(job)
@@ -263,25 +269,34 @@ class Loop(asyncio.BaseEventLoop):
         return had_one
 
 
+def _kill(reference: weakref.ref[Any], life: Life, tries: int = 100) -> None:
+    """Cancel a task at each turn, since its clean-up may wait for what has gone with its host."""
+    if tries and (task := reference()) is not None and not (task.done() or task.get_loop().is_closed()):
+        task._life = life
+        task.cancel()
+        task.get_loop().call_soon(_kill, reference, life, tries - 1)
+
+
+def _is_of_crashed_host(report: dict[str, Any]) -> bool:
+    """Nobody hears what goes wrong in a host that has crashed."""
+    if "future" in report:
+        life = getattr(report["future"], "_life", None)
+    else:
+        life = (report["handle"]._context if "handle" in report else copy_context()).get(current_life)
+    return life is not None and life.is_over
+
+
 def loop_for_thread() -> Loop:
     """Return a loop for a controlled thread to run by itself, as `asyncio.run` does."""
     assert running.thread is not None
     in_one_piece(running.thread.control.world.depart)
-    return Loop(running.thread.control.branch, running_line())
+    loop = Loop(running.thread.control.branch, running_line())
+    running.thread.control.world.undo.callback(_close, weakref.ref(loop))
+    return loop
 
 
-def _refusal(name: str) -> Callable[..., NoReturn]:
-    def refuse(loop: Loop, *args: object, **kwargs: object) -> NoReturn:
-        error = UsageError(
-            f"loop.{name}() needs a real socket, pipe or process, whose timing no search can repeat. "
-            "Put a fake in its place that awaits aio.io()",
-            running_line(),
-        )
-        loop.scheduler.report(error)  # The program may take it for a failed connection, and go on.
-        raise error
-
-    return refuse
-
-
-for _name in _REAL_IO:
-    setattr(Loop, _name, _refusal(_name))
+def _close(reference: weakref.ref[Loop]) -> None:
+    """The branch may have ended before the program has closed it."""
+    if (loop := reference()) is not None and not loop.is_running():
+        loop.forget_transports()
+        loop.close()

@@ -2,32 +2,30 @@
 
 import asyncio
 import linecache
+from functools import partial
 from traceback import walk_tb
 from typing import Any
 
 from nondet.aio.events import name_of_callback
 from nondet.aio.tasks import Roster, awaiting_line, is_plumbing, running_line
 from nondet.base.locations import NOWHERE, Location, defined_at, line_of, suspended_frames
-from nondet.threads.controlled import running
-from nondet.threads.report import Remark
 from nondet.threads.sources import is_installed
-from nondet.world.branch import Branch
+from nondet.world.world import World
+
+_OF_TRANSPORTS = ("_accept_connection2", "_create_server_getaddrinfo", "start_server")
+"""The tasks in which asyncio sets up sockets tell the reader nothing."""
 
 
 class Narrator:
     """A loop has one only while someone reads the notes, since finding lines takes time."""
 
-    def __init__(self, branch: Branch, roster: Roster, home: Location) -> None:
+    def __init__(self, world: World, roster: Roster, home: Location) -> None:
         """`home` is the line to name for what has none of its own."""
-        self._branch, self._roster, self._home = branch, roster, home
+        self._world, self._roster, self._home = world, roster, home
         self._births: dict[int, Location] = {}
 
     def say(self, text: str, location: Location = NOWHERE) -> None:
-        location = self._home if location is NOWHERE else location
-        if (thread := running.thread) is None:
-            self._branch.note(text, location)
-        elif not (scheduler := thread.control.scheduler).is_over:  # The threads' story is told at their end.
-            scheduler.remarks.append(Remark(len(scheduler.steps), text, location, thread.number))
+        self._world.tell(text, self._home if location is NOWHERE else location)
 
     def welcome(self, task: asyncio.Task[Any]) -> None:
         """Remember where a task was made. That stands for its line if it runs no code of the user's."""
@@ -40,9 +38,12 @@ class Narrator:
     def run(self, handle: Any) -> None:
         """Run a callback, and tell of it if it is a task's step or a function of the user's."""
         callback = handle._callback
+        while isinstance(callback, partial):
+            callback = callback.func
         task = getattr(callback, "__self__", None)
         if isinstance(task, asyncio.Task) and _is_step(callback):
-            self._step(task, handle)
+            is_transports = getattr(task.get_coro(), "__name__", "") in _OF_TRANSPORTS
+            handle._run() if is_transports else self._step(task, handle)
             return
         if not str(getattr(callback, "__module__", None) or "asyncio").startswith(
             ("asyncio", "anyio", "nondet")
@@ -54,9 +55,11 @@ class Narrator:
         name, start = self._roster.name(task), self.line_of(task)
         if task._must_cancel or (task._fut_waiter is not None and task._fut_waiter.cancelled()):
             self.say(f"{name} gets CancelledError here", start)
+        was_connecting = _is_connecting(task)
         handle._run()
         if not task.done():
-            location = self.line_of(task)
+            if (location := self.line_of(task)) == start and was_connecting:
+                return
             source = linecache.getline(*location).strip()
             self.say(
                 f"{name} runs to " + (f"`{source}`" if source else "this line") + _callers(task), location
@@ -72,6 +75,11 @@ class Narrator:
                 if not is_plumbing(frame)
             ]
             self.say(f"{name} raises {type(error).__name__}", lines[-1] if lines else start)
+
+
+def _is_connecting(task: asyncio.Task[Any]) -> bool:
+    names = (frame.f_code.co_name for frame in suspended_frames(task.get_coro()) if is_plumbing(frame))
+    return any(name in ("create_connection", "create_server") for name in names)
 
 
 def _callers(task: asyncio.Task[Any]) -> str:

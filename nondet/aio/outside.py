@@ -23,15 +23,9 @@ def our_loop(user: str) -> Loop:
     return loop
 
 
-def _refuse(loop: Loop, message: str) -> UsageError:
-    """Return an error that also fails the branch, since the program may take it for a failed call."""
-    loop.scheduler.report(error := UsageError(message, running_line()))
-    return error
-
-
 def _check_longest(loop: Loop, longest: object) -> None:
     if not (isinstance(longest, _NUMBERS) and longest >= 0):
-        raise _refuse(loop, f"longest must be a number of seconds, 0 or more, not {show(longest)}")
+        loop.refuse(f"longest must be a number of seconds, 0 or more, not {show(longest)}")
 
 
 async def io(label: object = None, longest: float | None = None) -> None:
@@ -84,8 +78,7 @@ def later(
     elif always:
         longest = math.inf
     if not callable(callback) or inspect.iscoroutinefunction(callback):
-        raise _refuse(
-            loop,
+        loop.refuse(
             f"aio.later needs a plain function to call, not {show(callback)}: write aio.later(task.cancel), "
             "or aio.later(lambda: asyncio.create_task(...))",
         )

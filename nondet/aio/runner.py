@@ -73,6 +73,7 @@ class _Runner:
 
     def __init__(self, branch: Branch, home: Location) -> None:
         self._branch, self._home = branch, home
+        self._is_outermost = running.thread is None or running.thread.is_home
         self._loop = Loop(branch, home)
         self._scheduler = self._loop.scheduler
         self._errors = self._scheduler.errors
@@ -141,6 +142,8 @@ class _Runner:
 
     def _shut_down(self) -> None:
         loop = self._loop
+        if self._is_outermost and (traffic := world_of(self._branch).traffic) is not None:
+            traffic.stop()
         if tasks := loop.unfinished_tasks():
             for task in tasks:
                 task.cancel()

@@ -17,6 +17,7 @@ from nondet.aio.events import Callback, Reply
 from nondet.aio.gaps import Gaps
 from nondet.aio.inbox import Inbox, threads_scheduler
 from nondet.aio.narrator import Narrator
+from nondet.aio.sockets import Ready, Selector
 from nondet.aio.tasks import Roster, running_line
 from nondet.aio.timers import Timer, Timers
 from nondet.base.errors import Endless
@@ -27,6 +28,7 @@ from nondet.world.branch import Branch
 from nondet.world.clock import MOMENT
 from nondet.world.deadlock import ONLY_BEATS, Deadlock, deadlock
 from nondet.world.events import Event, first_deadline
+from nondet.world.hosts import Life, Traffic, current_life
 from nondet.world.world import World
 
 _is_certain = attrgetter("is_certain")
@@ -46,15 +48,18 @@ class Stopped(BaseException):
 class Scheduler:
     """Takes the turns of one loop, and owns its timers."""
 
-    def __init__(self, ready: deque[asyncio.Handle], branch: Branch, world: World, home: Location) -> None:
+    def __init__(
+        self, ready: deque[asyncio.Handle], selector: Selector, branch: Branch, world: World, home: Location
+    ) -> None:
         self._ready, self._branch, self._world, self._home = ready, branch, world, home
         self._label = Schedule(home, is_narrated=True)
         self.roster = Roster()
-        self.narrator = Narrator(branch, self.roster, home) if branch.is_observed else None
+        self.narrator = Narrator(world, self.roster, home) if branch.is_observed else None
         self.errors: list[BaseException] = []
         """The loop does not go on once there is one."""
         self._events = world.events
-        self.inbox = Inbox(ready, self._describe)
+        self._selector = selector
+        self.inbox = Inbox(ready, selector, self._describe)
         self._beats = Beats(self.roster)
         self._has_had_others = False
         """Whether any event has been other than the end of an `io`. Until then there are shortcuts."""
@@ -92,11 +97,8 @@ class Scheduler:
             return 0
         if len(set(options)) < len(options):
             options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
-        if delays:
-            return options.index(
-                self._branch.choose_or_delay(options, self._label, delays, self._world.switches + 1)
-            )
-        return options.index(self._branch.choose(options, self._label))
+        label = self._label._replace(rare=delays, switches=self._world.switches) if delays else self._label
+        return options.index(self._branch.choose(options, label))
 
     # What the program asks for
 
@@ -158,6 +160,8 @@ class Scheduler:
             else [each for each in self._events if each.owner is self]
         )
         self._due = self._timers.take_due(self._clock.latest) if self._timers.heap else []
+        if (traffic := self._world.traffic) is not None:
+            self._poll(traffic)
         if self._ready or self._due or self._gaps.wake_ups:
             self._busy_turns += 1
             if self._busy_turns % _TURNS_TO_A_MOMENT == 0:
@@ -172,6 +176,23 @@ class Scheduler:
         while self._due:
             self._fire_one()
         return True
+
+    def _poll(self, traffic: Traffic) -> None:
+        found = self._selector.select()
+        is_busy = found or self._ready or self._due or self._gaps.wake_ups
+        if is_busy and running.thread is None and not self._is_abandoned:
+            if traffic.arrive_early(lambda: self._busy_lives(found)):
+                found = self._selector.select()
+        if found:
+            self._selector.dispatch(found)
+
+    def _busy_lives(self, found: Ready) -> list[Life | None] | None:
+        handles = [*self._ready, *(handle for key, _ in found for handle in key.data if handle)]
+        return (
+            None
+            if self._due or self._gaps.wake_ups
+            else [handle._context.get(current_life) for handle in handles]
+        )
 
     def _let_busy_time_pass(self) -> None:
         """A real clock moves while the loop is busy, and code that spins until a time has come relies on that."""
@@ -241,6 +262,8 @@ class Scheduler:
     def _next_timer(self, events: list[Event]) -> float:
         """Return the next time at which something is due to happen, in this loop or to a thread."""
         soonest = self._timers.next_deadline()
+        if self._world.traffic is not None:
+            soonest = min(soonest, self._world.traffic.next_time())
         for event in events:
             if self._clock.latest < event.not_before < soonest:
                 soonest = event.not_before
@@ -269,6 +292,8 @@ class Scheduler:
             and self._wakes_before_threads_rest(events, pending)
         ):
             return True
+        if (traffic := self._world.traffic) is not None and traffic.has_arrivals():
+            return self._wait_for_packet(traffic, events, pending)
         next_timer, deadline = self._next_timer(pending), first_deadline(pending)
         if next_timer == math.inf and not any(map(_is_certain, events)):
             return self._wait_for_threads()
@@ -285,11 +310,26 @@ class Scheduler:
             self._sleep(next_timer, events)
         return True
 
+    def _wait_for_packet(self, traffic: Traffic, events: list[Event], pending: list[Event]) -> bool:
+        if not self._is_alone:  # It is the scheduler of threads that delivers them.
+            self.inbox.wait(self._timers.next_deadline())
+        elif (
+            index := traffic.arrive_at_rest([event.name for event in events], self._timers.deadlines)
+        ) is None:
+            self._put_off(events)
+        else:
+            self._happen(events[index], pending)
+        return True
+
     def _wait_for_threads(self) -> bool:
         """Nothing within the loop can wake it. Return False if nothing else can."""
         if not self._is_alone:
             self.inbox.wait(until_quiet=self.when_stuck is not None)
-        if self.when_stuck is not None and not self._ready and self._next_timer([]) == math.inf:
+        if (
+            self.when_stuck is not None
+            and not (self._ready or self._selector.select())
+            and self._next_timer([]) == math.inf
+        ):
             stuck, self.when_stuck = self.when_stuck, None
             stuck.set_result(None)
             return True
@@ -297,14 +337,20 @@ class Scheduler:
 
     def _wakes_before_threads_rest(self, events: list[Event], pending: list[Event]) -> bool:
         """Let an event come while other threads run, or else wait until they cannot. Return True if that wakes it."""
-        if not self.inbox.is_woken() and threads_scheduler().runnable() in ([], [running.thread]):
+        has_packets = self._world.traffic is not None and self._world.traffic.has_arrivals()
+        if not (has_packets or self.inbox.is_woken()) and threads_scheduler().runnable() in (
+            [],
+            [running.thread],
+        ):
             return False
         if (index := self._choose([*(event.name for event in events), _NOT_YET])) < len(events):
             self._happen(events[index], pending)
             return True
         self._put_off(events)
         self.inbox.wait(self._timers.next_deadline(), until_quiet=True)
-        return bool(self._ready) or self._timers.next_deadline() <= self._clock.latest
+        return (
+            bool(self._ready or self._selector.select()) or self._timers.next_deadline() <= self._clock.latest
+        )
 
     def _wake_for(self, event: Event, pending: list[Event], deadline: float, next_timer: float) -> None:
         self._beats.count, clock = 0, self._clock

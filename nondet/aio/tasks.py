@@ -41,6 +41,7 @@ class Future(asyncio.Future[Any]):
     """A future that hashes by its number, as `Task` does."""
 
     _number = 0
+    _life: object = None
 
     def __hash__(self) -> int:
         return self._number
@@ -96,6 +97,7 @@ def is_plumbing(frame: FrameType) -> bool:
         in_library(file)
         or file.startswith(_PLUMBING)
         or module.startswith(("anyio.", "unittest.", "_pytest."))
+        or module in ("socket", "ssl")
     )
 
 
@@ -109,7 +111,7 @@ def running_line() -> Location:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and is_plumbing(frame):
         frame = frame.f_back
-    return NOWHERE if frame is None else line_of(frame)
+    return NOWHERE if frame is None or frame.f_globals.get("__package__") == "pluggy" else line_of(frame)
 
 
 def awaiting_line(task: asyncio.Task[Any]) -> Location:

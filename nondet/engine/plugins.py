@@ -51,6 +51,12 @@ class Schedule(NamedTuple):
     """Whether notes tell what came of the choice, so that a trace can leave the choice out."""
     line_of: Callable[[int], Location] | None = None
     """If the options are real threads, this gives the line of each. An option starts with its name and " at "."""
+    rare: int = 0
+    """How many of the last options are delays or faults."""
+    switches: int = 0
+    """The preemptions, delays and faults on the path so far."""
+    events: int | None = None
+    """If the other options are packets, how many at the start are events instead."""
 
     @property
     def is_of_threads(self) -> bool:

@@ -1,6 +1,7 @@
 """Plug-ins and strategies that leave branches out on purpose: a bound on faults, samples, and edited paths."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -17,8 +18,11 @@ T = TypeVar("T")
 
 _WIDEST_ITERATOR = 1000
 """A sample takes one of about so many first options of an iterator, which may be endless."""
-_PATIENCE = (0, 0, 0.7, 0.95)
-"""For each sample in turn, the chance that it takes the uneventful option. Else late events would be too rare."""
+_PATIENCE = (0, None, 0.7, 0.95, None)
+"""For each sample in turn, the chance that it takes the uneventful option. Else late events would be too rare.
+
+With None, an event is about as likely at each choice as at any other, however many a branch has.
+"""
 _DROPS = (0, 1, 2, 1, 3, 1, 2)
 """For each sample in turn, how often the running thread drops to the lowest priority."""
 
@@ -113,11 +117,15 @@ class _Draws(Plugin):
         self._spares_faults = spares_faults
         self._random = random.Random(repr(sort_key(seed)))
         self._patience = 0.0
+        self._met, self._most_met = Counter[str](), Counter[str]()
+        """The choices with rare options, and all choices: in this sample, and at most in one."""
         self._priorities = _Priorities(self._random)
         self.has_drawn = False
 
     def start_sample(self, number: int) -> None:
-        self._patience = _PATIENCE[number % len(_PATIENCE)]
+        self._most_met, self._met = self._most_met | self._met, Counter()
+        patience = _PATIENCE[number % len(_PATIENCE)]
+        self._patience = 1 - 2 / (self._most_met["usual"] + 3) if patience is None else patience
         self._priorities.start_sample(number)
 
     def on_choice(self, point: ChoicePoint, label: object) -> None:
@@ -129,10 +137,16 @@ class _Draws(Plugin):
             return
         if point.stream is not None:
             point.list_options(_WIDEST_ITERATOR)
-        if (is_schedule or self._spares_faults) and self._random.random() < self._patience:
-            _take(point, point.stop - 1 if is_schedule else 0)
+        schedule = label if type(label) is Schedule else Schedule()
+        usual = point.stop - schedule.rare
+        self._met.update(usual=usual > 1, rare=schedule.rare > 0)
+        if schedule.rare and self._random.randrange(self._most_met["rare"] + 2) == 0:
+            _take(point, self._random.randrange(usual, point.stop))
+        elif (is_schedule or self._spares_faults) and self._random.random() < self._patience:
+            first = usual - 1 if schedule.events is None else schedule.events
+            _take(point, self._random.randrange(first, usual) if is_schedule else 0)
         else:
-            _take(point, self._random.randrange(point.stop))
+            _take(point, self._random.randrange(usual))
 
 
 class Near(Plugin):

@@ -84,7 +84,8 @@ class Judge:
             return ""
         most = max(self._coverage.done_below - 1, 0)
         bound = f"preemptions={most}" if self._trial.has_threads else f"delays={most}"
-        return f". That covers {covered}. For a test that ends, pass {bound} or samples=1000 to @exhaustive"
+        # A bound of 0 would turn off most of the search.
+        return f". That covers {covered}. For a test that ends, pass {f'{bound} or ' * bool(most)}samples=1000 to @exhaustive"
 
     def _search(self) -> Search[Outcome]:
         options = self._options

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 from nondet.base.locations import Location
 from nondet.threads.footprints import Footprint
 from nondet.world.agendas import Agenda
+from nondet.world.hosts import Life
 from nondet.world.loops import LoopBreaker
 
 # The scheduler's own locks must not go through the patches on their class.
@@ -164,6 +165,9 @@ class ControlledThread:
     starter: "ControlledThread | None" = None
     origin: Location | None = None
     """The line that has started it, or has submitted its job."""
+    life: Life | None = None
+    """That of the host which it belongs to."""
+    is_killed: bool = False
     is_home: bool = False
     """Whether it is the thread in which the search runs."""
 
@@ -220,6 +224,7 @@ if hasattr(os, "register_at_fork"):
 
 _RUN_THE_PROGRAM = (
     "nondet.aio.",
+    "nondet.net.",
     "nondet.threads.",
     "nondet.testing.",
     "nondet.engine.replay.engine",

@@ -30,7 +30,7 @@ from nondet.threads.controlled import (
 from nondet.threads.footprints import WHOLE
 from nondet.threads.pools import Pools
 from nondet.threads.primitives import Primitives
-from nondet.threads.report import Report
+from nondet.threads.report import Remark, Report
 from nondet.threads.scheduler import Scheduler, last_steps
 from nondet.threads.starts import starts
 from nondet.threads.supervisor import Supervisor
@@ -93,6 +93,11 @@ class Execution:
         if (thread := running.thread) is not None:
             self.scheduler.note_reading(thread)
 
+    def tell(self, text: str, location: Location) -> None:
+        if not (scheduler := self.scheduler).is_over:
+            thread = running.thread.number if running.thread and running_loop() else None
+            scheduler.remarks.append(Remark(len(scheduler.steps), text, location, thread))
+
     # Running
 
     def run(self, functions: Sequence[Callable[[], Any]]) -> tuple[Any, ...]:
@@ -150,6 +155,7 @@ class Execution:
                 supervisor.supervise()
             if not supervisor.lost and not (scheduler.stopped_by and is_interruption(scheduler.stopped_by)):
                 scheduler.finish()
+                self.pools.finish()
         for name in self.watcher.unreadable:
             warn_unwatched(name)
         if self._hooks.was_displaced:

@@ -55,6 +55,8 @@ class Places:
         self._classes: list[type] = []
         self.caches: dict[int, tuple[dict[Any, Any], set[Any]]] = {}
         """For each function with a `functools` cache that has been called: the cache, and its keys before that."""
+        self.tells_threads_apart = False
+        """Whether the program has used a thread's identity, or a value that belongs to one thread."""
 
     def number(self, thing: object) -> int:
         cls, address = type(thing), id(thing)

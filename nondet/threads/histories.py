@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from io import IOBase
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -39,6 +40,10 @@ class Result(NamedTuple):
 
     key: object
     text: str
+    same_as: object = None
+    """The object, if it equals no other. Then it also matters which of the results are the same one."""
+    is_long: bool = False
+    """Whether the call has taken a second or more."""
 
     @staticmethod
     def of(value: object, subject: object) -> "Result":
@@ -47,7 +52,11 @@ class Result(NamedTuple):
         if inspect.iscoroutine(value):
             value.close()
             raise misuse("an operation gave a coroutine, which no thread awaits: use aio.linearizable")
-        return Result((value,) if is_plain(value) else outline(value), show(value))
+        if isinstance(value, Iterator) and not isinstance(value, IOBase):
+            raise misuse("an operation gave an iterator, whose items nobody would compare: wrap it in list()")
+        if is_plain(value):
+            return Result((value,), show(value))
+        return Result(outline(value), show(value), value if type(value).__eq__ is object.__eq__ else None)
 
     @staticmethod
     def raised(error: Exception, is_alone: bool) -> "Result":
@@ -108,6 +117,10 @@ class History:
             left = [iter(calls) for calls in self.calls]
             yield tuple(next(left[caller]) for caller in callers)
 
+    @cached_property
+    def has_long_call(self) -> bool:
+        return any(result.is_long for runs in self._orders.values() for run in runs for result in run)
+
     @property
     def pending(self) -> list[Call]:
         return [call for call in self.events if call.result is None]
@@ -130,7 +143,7 @@ class History:
         if blocked is not None and order[len(done)] is not blocked:
             return False
         results = [call.result for call in done] + [self.observed] * (blocked is None)
-        return [each.key for each in run] == [each and each.key for each in results]
+        return _keys(run) == _keys([*filter(None, results)])
 
     def _keeps_time(self, order: Sequence[Call]) -> bool:
         """Tell whether each call comes after those that had ended before it began."""
@@ -167,6 +180,11 @@ class History:
 
 
 NOT_OBSERVED = Result(None, "")
+
+
+def _keys(results: Sequence[Result]) -> list[object]:
+    objects = [id(each.same_as) for each in results]
+    return [(each.key, objects.index(id(each.same_as))) for each in results]
 
 
 def _in_words(order: Sequence[Call], run: Run) -> str:

@@ -1,18 +1,22 @@
 """`linearizable`, for threads."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from nondet.threads.controlled import Caller, as_step, call
+from nondet.engine.plugins import Schedule
+from nondet.threads.controlled import Caller, For, Wait, as_step, call
 from nondet.threads.footprints import WHOLE
 from nondet.threads.histories import NOT_OBSERVED, Call, History, Names, Result, Run
+from nondet.threads.holds import LONGEST
 from nondet.threads.runner import run
 from nondet.world.branch import Abort
 from nondet.world.deadlock import Deadlock
 
 T = TypeVar("T")
+_MOST_PAUSES = 2
 
 
 def linearizable(
@@ -40,7 +44,9 @@ def linearizable(
         def main() -> None:
             subject = call(model or make)
             for name in names:
-                results.append(_result(operations[name], subject, is_alone=True))
+                began = _now()
+                result = _result(operations[name], subject, is_alone=True)
+                results.append(result._replace(is_long=_now() - began > LONGEST))
             results.append(_result(observe, subject, is_alone=True))
 
         results: list[Result] = []
@@ -50,6 +56,8 @@ def linearizable(
 
     def make_calls(subject: T, calls: list[Call]) -> None:
         for each in calls:
+            if as_step(lambda caller: history.has_long_call):
+                as_step(_pause)
             as_step(_mark, history, each, None)
             as_step(_mark, history, each, _result(operations[each.name], subject))
 
@@ -79,6 +87,19 @@ def _result(function: Callable[[Any], object] | None, subject: object, is_alone:
         return Result.raised(error, is_alone)
     result: Result = as_step(lambda caller: Result.of(value, subject))
     return result
+
+
+def _now() -> float:
+    return float(as_step(lambda caller: caller.thread.control.world.clock.latest))
+
+
+def _pause(caller: Caller) -> None:
+    """A thread is never held up for a second, so to start during another's long sleep is a choice of its own."""
+    control = caller.thread.control
+    for _ in range(control.branch.choose(range(_MOST_PAUSES + 1), Schedule())):
+        control.primitives.step(caller, lambda footprint: None, Wait(bool, str, ends_when_quiet=True))
+        if (deadline := control.scheduler.next_deadline()) < math.inf:
+            control.primitives.step(caller, lambda footprint: None, Wait(bool, str, deadline, kind=For.TIME))
 
 
 def _mark(caller: Caller, history: History, made: Call, result: Result | None) -> None:

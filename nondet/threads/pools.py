@@ -3,6 +3,7 @@
 The real pool's semaphore and queue race in thousands of ways, none of which changes what the jobs can do. So `submit`
 and `shutdown` are one step each here. A job goes to a worker whose last result the submitter has seen, since that one
 is sure to be free. Otherwise it gets a new worker, or joins the backlog once there are as many as the pool allows.
+If the program can tell threads apart, as with a `threading.local`, each job is also tried on each other worker.
 
 The real code runs where a stored path needs its steps, which is with `delays=0` and outside an event loop.
 """
@@ -13,17 +14,20 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.thread import BrokenThreadPool
+from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from nondet.base.locations import Location
+from nondet.engine.plugins import Schedule
 from nondet.threads import futures
 from nondet.threads.controlled import Caller, ControlledThread, For, Wait, as_step, call, running
 from nondet.threads.footprints import WHOLE, Footprint
 from nondet.threads.primitives import REAL, Primitives
 from nondet.threads.scheduler import Scheduler, last_steps
 from nondet.world.branch import Abort, running_loop
+from nondet.world.hosts import Life, current_life
 from nondet.world.ordered import OrderedSet
 from nondet.world.world import World
 
@@ -38,6 +42,7 @@ class _Job:
     function: Callable[[], Any]
     step: int
     location: Location
+    life: Life | None = field(default_factory=current_life.get)
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +54,10 @@ class _Worker:
     """The thread that has seen it end its last job."""
     thread: ControlledThread = field(init=False)
 
+    def is_idle(self) -> bool:
+        wait = self.thread.operation.wait
+        return wait is not None and wait.kind is For.JOB and not wait.is_over()
+
 
 @dataclass(eq=False)
 class _Pool:
@@ -59,6 +68,11 @@ class _Pool:
     has_been_full: bool = False
     is_closed: bool = False
     broken_by: BaseException | None = None
+
+    def free_for(self, thread: ControlledThread) -> _Worker | None:
+        return next(
+            (each for each in self.workers if each.free_for is thread and not self.has_been_full), None
+        )
 
 
 class Pools:
@@ -74,6 +88,7 @@ class Pools:
         self._world, self._scheduler, self._primitives, self._spawn = world, scheduler, primitives, spawn
         self._pools: dict[weakref.ref[ThreadPoolExecutor], _Pool | None] = {}
         """None for one that runs its real code. A `WeakKeyDictionary` would add a step when one dies."""
+        self._untried: list[Callable[[], None]] = []
 
     def stands_for(self, executor: ThreadPoolExecutor) -> bool:
         if (key := weakref.ref(executor)) not in self._pools:
@@ -94,6 +109,7 @@ class Pools:
         self, caller: Caller, executor: Any, function: Any, /, *args: Any, **kwargs: Any
     ) -> Future[Any]:
         pool = self._pool_of(executor)
+        other = self._other_worker(caller, pool, executor._max_workers)
         step = self._primitives.step(caller, lambda footprint: footprint.write(pool, _TAIL))
         if self._scheduler.is_over:
             raise Abort
@@ -105,21 +121,47 @@ class Pools:
         job = _Job(
             future, partial(call, partial(function, *args, **kwargs)), step, caller.thread.operation.location
         )
-        free = [worker for worker in pool.workers if worker.free_for is caller.thread]
-        if free and not pool.has_been_full:
-            free[0].free_for = None
-            free[0].handed.append(job)
+        if (free := other if other and other.is_idle() else pool.free_for(caller.thread)) is not None:
+            free.free_for = None
+            free.handed.append(job)
         elif len(pool.workers) < executor._max_workers:
             name = f"{executor._thread_name_prefix}_{len(pool.workers)}"
             pool.workers.append(worker := _Worker(deque([job])))
             work = partial(self._work, pool, worker, _initializer_of(executor))
-            worker.thread = self._spawn(
-                threading.Thread(name=name, daemon=False), "worker", work, caller.thread
-            )
+            # A pool may serve several hosts, so its workers belong to none.
+            native = threading.Thread(name=name, daemon=False)
+            worker.thread = Context().run(self._spawn, native, "worker", work, caller.thread)
         else:
             pool.has_been_full = True
             pool.backlog.append(job)
         return job.future
+
+    def _other_worker(self, caller: Caller, pool: _Pool, most: int) -> _Worker | None:
+        """Perhaps choose a worker that would not get the next job, and wait until it is idle."""
+        usual = pool.free_for(caller.thread)
+        others = [worker for worker in pool.workers if worker is not usual]
+        if not others or self._scheduler.is_over or (usual is None and len(pool.workers) == most):
+            return None
+        options = [
+            "the job takes the first worker",
+            *(f"the job waits for {each.thread.name}" for each in others),
+        ]
+        index, agenda = caller.thread.control.branch.choose_lazily(
+            options, Schedule(None, True), 0, [self._world.switches] * len(options)
+        )
+        self._untried += [partial(agenda.add, rank) for rank in range(1, len(options)) if agenda]
+        if not index:
+            return None
+        worker = others[index - 1]
+        idle = Wait(worker.is_idle, str, after=lambda: [worker.thread.last_step], ends_when_quiet=True)
+        self._primitives.step(caller, lambda footprint: None, idle)
+        return worker
+
+    def finish(self) -> None:
+        """Tell the search what else to try."""
+        if self._scheduler.places.tells_threads_apart:
+            for add in self._untried:
+                add()
 
     def shutdown(
         self, caller: Caller, executor: Any, wait: bool = True, *, cancel_futures: bool = False
@@ -177,6 +219,7 @@ class Pools:
         job = jobs.popleft()
         job.future.on_seen = lambda: setattr(worker, "free_for", running.thread)
         caller.thread.origin = job.location
+        current_life.set(job.life)
         self._primitives.step(
             caller, lambda footprint: None, Wait(lambda: True, str, after=lambda: [job.step])
         )

@@ -25,7 +25,7 @@ from nondet.threads.holds import Holds
 from nondet.threads.outsiders import outsider_with, waits_for_outsider
 from nondet.threads.reduction.sleep_sets import Reduction
 from nondet.threads.report import Remark
-from nondet.world.branch import Branch
+from nondet.world.branch import Abort, Branch
 from nondet.world.deadlock import MOST_BEATS, ONLY_BEATS, Deadlock, deadlock
 from nondet.world.world import World
 
@@ -95,6 +95,9 @@ class Scheduler:
         thread.announce(operation)
         if self.pass_turn() is not thread:
             self.wait_for_turn(thread)
+        if thread.is_killed and not thread.aborts:
+            thread.aborts += 1
+            raise Abort
 
     def pass_turn(self) -> ControlledThread | None:
         """Give the turn to the next thread, or to the supervisor if there is none. Return who has it."""
@@ -158,7 +161,12 @@ class Scheduler:
         for thread in self.threads:
             if thread.is_finished or thread in stopped:
                 continue
-            if (wait := thread.operation.wait) is None or wait.deadline <= now or wait.is_over():
+            if (
+                (wait := thread.operation.wait) is None
+                or wait.deadline <= now
+                or wait.is_over()
+                or (thread.is_killed and not thread.aborts)
+            ):
                 found.insert(0 if thread is self.last else len(found), thread)
         return found
 
@@ -171,7 +179,7 @@ class Scheduler:
                 wait = thread.operation.wait
                 if (
                     wait is None
-                    or not self._may_stay(wait)
+                    or not (thread.life is not None or self._may_stay(wait))
                     or wait.deadline <= self.clock.latest
                     or wait.is_over()
                 ):
@@ -212,7 +220,13 @@ class Scheduler:
 
     def _move_clock(self) -> None:
         """No thread can run."""
+        if (traffic := self._world.traffic) is not None and traffic.has_arrivals():
+            self._reduction.clock_moves()
+            traffic.arrive_at_rest([], self.deadlines)
+            self.last = None
+            return
         waiting, soonest = self._waiting(), min(self.next_deadline(), self._holds.until())
+        soonest = soonest if traffic is None else min(soonest, traffic.next_time())
         for wait in waiting.values():
             if wait.ends_when_quiet:
                 soonest = wait.deadline = self.clock.latest
@@ -304,7 +318,7 @@ class Scheduler:
         parts = [
             f"{thread.name} at {thread.operation.location} {wait.describe()}"
             for thread, wait in self._waiting().items()
-            if wait.kind is not For.JOB and wait.deadline == math.inf
+            if wait.kind is not For.JOB and wait.deadline == math.inf and not thread.is_killed
         ]
         return deadlock("thread", parts, self._home, remark)
 

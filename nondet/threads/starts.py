@@ -12,17 +12,19 @@ from typing import Any
 from nondet.threads.controlled import Caller, as_library, caller_at, running
 from nondet.threads.futures import track
 from nondet.threads.primitives import REAL
+from nondet.world import timekeeping
 from nondet.world.patching import Patch, Shared, apply
 
 
-def _starter(frame: FrameType) -> Caller | None:
+def take_control(frame: FrameType) -> Caller | None:
+    """Put the running thread under control, if it may be and is not yet."""
     if running.thread is None and running.take_control is not None:
         running.take_control(frame)
     return caller_at(frame)
 
 
 def _start(native: threading.Thread) -> None:
-    if (caller := _starter(sys._getframe(1))) is None:
+    if (caller := take_control(sys._getframe(1))) is None:
         REAL[threading.Thread]["start"](native)
     else:
         as_library(caller.thread, caller.thread.control.primitives.start, caller, native)
@@ -36,7 +38,7 @@ def _pools_for(caller: Caller | None, executor: ThreadPoolExecutor) -> Any:
 
 
 def _submit(executor: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    caller = _starter(sys._getframe(1))
+    caller = take_control(sys._getframe(1))
     if caller is not None and (pools := _pools_for(caller, executor)) is not None:
         return as_library(caller.thread, pools.submit, caller, executor, function, *args, **kwargs)
     future = REAL[ThreadPoolExecutor]["submit"](executor, function, *args, **kwargs)
@@ -57,7 +59,8 @@ def _new_event_loop(real: Callable[[], Any]) -> Any:
     """A test that makes a loop by hand means to run it in a thread. One that calls `asyncio.run` may need sockets."""
     frame = sys._getframe(1)
     is_by_hand = frame.f_globals.get("__package__") != "asyncio"
-    if (_starter(frame) if is_by_hand else caller_at(frame)) is None:
+    has_network = getattr(timekeeping.kept.by, "traffic", None) is not None
+    if (take_control(frame) if is_by_hand or has_network else caller_at(frame)) is None:
         return real()
     from nondet.aio.loop import (
         loop_for_thread,  # Tasks can start threads, so `aio` stands above this package.

@@ -26,6 +26,7 @@ from nondet.threads.primitives import REAL
 from nondet.threads.scheduler import Scheduler
 from nondet.world import timekeeping
 from nondet.world.branch import Abort, Branch
+from nondet.world.hosts import current_life
 from nondet.world.world import world_of
 
 _POLL, _SLOW_POLL = 0.05, 0.5
@@ -124,6 +125,9 @@ class Supervisor:
         )
         thread.starter, thread.last_step = starter, -1 if starter is None else starter.last_step
         thread.origin = None if starter is None else starter.operation.location
+        if (life := current_life.get()) is not None:
+            thread.life = life
+            life.on_crash(partial(setattr, thread, "is_killed", True))
         thread.own_run = vars(native).get("run")
         # It starts as a daemon, so that Python can exit even if it never ends.
         vars(native).update(run=partial(self._live, thread, function, is_programs), _daemonic=True)
@@ -143,17 +147,18 @@ class Supervisor:
         """The life of a thread. It ends only with the run, so that no other thread gets its id."""
         scheduler = self._scheduler
         running.thread, timekeeping.kept.by = thread, world_of(self._branch)
+        current_life.set(thread.life)
         current.host = ThreadHost(self._branch, scheduler, self._control.watcher, thread)
         with suppress(Abort):  # The supervisor's interruption may come late.
             self._wait_for_turn(thread)
             try:
-                if not scheduler.is_over:
+                if not (scheduler.is_over or thread.is_killed):
                     thread.result = self._run(thread, function)
             except BaseException as error:
                 is_quiet = isinstance(error, Abort | Failure) or (
                     is_programs and isinstance(error, SystemExit)
                 )
-                if not (is_quiet or scheduler.is_over):
+                if not (is_quiet or scheduler.is_over or thread.is_killed):
                     thread.error = error
                     scheduler.failed.append(thread)
             thread.breaker.close()

@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nondet.engine.plugins import Plugin
+from nondet.engine.plugins import Plugin, Schedule
 from nondet.engine.points import ChoicePoint
 
 _MOST_WAITING = 20_000
@@ -59,15 +59,17 @@ class Frontier(Plugin):
 
     queue: Queue
     """That of the tree which is being explored."""
-    delays: tuple[int, int] | None = None
-    """While a choice is made whose last options are delays: how many are, and the switches that each would make."""
 
     def on_choice(self, point: ChoicePoint, label: object) -> None:
-        if self.delays is not None and point.stop - point.next == point.size and not self.queue.is_full:
-            count, switches = self.delays
-            point.stop -= count
+        if (
+            type(label) is Schedule
+            and label.rare
+            and point.stop - point.next == point.size
+            and not self.queue.is_full
+        ):
+            point.stop -= label.rare
             for rank in range(point.stop, point.size):
-                self.queue.add(point, rank, switches)
+                self.queue.add(point, rank, label.switches + 1)
 
 
 class Agenda:

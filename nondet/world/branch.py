@@ -157,16 +157,6 @@ class Branch:
             point, point.order, switches, None if self._frontier is None else self._frontier.queue
         )
 
-    def choose_or_delay(self, options: Sequence[str], label: Schedule, delays: int, switches: int) -> str:
-        """Make a choice whose last options are so many `delays`, each of which gives the path so many `switches`."""
-        if (frontier := self._frontier) is None:
-            return self.choose(options, label)
-        frontier.delays = delays, switches
-        try:
-            return self.choose(options, label)
-        finally:
-            frontier.delays = None
-
     @property
     def is_cautious(self) -> bool:
         """Whether the reduction is to keep the schedules with the fewest switches."""

@@ -7,13 +7,14 @@ from types import FrameType
 from typing import Any, Protocol
 
 from nondet.base.errors import Failure
-from nondet.base.locations import caller
+from nondet.base.locations import Location, caller
 from nondet.base.numbers import optional_whole
 from nondet.engine.plugins import Plugin, Schedule
 from nondet.world import timekeeping
 from nondet.world.branch import Abort, Branch
 from nondet.world.clock import Clock
 from nondet.world.events import Event
+from nondet.world.hosts import Traffic
 from nondet.world.series import Series
 
 _REAL_TIME = tuple(
@@ -24,6 +25,7 @@ _REAL_TIME = tuple(
     """.split()
 )
 """These time the program from outside, or wait for what is real."""
+_OF_SOCKETS = ("selectors.", "socket.")
 _WAITS_ON_LOCKS = ("threading.", "queue.", "concurrent.futures.")
 _READS_TO_A_NAP, _NAP = 10_000, 0.01
 """Code that spins until a time has come relies on the clock to move, so reading it takes a microsecond."""
@@ -42,6 +44,9 @@ class Threads(Protocol):
     def note_reading(self) -> None:
         """The running thread has read the clock."""
 
+    def tell(self, text: str, location: Location) -> None:
+        """Add a line to their story."""
+
 
 class World(Plugin):
     """One for each run of a branch. The first to ask makes it."""
@@ -53,6 +58,7 @@ class World(Plugin):
         self.clock: Clock
         self.events: list[Event] = []
         self.threads: Threads | None = None
+        self.traffic: Traffic | None = None
         self.loops = 0
         """How many are running."""
         self._has_clock = self.has_departed = False
@@ -84,6 +90,13 @@ class World(Plugin):
         for error in errors:
             error.add_note("nondet: a pool's job raised this, and nobody asked its future for the result")
         return errors
+
+    def tell(self, text: str, location: Location) -> None:
+        """Add a line to the story of the branch. Once there are threads, that is told at their end."""
+        if self.threads is None:
+            self._branch.note(text, location)
+        else:
+            self.threads.tell(text, location)
 
     # Delays
 
@@ -142,11 +155,15 @@ class World(Plugin):
         module = f"{frame.f_globals.get('__name__')}."
         if module.startswith(_WAITS_ON_LOCKS) or module == "nondet.threads.controlled.":
             return self.threads is not None and self.threads.controls(frame)
+        if self.traffic is not None and module.startswith(_OF_SOCKETS):
+            return True
         return not module.startswith(_REAL_TIME)
 
     def read(self, name: str, frame: FrameType) -> float:
         # A path has to be the same whatever is logged. Nor does a timeout tell the program the time.
-        if not f"{frame.f_globals.get('__name__')}.".startswith(("logging.", *_WAITS_ON_LOCKS)):
+        if not f"{frame.f_globals.get('__name__')}.".startswith(
+            ("logging.", "socketserver.", *_WAITS_ON_LOCKS)
+        ):
             with suppress(
                 Failure, Abort
             ):  # What ends a branch or its threads does so again at the next step.

@@ -17,6 +17,7 @@ NAMES = [
     "liveness",
     "aio",
     "threads",
+    "network",
     "parallel",
 ]
 

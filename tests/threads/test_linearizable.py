@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+import time
 from collections import OrderedDict
 from contextlib import nullcontext
 
@@ -178,3 +179,41 @@ def test_a_task_that_misses_its_wake_up():
 
     with pytest.raises(AssertionError, match="wait starts, and never ends"):
         test()
+
+
+def test_a_lazy_singleton_has_to_give_one_object():
+    class Lazy:
+        made = None
+
+        def get(self):
+            if self.made is None:
+                self.made = Lazy()
+            return self.made
+
+    assert verdict(Lazy, {"get": Lazy.get})
+    assert not verdict(lambda: [Lazy()], {"get": lambda made: made[0], "new": lambda made: Lazy()})
+
+
+def test_an_iterator_is_refused():
+    with pytest.raises(UsageError, match="wrap it in list"):
+        verdict(list, {"items": iter})
+
+
+def test_a_call_may_start_during_a_long_sleep():
+    def refresh(pair):
+        time.sleep(2)
+        pair[0] = 1
+        pair[1] = 1
+
+    async def reload(pair):
+        for index in range(2):
+            await asyncio.sleep(2)
+            pair[index] = 1
+
+    @exhaustive
+    async def with_tasks():
+        await aio.linearizable(lambda: [0, 0], {"reload": reload, "get": tuple})
+
+    assert "get -> (1, 0)" in verdict(lambda: [0, 0], {"refresh": refresh, "get": tuple})
+    with pytest.raises(AssertionError, match="no order"):
+        with_tasks()

@@ -5,7 +5,7 @@ import queue
 import threading
 import types
 import weakref
-from contextvars import Context
+from contextvars import Context, ContextVar
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -26,6 +26,8 @@ _LOOK_AT_NOTHING = frozenset(
 )
 _QUIET_C_MODULES = frozenset("_thread _abc _contextvars _typing time _warnings _asyncio".split())
 _CHANGE_ARGUMENTS = frozenset("_heapq _bisect _operator _functools _collections".split())
+_NAME_THREAD = frozenset("current_thread get_ident get_native_id".split())
+_OF_THREAD = (ContextVar, threading.local)
 _SHALLOW_BUILTINS = frozenset("len iter next".split())
 _SHALLOW_CLASSES = (list, tuple, set, frozenset, bool, enumerate, zip, reversed, range, slice)
 _STORING_METHODS = frozenset(
@@ -81,6 +83,10 @@ def _builtin(footprint: Footprint, function: Any, arguments: list[Any]) -> None:
     is_of_module = issubclass(type(owner), types.ModuleType) and not hasattr(types.ModuleType, name)
     if not is_of_module and owner is not None:
         arguments = [owner, *arguments]
+    if name in _NAME_THREAD or (
+        name in ("set", "setattr") and arguments and type(arguments[0]) in _OF_THREAD
+    ):
+        footprint.places.tells_threads_apart = True
     if name == "run" and len(arguments) > 1 and type(arguments[0]) is Context:
         c_call(footprint, arguments[1], arguments[2:])
     elif name in _ATTRIBUTE_FUNCTIONS and len(arguments) > 1 and isinstance(arguments[1], str):
@@ -103,7 +109,7 @@ def _function(footprint: Footprint, function: Any, arguments: list[Any]) -> None
     elif module in _CHANGE_ARGUMENTS:
         objects.change(footprint, arguments)
     else:
-        _foreign(footprint, objects.is_in_memory(module, name), arguments)
+        _foreign(footprint, objects.is_in_memory(module, name) or objects.is_simulated(module), arguments)
 
 
 def _foreign(footprint: Footprint, is_in_memory: bool, values: list[Any]) -> None:
@@ -192,7 +198,7 @@ def python_call(footprint: Footprint, frame: FrameType, module: str) -> None:
         objects.inspect_deeply(footprint, local_values(frame))
     elif package in _SELF_CONTAINED:
         objects.change(footprint, local_values(frame))
-    elif package in _KEEP_NO_STATE or module in _KEEP_NO_STATE:
+    elif package in _KEEP_NO_STATE or module in _KEEP_NO_STATE or objects.is_simulated(module):
         _foreign(footprint, True, local_values(frame))
     elif package not in _QUIET_PACKAGES and not package.startswith("namedtuple_"):
         objects.unknown_code(footprint, local_values(frame))
@@ -223,7 +229,11 @@ def _logging_call(footprint: Footprint, frame: FrameType) -> None:
 
 def _synchronised_call(footprint: Footprint, frame: FrameType) -> None:
     name = frame.f_code.co_name
-    if name in _LOCK_FREE:
+    if name in _NAME_THREAD:
+        footprint.places.tells_threads_apart = True
+    elif name in ("active_count", "enumerate"):
+        footprint.is_everything = True
+    elif name in _LOCK_FREE:
         footprint.read(objects.namespace(local_values(frame)[0]))
     elif name in _READ_COLLECTIONS:
         objects.use(footprint, local_values(frame))

@@ -15,6 +15,7 @@ from nondet.base.classes import ATOMS, KINDS, Kind
 from nondet.base.cpython import class_dict, held_by, is_python_class
 from nondet.base.frames import EMPTY
 from nondet.threads.footprints import ORDER, WHOLE, WORLD, Footprint
+from nondet.world import timekeeping
 
 _MOST_OBJECTS = 2_000
 """An operation that reaches more than this is taken to touch everything."""
@@ -31,9 +32,13 @@ _INERT_MODULES = frozenset("datetime decimal zoneinfo _contextvars typing _async
 _IN_MEMORY = frozenset(
     """
     builtins.bytearray builtins.memoryview builtins.managedbuffer _io.BytesIO _io.StringIO _io._BytesIOBuffer
+    _io.BufferedReader _io.BufferedWriter _io.BufferedRWPair _io._RawIOBase _io._BufferedIOBase _io._IOBase
     _blake2 _bz2 _codecs _csv _elementtree _hashlib _hmac _json _lzma _md5 _random _sha1 _sha2 _sha256 _sha3 _sha512
     _sre _struct array binascii numpy pyexpat unicodedata xml zlib
     """.split()
+)
+_OF_NETWORK = frozenset(
+    "_socket _ssl http.client http.server select selectors socket socketserver ssl urllib.request".split()
 )
 _ITERATOR_MODULES = frozenset("builtins itertools collections _collections".split())
 _PROXIES = (weakref.ProxyType, weakref.CallableProxyType)
@@ -108,9 +113,14 @@ def is_in_memory(module: str, name: str) -> bool:
     )
 
 
+def is_simulated(module: str) -> bool:
+    """Tell a module of the standard library that only uses the network, while that is simulated."""
+    return module in _OF_NETWORK and getattr(timekeeping.kept.by, "traffic", None) is not None
+
+
 def _outside(footprint: Footprint, thing: Any, is_write: bool) -> list[object]:
     """Add what a foreign object touches beside itself. Return the objects whose memory it may share."""
-    if not nature_of(thing).is_in_memory:
+    if not (nature_of(thing).is_in_memory or is_simulated(nature_of(thing).native.__module__)):
         footprint.add(WORLD, WHOLE, is_write)
         return []
     is_array = nature_of(thing).native.__name__ == "ndarray"

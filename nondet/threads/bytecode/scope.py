@@ -35,6 +35,7 @@ _ON_CALLERS_DATA: dict[str, tuple[str, ...]] = {
     "dataclasses": ("asdict", "astuple", "replace", "_asdict_inner", "_astuple_inner", "_replace"),
     "functools": ("cached_property.__get__",),
     "os": ("makedirs", "removedirs", "renames", "walk", "_walk"),
+    "weakref": ("WeakValueDictionary.setdefault",),
     "shutil": ("copy", "move", "rmtree"),
 }
 """By module, how the names of the standard library's watched functions start.

@@ -98,6 +98,7 @@ class Watcher:
             return
         if action in _OF_ATTRIBUTES and issubclass(type(operands[0]), threading.local):
             thread.locals_used[id(operands[0])] = operands[0]
+            thread.control.scheduler.places.tells_threads_apart = True
         if action in _OF_LOOPS and self._is_private(thread, frame, site, operands[0]):
             return
         if (effect := effect_of(frame, site, operands)) is None:
