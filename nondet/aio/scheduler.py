@@ -187,7 +187,7 @@ class Scheduler:
             self._selector.dispatch(found)
 
     def _busy_lives(self, found: Ready) -> list[Life | None] | None:
-        handles = [*self._ready, *(handle for key, _ in found for handle in key.data if handle)]
+        handles: list[Any] = [*self._ready, *(handle for key, _ in found for handle in key.data if handle)]
         return (
             None
             if self._due or self._gaps.wake_ups

@@ -6,7 +6,8 @@ socket still has a real descriptor, which is never bound or connected, and which
 | File | Job |
 | --- | --- |
 | `network` | `simulate`, and the hosts |
-| `wire` | the packets on their way, and the choice of what happens to them |
+| `packets`, `wire` | the packets on their way, and the choice of what happens to them |
+| `isolation`, `sleep_sets` | which hosts share no memory, so that the order of their packets does not matter |
 | `streams`, `datagrams`, `endpoints` | what the kernel keeps for a socket |
 | `addresses`, `table` | names and addresses, and who is bound to each; the sockets by their descriptors |
 | `sockets`, `waiting`, `lookups`, `tls` | the stand-ins for `socket`, `select` and `ssl` |

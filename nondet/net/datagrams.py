@@ -9,7 +9,7 @@ from typing import Any
 
 from nondet.net.addresses import Address, error
 from nondet.net.endpoints import READ, WRITE, Endpoint, first_bytes
-from nondet.net.wire import Move, Packet
+from nondet.net.packets import Move, Packet
 
 _LARGEST, _MOST_WAITING = 65_507, 256
 
@@ -75,6 +75,10 @@ class Datagram(Packet):
             sender.directory.source_for(target, sender.address), target, f"datagram {sender.sent}"
         )
         self.sender, self._data = sender, data
+
+    def hosts(self) -> set[str]:
+        is_plain = self.is_expected() and self.sender.readiness() & WRITE and self.sender.peer_address is None
+        return {self.target.host} if is_plain else super().hosts()
 
     def is_expected(self) -> bool:
         return bool(self.sender.directory.bound_at(self.sender, self.target))

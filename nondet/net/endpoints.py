@@ -9,7 +9,8 @@ from nondet.aio.tasks import running_line
 from nondet.base.formatting import show
 from nondet.base.locations import NOWHERE
 from nondet.net.addresses import LOCALHOST, Address, Directory, error
-from nondet.net.wire import Packet, Wire
+from nondet.net.packets import Packet
+from nondet.net.wire import Wire
 from nondet.world.hosts import Life
 
 BUFFER = 212_992

@@ -21,6 +21,7 @@ from nondet.base.natives import ObjectDetour
 from nondet.base.numbers import whole
 from nondet.net import lookups, sockets, tls, waiting
 from nondet.net.addresses import LOCALHOST, Directory, is_numeric
+from nondet.net.isolation import isolated
 from nondet.net.streams import State, Stream
 from nondet.net.table import Table
 from nondet.net.wire import FAULTS, Wire
@@ -56,8 +57,8 @@ def simulate(faults: Iterable[str] = (), at_most: int = 1) -> "Network":
     if (world := world_of(branch)).traffic is not None:
         raise misuse("net.simulate has been called already in this branch: use the network that it gave")
     world.start_clock()
-    wire = Wire(branch, world, running_line(), listed, whole("at_most", at_most))
-    network = Network(world, Table(wire, Directory()))
+    wire = Wire(branch, world, running_line(), listed, whole("at_most", at_most), lambda: network._isolated())
+    network: Network = Network(world, Table(wire, Directory()))
     world.undo.enter_context(_stand_ins)
     world.undo.callback(network._close)
     world.traffic = _Traffic(network)
@@ -77,6 +78,10 @@ class Network:
     def __init__(self, world: World, table: Table) -> None:
         self._world, self._table, self._wire = world, table, table.wire
         self._hosts = {LOCALHOST: Host(self, LOCALHOST, table.directory.ips[LOCALHOST])}
+        self._isolated = cache(self._find_isolated)
+
+    def _find_isolated(self) -> set[str]:
+        return isolated({name: host._programs for name, host in self._hosts.items() if name != LOCALHOST})
 
     def host(self, name: str) -> "Host":
         """Return the machine of this name, which is made if it is new. The test runs on "localhost"."""
@@ -161,6 +166,7 @@ class Host:
         if self._life is not None and self._life.is_over:
             self._life = Life(self)
         self._programs.append(program := partial(function, *args))
+        self._network._isolated.cache_clear()
         self._run(program)
 
     def crash(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from nondet.net.addresses import Address, error
 from nondet.net.endpoints import BUFFER, READ, WRITE, Endpoint, first_bytes
-from nondet.net.wire import Move, Packet
+from nondet.net.packets import Move, Packet
 
 
 class State(enum.Enum):
@@ -232,6 +232,10 @@ class Segment(Packet):
     def drop(self) -> None:
         self._data.clear()
         self._first_write, self.has_end, self.has_reset = 0, False, False
+
+    def hosts(self) -> set[str]:
+        is_filling = self.size + len(self._receiver.incoming) >= BUFFER
+        return super().hosts() if is_filling else {self.target.host}
 
     def matters(self) -> bool:
         if self._receiver.is_closed or self._receiver.state is State.RESET:

@@ -8,11 +8,12 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
 
 from nondet.base.locations import NOWHERE, Location
 from nondet.engine.plugins import Schedule
-from nondet.net.addresses import LOCALHOST, Address
+from nondet.net.addresses import LOCALHOST
+from nondet.net.packets import Move, Packet
+from nondet.net.sleep_sets import SleepSet
 from nondet.threads.holds import LONGEST
 from nondet.world.branch import Branch
 from nondet.world.hosts import Life
@@ -22,47 +23,17 @@ FAULTS = ("reset", "refuse", "stall", "lose", "duplicate")
 _RULE_OUT = "delays=0 rules it out"
 
 
-class Move(NamedTuple):
-    """Something that may happen to a packet."""
-
-    name: str
-    happen: Callable[[], object]
-    fault: str | None = None
-    """None if it takes a delay, or nothing."""
-
-
-class Packet:
-    """A datagram, a request to connect, or all that one end of a connection has sent and the other has yet to get."""
-
-    is_reliable = True
-
-    def __init__(self, source: Address, target: Address, name: str) -> None:
-        self.source, self.target, self.name = source, target, f"{source} -> {target}: {name}"
-        self.not_before = -math.inf
-        self.location = NOWHERE
-        """The line that has sent it, if anyone is going to read that."""
-
-    def matters(self) -> bool:
-        """Tell whether anyone could notice its arrival."""
-        return True
-
-    def is_expected(self) -> bool:
-        """Tell whether a socket is there to take it."""
-        return True
-
-    def arrive(self) -> None:
-        raise NotImplementedError
-
-    def mishaps(self) -> Iterator[Move]:
-        """Give what may happen to it, other than to be late."""
-        raise NotImplementedError
-
-
 class Wire:
     """Those of one network."""
 
     def __init__(
-        self, branch: Branch, world: World, home: Location, faults: Collection[str], at_most: int
+        self,
+        branch: Branch,
+        world: World,
+        home: Location,
+        faults: Collection[str],
+        at_most: int,
+        isolated: Callable[[], Collection[str]],
     ) -> None:
         self._branch, self._world, self._home = branch, world, home
         self._faults, self._faults_left, self._at_most = faults, at_most, at_most
@@ -72,6 +43,7 @@ class Wire:
         self.is_over = False
         """Once the test is, packets arrive in the order of their sending."""
         self.is_observed = branch.is_observed
+        self._sleep = SleepSet(branch, world, isolated)
 
     def tell(self, text: str, location: Location = NOWHERE) -> None:
         if self.is_observed and not self.is_over:
@@ -105,11 +77,11 @@ class Wire:
     def arrive_at_rest(self, events: Sequence[str], timers: Callable[[], Collection[float]]) -> int | None:
         waiting = self._waiting()
         rare = [] if self.is_over else self._allowed(self._mishaps(waiting, timers))
-        usual = [f"{packet.name} arrives" for packet in waiting]
-        if (index := self._choose([*events, *usual], rare, len(events))) is None:
-            return None
-        if index < len(events):
+        usual = [*events, *(f"{packet.name} arrives" for packet in waiting)]
+        skipped = self._sleep.skipped(waiting)
+        if (index := self._choose(usual, rare, len(events), skipped)) is None or index < len(events):
             return index
+        self._sleep.note_arrival(waiting, index - len(events))
         waiting[index - len(events)].arrive()
         return None
 
@@ -128,7 +100,9 @@ class Wire:
         )
         return bool(moves := self._allowed(early)) and self._choose(["nothing arrives"], moves, None) is None
 
-    def _choose(self, usual: list[str], rare: list[Move], events: int | None) -> int | None:
+    def _choose(
+        self, usual: list[str], rare: list[Move], events: int | None, skipped: Collection[int] | None = None
+    ) -> int | None:
         """Return the index of a usual option, or else make a rare one happen."""
         options = [*usual, *(move.name for move in rare)]
         if len(options) == 1 or self.is_over:
@@ -136,7 +110,7 @@ class Wire:
         if len(set(options)) < len(options):
             options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
         label = Schedule(self._home, True, None, len(rare), self._world.switches, events)
-        if (index := options.index(self._branch.choose(options, label))) < len(usual):
+        if (index := self._sleep.choose(options, label, skipped)) < len(usual):
             return index
         move = rare[index - len(usual)]
         self._world.switches += 1

@@ -85,7 +85,8 @@ class Judge:
         most = max(self._coverage.done_below - 1, 0)
         bound = f"preemptions={most}" if self._trial.has_threads else f"delays={most}"
         # A bound of 0 would turn off most of the search.
-        return f". That covers {covered}. For a test that ends, pass {f'{bound} or ' * bool(most)}samples=1000 to @exhaustive"
+        ways = f"{bound} or samples=1000" if most else "samples=1000"
+        return f". That covers {covered}. For a test that ends, pass {ways} to @exhaustive"
 
     def _search(self) -> Search[Outcome]:
         options = self._options

@@ -54,16 +54,11 @@ def linearizable(
             run(main, delays=0)
         return tuple(results)
 
-    def make_calls(subject: T, calls: list[Call]) -> None:
-        for each in calls:
-            if as_step(lambda caller: history.has_long_call):
-                as_step(_pause)
-            as_step(_mark, history, each, None)
-            as_step(_mark, history, each, _result(operations[each.name], subject))
-
     def main() -> None:
         subject = call(make)
-        callers: list[Any] = [partial(make_calls, subject, calls) for calls in history.calls]
+        callers: list[Any] = [
+            partial(_make_calls, history, operations, subject, calls) for calls in history.calls
+        ]
         for number, caller in enumerate(callers, 1):
             caller.__name__ = f"thread {number}"
         run(*callers)
@@ -76,6 +71,13 @@ def linearizable(
         if not history.pending:
             raise
     history.judge("thread")
+
+
+def _make_calls(history: History, operations: Mapping[str, Any], subject: object, calls: list[Call]) -> None:
+    for each in calls:
+        as_step(_pause, history)
+        as_step(_mark, history, each, None)
+        as_step(_mark, history, each, _result(operations[each.name], subject))
 
 
 def _result(function: Callable[[Any], object] | None, subject: object, is_alone: bool = False) -> Result:
@@ -93,10 +95,10 @@ def _now() -> float:
     return float(as_step(lambda caller: caller.thread.control.world.clock.latest))
 
 
-def _pause(caller: Caller) -> None:
+def _pause(caller: Caller, history: History) -> None:
     """A thread is never held up for a second, so to start during another's long sleep is a choice of its own."""
     control = caller.thread.control
-    for _ in range(control.branch.choose(range(_MOST_PAUSES + 1), Schedule())):
+    for _ in range(control.branch.choose(range(_MOST_PAUSES * history.has_long_call + 1), Schedule())):
         control.primitives.step(caller, lambda footprint: None, Wait(bool, str, ends_when_quiet=True))
         if (deadline := control.scheduler.next_deadline()) < math.inf:
             control.primitives.step(caller, lambda footprint: None, Wait(bool, str, deadline, kind=For.TIME))

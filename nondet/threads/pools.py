@@ -20,7 +20,7 @@ from functools import partial
 from typing import Any
 
 from nondet.base.locations import Location
-from nondet.engine.plugins import Schedule
+from nondet.engine.plugins import Schedule, Skipping
 from nondet.threads import futures
 from nondet.threads.controlled import Caller, ControlledThread, For, Wait, as_step, call, running
 from nondet.threads.footprints import WHOLE, Footprint
@@ -146,13 +146,15 @@ class Pools:
             "the job takes the first worker",
             *(f"the job waits for {each.thread.name}" for each in others),
         ]
-        index, agenda = caller.thread.control.branch.choose_lazily(
-            options, Schedule(None, True), 0, [self._world.switches] * len(options)
-        )
-        self._untried += [partial(agenda.add, rank) for rank in range(1, len(options)) if agenda]
+        branch, label = caller.thread.control.branch, Schedule(None, True, rare=len(others))
+        if branch.skipping is Skipping.LAZILY:
+            index, agenda = branch.choose_lazily(options, label, 0, [self._world.switches] * len(options))
+            self._untried += [partial(agenda.add, rank) for rank in range(1, len(options)) if agenda]
+        else:
+            index = options.index(branch.choose(options, label))
         if not index:
             return None
-        worker = others[index - 1]
+        worker: _Worker = others[index - 1]
         idle = Wait(worker.is_idle, str, after=lambda: [worker.thread.last_step], ends_when_quiet=True)
         self._primitives.step(caller, lambda footprint: None, idle)
         return worker

@@ -70,6 +70,7 @@ class Branch:
         self._frontier = context.plugins.find(Frontier)
         self._breaker = LoopBreaker()
         self._filter_lists: list[Any] = []
+        self._is_cleanup = False
 
     def __enter__(self) -> Self:
         context = self.context
@@ -147,7 +148,7 @@ class Branch:
         laziness = context.plugins.find(_Laziness) or context.attach(_Laziness())
         laziness.first_option = first
         try:
-            index = options.index(self.choose(options, label))
+            index = options.index(self.choose(options, label._replace(rare=0) if label.rare else label))
         finally:
             laziness.first_option = None
         point = context.engine.latest_choice()

@@ -217,7 +217,7 @@ def test_a_slip_is_named(slip, message):
 
 
 def test_an_unknown_name():
-    with pytest.raises(socket.gaierror, match="'db'. The simulated hosts are localhost"):
+    with pytest.raises(socket.gaierror, match=r"'db'. The simulated hosts are localhost"):
         exhaustive(lambda: net.simulate() and socket.getaddrinfo("db", 80))()
 
 

@@ -98,7 +98,7 @@ def test_a_limit_a_long_run_and_ctrl_c_say_what_is_covered(monkeypatch, capsys):
         if len(runs := runs_so_far.append(1) or runs_so_far) == 60:
             raise KeyboardInterrupt(runs)
 
-    said = r"covers every schedule with up to \d switch.*preemptions=\d or samples="
+    said = r"covers every schedule with up to \d switch.*pass (preemptions=[1-9] or )?samples="
     with pytest.raises(AssertionError, match=said):
         exhaustive(nodes=3000)(uploads)()
     runs_so_far = []
