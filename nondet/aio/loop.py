@@ -8,7 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
 from itertools import count
 from typing import Any, NoReturn
@@ -270,11 +270,12 @@ class Loop(SocketLoop):
 
 
 def _kill(reference: weakref.ref[Any], life: Life, tries: int = 100) -> None:
-    """Cancel a task at each turn, since its clean-up may wait for what has gone with its host."""
+    """Cancel a task again at each turn that it gets, since its clean-up may wait for what has gone."""
     if tries and (task := reference()) is not None and not (task.done() or task.get_loop().is_closed()):
         task._life = life
         task.cancel()
-        task.get_loop().call_soon(_kill, reference, life, tries - 1)
+        (context := Context()).run(current_life.set, life)
+        task.get_loop().call_soon(_kill, reference, life, tries - 1, context=context)
 
 
 def _is_of_crashed_host(report: dict[str, Any]) -> bool:

@@ -76,7 +76,7 @@ class _Runner:
         self._is_outermost = running.thread is None or running.thread.is_home
         self._loop = Loop(branch, home)
         self._scheduler = self._loop.scheduler
-        self._errors = self._scheduler.errors
+        self._errors, self._scheduler.frozen = self._scheduler.errors, []
         """In the order of how much they explain."""
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> Any:
@@ -142,6 +142,7 @@ class _Runner:
 
     def _shut_down(self) -> None:
         loop = self._loop
+        self._scheduler.thaw()
         if self._is_outermost and (traffic := world_of(self._branch).traffic) is not None:
             traffic.stop()
         if tasks := loop.unfinished_tasks():

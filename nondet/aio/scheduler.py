@@ -9,6 +9,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextvars import Context
 from operator import attrgetter
 from typing import Any
 
@@ -71,6 +72,9 @@ class Scheduler:
         self._busy_turns = 0
         """Since the loop was last idle."""
         self._is_abandoned = False
+        self.frozen: list[asyncio.Handle] | None = None
+        """What hosts that have crashed would run next, if that can wait for the end of the run."""
+        self._life = current_life.get()
         self.when_stuck: asyncio.Future[None] | None = None
         """If there is one, it gets a result in place of a deadlock."""
 
@@ -88,6 +92,7 @@ class Scheduler:
             self._is_abandoned, self.narrator = True, None
             self.drop_events()
             self._clock.set(self._clock.earliest)
+        self.thaw()
         self._gaps.close_all()
         self._turns_left = turns
 
@@ -177,7 +182,25 @@ class Scheduler:
             self._fire_one()
         return True
 
+    def freeze_crashed(self) -> None:
+        ready: Any = self._ready
+        for index, handle in enumerate([*ready] if self.frozen is not None else ()):
+            if (
+                (life := handle._context.get(current_life)) is not None
+                and life.is_over
+                and life is not self._life
+            ):
+                self.frozen.append(handle)  # type: ignore[union-attr]
+                ready[index] = asyncio.Handle(bool, (), handle._loop, Context())
+                ready[index].cancel()
+
+    def thaw(self) -> None:
+        self._ready += self.frozen or ()
+        self.frozen = None
+
     def _poll(self, traffic: Traffic) -> None:
+        if traffic.has_crashed:
+            self.freeze_crashed()
         found = self._selector.select()
         is_busy = found or self._ready or self._due or self._gaps.wake_ups
         if is_busy and running.thread is None and not self._is_abandoned:

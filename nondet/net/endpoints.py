@@ -3,6 +3,7 @@
 import errno
 import selectors
 import socket
+from collections.abc import Callable
 from typing import Any
 
 from nondet.aio.tasks import running_line
@@ -37,6 +38,9 @@ class Endpoint:
         self.address = Address(self.host, nowhere, None if self.is_local else 0)
         self.peer_address: Address | None = None
         self.is_bound = self.is_closed = self.reuses_address = self.reuses_port = False
+        self.calls = 0
+        """How many threads are in one. As on Linux, to close it neither wakes them nor ends it until they return."""
+        self.after_calls: Callable[[], object] = bool
         self.error = 0
         """The number of one that the next call is to raise."""
 
@@ -59,6 +63,11 @@ class Endpoint:
             self.reuses_port and other.reuses_port
         )
         return both_reuse and not self.is_local
+
+    def end_call(self) -> None:
+        self.calls -= 1
+        if not (self.calls or self.is_closed):
+            self.after_calls()
 
     def is_open(self) -> bool:
         return True

@@ -7,7 +7,7 @@ import select
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from functools import cache, partial
 from itertools import product
@@ -180,11 +180,16 @@ class Host:
             if endpoint.life is self._life and not endpoint.is_closed:
                 endpoint.close(is_abrupt=True)
         self._life.end()
+        if (traffic := self._network._world.traffic) is not None:
+            traffic.has_crashed = True
+        if isinstance(loop := running_loop(), Loop):
+            loop.scheduler.freeze_crashed()
 
     def restart(self) -> None:
         """Crash it, and call again what was started."""
         self.crash()
         self._life = Life(self)
+        self._network._wire.restarted.add(self.name)
         for program in self._programs:
             self._run(program)
 
@@ -209,11 +214,19 @@ def _check_task(life: Life | None, task: Any) -> None:
 
 def _work(program: Callable[[], Any]) -> None:
     if inspect.iscoroutine(result := call(program)):
-        asyncio.run(result)
+        asyncio.run(result if current_life.get() is None else _and_stay(result))
+
+
+async def _and_stay(coroutine: Awaitable[object]) -> None:
+    """The servers and tasks that it has started need the loop to go on."""
+    await coroutine
+    await asyncio.Event().wait()
 
 
 class _Traffic:
     """A network, as the schedulers see it."""
+
+    has_crashed = False
 
     def __init__(self, network: Network) -> None:
         self.table, wire, self.stop = network._table, network._wire, network._stop

@@ -22,6 +22,8 @@ _PEEK, _WAIT_ALL, _DO_NOT_WAIT = (
     int(getattr(socket, "MSG_DONTWAIT", 0)),
 )
 _KNOWN_FLAGS = _PEEK | _WAIT_ALL | _DO_NOT_WAIT | int(getattr(socket, "MSG_NOSIGNAL", 0))
+_TIMEVAL = struct.Struct("ll")
+_NO_LINGERING = struct.pack("ii", 1, 0)
 _LOCAL = getattr(socket, "AF_UNIX", socket.AF_INET)
 _REAL = {name: getattr(socket.socket, name) for name in dir(socket.socket)}
 
@@ -46,15 +48,25 @@ class _Socket:
         """Do something once the socket is ready for it, within its timeout."""
         if flags & ~_KNOWN_FLAGS:
             refuse(f"{name}() with the flags {flags:#x}")
-        endpoint, seconds = self._endpoint, 0 if flags & _DO_NOT_WAIT else self._sock.gettimeout()
-        step([endpoint], lambda: endpoint.is_closed or bool(endpoint.readiness() & event), seconds, name)
-        self._alive()
+        endpoint, timeout = self._endpoint, 0 if flags & _DO_NOT_WAIT else self._sock.gettimeout()
+        seconds = self._kernel_timeout(event) if timeout is None else timeout
+        endpoint.calls += 1
         try:
+            step([endpoint], lambda: endpoint.is_closed or bool(endpoint.readiness() & event), seconds, name)
+            self._alive()
             return action()
         except BlockingIOError:
-            if seconds:
+            if timeout:
                 raise TimeoutError("timed out") from None
             raise
+        finally:
+            endpoint.end_call()
+
+    def _kernel_timeout(self, event: int) -> float | None:
+        option = socket.SO_RCVTIMEO if event == READ else socket.SO_SNDTIMEO
+        value = _REAL["getsockopt"](self._sock, socket.SOL_SOCKET, option, _TIMEVAL.size)
+        seconds, microseconds = _TIMEVAL.unpack(value.ljust(_TIMEVAL.size, b"\0"))
+        return float(seconds + microseconds / 1e6) or None
 
     def bind(self, address: Any) -> None:
         endpoint, option = self._at_once(), _REAL["getsockopt"]
@@ -68,7 +80,7 @@ class _Socket:
 
     def accept(self) -> tuple[socket.socket, Any]:
         accepted = self._when(READ, "accept", self._endpoint.accept)
-        sock = socket.socket(self._sock.family, self._sock.type, self._sock.proto)
+        sock = socket.socket(accepted.family, accepted.type, self._sock.proto)
         self._sockets.enter(sock, accepted)
         return sock, accepted.peer.address.as_given()  # type: ignore[attr-defined]
 
@@ -81,7 +93,8 @@ class _Socket:
             self._when(WRITE, "connect", self._check_connected)
 
     def _check_connected(self) -> None:
-        self._endpoint.raise_error()
+        if self._endpoint.peer_address is None:
+            self._endpoint.raise_error()
         if not self._endpoint.readiness():
             raise error(errno.EAGAIN)
 
@@ -120,6 +133,8 @@ class _Socket:
     def recvfrom(self, size: int, flags: int = 0) -> tuple[bytes, Any]:
         if size < 0:
             raise ValueError("negative buffersize in recv")
+        if not size:
+            return b"", None
         peeks = bool(flags & _PEEK)
         data, source = self._when(READ, "recv", lambda: self._endpoint.receive(size, peeks), flags)
         if flags & _WAIT_ALL and source is None and not peeks and 0 < len(data) < size:
@@ -157,37 +172,36 @@ class _Socket:
         return _REAL["getsockopt"](self._sock, level, option, *size)
 
 
-def _simulated(name: str) -> Callable[..., Any]:
-    real, method = _REAL[name], getattr(_Socket, name, None)
+def _simulated(name: str, method: Callable[..., Any] | None, owner: str = "socket") -> Callable[..., Any]:
+    real = _REAL[name]
 
     def stand_in(sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
         if (sockets := table()) is None:
             return real(sock, *args, **kwargs)
         return (
-            refuse(f"socket.{name}()") if method is None else method(_Socket(sock, sockets), *args, **kwargs)
+            refuse(f"{owner}.{name}()") if method is None else method(_Socket(sock, sockets), *args, **kwargs)
         )
 
     return stand_in
 
 
 def _close(sock: socket.socket, *args: Any) -> None:
+    if (sockets := table()) is None or (endpoint := sockets.find(sock.fileno())) is None:
+        return _socket.socket.close(sock)
+    linger = _REAL["getsockopt"](sock, socket.SOL_SOCKET, socket.SO_LINGER, len(_NO_LINGERING))
     try:
-        if (sockets := table()) is not None and (endpoint := sockets.find(sock.fileno())) is not None:
-            step([endpoint], bool, 0, "")
+        step([endpoint], bool, 0, "")
     finally:
-        if (sockets := table()) is not None and sockets.find(sock.fileno()) is not None:
-            linger = _REAL["getsockopt"](sock, socket.SOL_SOCKET, socket.SO_LINGER, 8)
-            sockets.close(sock.fileno(), is_abrupt=linger == struct.pack("ii", 1, 0))
+        sockets.close(sock.fileno(), is_abrupt=linger == _NO_LINGERING)
         _socket.socket.close(sock)
 
 
 def finalize(sock: socket.socket) -> None:
     """A crash, or the end of a branch, leaves sockets open through no fault of the program's."""
-    if (sockets := table()) is None:
-        _REAL["__del__"](sock)
-    else:
+    if sock.fileno() >= 0 and (sockets := table()) is not None:
         sockets.close(sock.fileno())
         _socket.socket.close(sock)
+    _REAL["__del__"](sock)
 
 
 def _detach(sock: socket.socket) -> int:
@@ -211,8 +225,16 @@ _METHODS = [name for name in vars(_Socket) if not name.startswith("_")] + ["dup"
 PATCHES = [
     Patch(
         socket.socket,
-        {name: _simulated(name) for name in _METHODS if name in _REAL}
+        {name: _simulated(name, getattr(_Socket, name, None)) for name in _METHODS if name in _REAL}
         | {"_real_close": _close, "detach": _detach},
+    ),
+    Patch(
+        _socket.socket,
+        {
+            name: _simulated(name, None, "_socket.socket")
+            for name in "bind connect connect_ex listen sendmsg sendto".split()
+            if name in _REAL
+        },
     ),
     Patch(socket, {"socketpair": _socketpair}),
 ]

@@ -272,9 +272,15 @@ class Segment(Packet):
                 yield Move(f"{self.name} arrives in two parts, first {part}", partial(self.arrive, size))
         if self._data and (self.has_end or self.has_reset):
             yield Move(f"{self.name} arrives before its end does", partial(self.arrive, self.size))
-        yield Move(f"{self.name} is lost to a reset", self._reset, "reset")
+        yield Move(f"{self.name} is lost to a reset", self.reset, "reset")
+        if self._data and not (self.has_end or self.has_reset or self._receiver.is_closed):
+            yield Move(f"{self.name} arrives, and then a reset", self._arrive_and_reset, "reset")
 
-    def _reset(self) -> None:
+    def _arrive_and_reset(self) -> None:
+        self.arrive()
+        self.reset()
+
+    def reset(self) -> None:
         self.drop()
         self._sender.get_reset()
         self._receiver.get_reset()

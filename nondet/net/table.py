@@ -61,11 +61,11 @@ class Table:
         return entry.endpoint
 
     def new_endpoint(self, sock: socket.socket) -> Endpoint:
-        if sock.family not in _FAMILIES or sock.type not in _KINDS:
+        if (family := sock.family) not in _FAMILIES or (kind := _KINDS.get(sock.type)) is None:
             refuse(f"a socket of {sock.family!r} and {sock.type!r}")
         if _is_in_use(sock):
             refuse("a socket that was bound or connected before net.simulate()")
-        return _KINDS[sock.type](self.wire, self.directory, sock.family, current_life.get())
+        return kind(self.wire, self.directory, family, current_life.get())
 
     def enter(self, sock: socket.socket, endpoint: Endpoint) -> Endpoint:
         descriptor = sock.fileno()
@@ -79,7 +79,11 @@ class Table:
 
     def close(self, descriptor: int, is_abrupt: bool = False) -> None:
         if (entry := self._entries.pop(descriptor, None)) is not None and not entry.endpoint.is_closed:
-            entry.endpoint.close(is_abrupt)
+            if entry.endpoint.calls:
+                entry.endpoint.after_calls = partial(entry.endpoint.close, is_abrupt)
+                self._abandoned.append(entry.endpoint)
+            else:
+                entry.endpoint.close(is_abrupt)
 
     def detach(self, sock: socket.socket) -> None:
         if (entry := self._entries.get(sock.fileno())) is not None and entry.owner and entry.owner() is sock:
@@ -103,12 +107,10 @@ class Table:
 
 
 def _is_in_use(sock: socket.socket) -> bool:
-    with suppress(OSError):
-        _socket.socket.getpeername(sock)
-        return True
     with suppress(OSError):  # Windows gives no name for one that is not bound.
-        name = _socket.socket.getsockname(sock)
-        return bool(name[1] if isinstance(name, tuple) else name)
+        if isinstance(name := _socket.socket.getsockname(sock), tuple):
+            return bool(name[1])
+        return bool(name) or _socket.socket.getpeername(sock) is not None
     return False
 
 

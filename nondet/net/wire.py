@@ -40,6 +40,7 @@ class Wire:
         self.packets: list[Packet] = []
         self.cuts: set[frozenset[str]] = set()
         """The pairs of hosts that cannot reach each other."""
+        self.restarted: set[str] = set()
         self.is_over = False
         """Once the test is, packets arrive in the order of their sending."""
         self.is_observed = branch.is_observed
@@ -92,11 +93,11 @@ class Wire:
             # To an idle host it is all the same, unless its answer could be early too.
             hosts = {LOCALHOST if life is None else life.host.name for life in lives}
             waiting = [packet for packet in waiting if packet.target.host in hosts]
-        # A host gets the time to start its servers.
+        # A host gets the time to start its servers, though only once.
         early = (
             Move(f"{packet.name} arrives while tasks are ready", packet.arrive)
             for packet in waiting
-            if packet.is_expected() or packet.source.host == packet.target.host
+            if packet.is_expected() or packet.target.host in (packet.source.host, *self.restarted)
         )
         return bool(moves := self._allowed(early)) and self._choose(["nothing arrives"], moves, None) is None
 

@@ -202,9 +202,27 @@ class Pools:
                 each.future.set_exception(_broken(pool))
             return
         while (job := as_step(self._take, pool, worker)) is not None:
-            if job.future.set_running_or_notify_cancel():
+            if job.life is not None:
+                self._run_on_host(job, job.life)
+            elif job.future.set_running_or_notify_cancel():
                 _run(job)
             del job
+
+    def _run_on_host(self, job: _Job, life: Life) -> None:
+        """A crash ends the job, but not the worker."""
+        thread = running.thread
+        assert thread is not None
+        if life.is_over:
+            return
+        thread.life = life
+        life.on_crash(lambda: setattr(thread, "is_killed", thread.life is life or thread.is_killed))
+        try:
+            if job.future.set_running_or_notify_cancel():
+                _run(job)
+        except Abort:
+            if self._scheduler.is_over or not thread.is_killed:
+                raise
+        thread.life, thread.is_killed, thread.aborts = None, False, 0
 
     def _take(self, caller: Caller, pool: _Pool, worker: _Worker) -> _Job | None:
         def touch(footprint: Footprint) -> None:

@@ -31,6 +31,9 @@ current_life: ContextVar[Life | None] = ContextVar("current_life", default=None)
 class Traffic(Protocol):
     """The packets on their way."""
 
+    has_crashed: bool
+    """Whether any host has."""
+
     def has_arrivals(self) -> bool:
         """Tell whether one could arrive now."""
 

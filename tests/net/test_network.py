@@ -252,3 +252,66 @@ def test_a_socket_that_is_real_already_is_refused():
     one, other = socket.socketpair()
     with one, other, pytest.raises(UsageError, match=r"before net.simulate"):
         exhaustive(lambda: net.simulate() and one.send(b"a"))()
+
+
+def test_the_class_in_c_is_refused():
+    with pytest.raises(UsageError, match=r"_socket.socket.connect"), closing(socket.SocketType()) as sock:
+        exhaustive(lambda: net.simulate() and sock.connect(("127.0.0.1", 0)))()
+
+
+@exhaustive
+def test_to_close_a_socket_wakes_no_thread():
+    net.simulate()
+    one, other = socket.socketpair()
+    (thread := threading.Thread(target=one.recv, args=(1,))).start()
+    time.sleep(2)
+    one.close()
+    thread.join(5)
+    assert thread.is_alive()
+    other.send(b"a")
+    assert other.recv(1) == b""
+    other.close()
+
+
+def test_a_reset_may_come_while_a_connection_is_idle():
+    def main():
+        net.simulate(["reset"])
+        with (
+            socket.create_server(("127.0.0.1", 80)) as server,
+            socket.create_connection(("localhost", 80)) as one,
+        ):
+            with server.accept()[0] as other, suppress(ConnectionResetError):
+                steps = [one.send(b"a")]
+                steps.append(other.recv(1))
+                time.sleep(60)
+                steps.append(one.send(b"b"))
+        return len(steps)
+
+    assert thread_outcomes(main) == {1, 2, 3}
+
+
+@exhaustive
+def test_an_async_server_serves_a_test_that_is_not_async():
+    listen(net.simulate().host("web"), shout)
+    assert ask_and_block() == b"A\n"
+
+
+@exhaustive(delays=0)
+async def test_a_crash_saves_nothing():
+    def job():
+        time.sleep(5)
+        disk.append("job")
+
+    async def serve():
+        try:
+            await asyncio.to_thread(job)
+        finally:
+            disk.append("flushed")
+
+    disk, host = [], net.simulate().host("db")
+    host.start(serve)
+    await asyncio.sleep(2)
+    host.crash()
+    await asyncio.sleep(9)
+    assert not disk
+    assert await asyncio.to_thread(int) == 0
