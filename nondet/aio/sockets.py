@@ -22,6 +22,8 @@ Ready = list[tuple[selectors.SelectorKey, int]]
 class Selector(selectors.SelectSelector):
     """It never waits."""
 
+    _fd_to_key: dict[int, selectors.SelectorKey]
+
     def __init__(self, world: World, loop: Any) -> None:
         super().__init__()
         self._world, self._loop = world, weakref.ref(loop)
@@ -34,8 +36,10 @@ class Selector(selectors.SelectSelector):
     def select(self, timeout: float | None = None) -> Ready:
         if (traffic := self._world.traffic) is None:
             return []
-        keys: dict[int, selectors.SelectorKey] = vars(self)["_fd_to_key"]
-        return [(key, events) for key in keys.values() if (events := traffic.readiness(key.fd) & key.events)]
+        readiness = traffic.readiness
+        return [
+            (key, events) for key in self._fd_to_key.values() if (events := readiness(key.fd) & key.events)
+        ]
 
 
 class _Simulated(BaseSelectorEventLoop):

@@ -57,8 +57,12 @@ def simulate(faults: Iterable[str] = (), at_most: int = 1) -> "Network":
     if (world := world_of(branch)).traffic is not None:
         raise misuse("net.simulate has been called already in this branch: use the network that it gave")
     world.start_clock()
-    wire = Wire(branch, world, running_line(), listed, whole("at_most", at_most), lambda: network._isolated())
+    wire = Wire(
+        branch, world, running_line(), listed, whole("at_most", at_most), lambda: network._find_isolated()
+    )
     network: Network = Network(world, Table(wire, Directory()))
+    # Outside a branch these call the real functions, and nobody can see that they are there.
+    world.series.keep(_detoured, lambda undo: undo.enter_context(_detoured))
     world.undo.enter_context(_stand_ins)
     world.undo.callback(network._close)
     world.traffic = _Traffic(network)
@@ -78,10 +82,14 @@ class Network:
     def __init__(self, world: World, table: Table) -> None:
         self._world, self._table, self._wire = world, table, table.wire
         self._hosts = {LOCALHOST: Host(self, LOCALHOST, table.directory.ips[LOCALHOST])}
-        self._isolated = cache(self._find_isolated)
+        self._isolated: set[str] | None = None
 
     def _find_isolated(self) -> set[str]:
-        return isolated({name: host._programs for name, host in self._hosts.items() if name != LOCALHOST})
+        if self._isolated is None:
+            self._isolated = isolated(
+                {name: host._programs for name, host in self._hosts.items() if name != LOCALHOST}
+            )
+        return self._isolated
 
     def host(self, name: str) -> "Host":
         """Return the machine of this name, which is made if it is new. The test runs on "localhost"."""
@@ -166,7 +174,7 @@ class Host:
         if self._life is not None and self._life.is_over:
             self._life = Life(self)
         self._programs.append(program := partial(function, *args))
-        self._network._isolated.cache_clear()
+        self._network._isolated = None
         self._run(program)
 
     def crash(self) -> None:
@@ -250,9 +258,12 @@ def _install(undo: ExitStack) -> None:
     apply([*sockets.PATCHES, *waiting.PATCHES, *tls.PATCHES], undo)
     setattr(socket.socket, "__del__", sockets.finalize)  # noqa: B010 A patch would not fill the class's slot.
     undo.callback(delattr, socket.socket, "__del__")
+
+
+def _detour(undo: ExitStack) -> None:
     for detour in _detours():
         undo.callback(detour.remove)
         detour.install()
 
 
-_stand_ins = Shared(_install)
+_stand_ins, _detoured = Shared(_install), Shared(_detour)

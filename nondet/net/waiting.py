@@ -1,5 +1,6 @@
 """Wait for simulated sockets, as a blocking call does, and as `select`, `poll` and `selectors` do."""
 
+import inspect
 import select
 import selectors
 import socket
@@ -161,7 +162,7 @@ PATCHES = [
     *(
         Patch(cls, {"select": _of_selector(vars(cls)["select"])})
         for cls in vars(selectors).values()
-        if isinstance(cls, type) and "select" in vars(cls)
+        if isinstance(cls, type) and "select" in vars(cls) and not inspect.isabstract(cls)
     ),
     Patch(
         select,

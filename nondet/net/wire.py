@@ -93,6 +93,8 @@ class Wire:
             # To an idle host it is all the same, unless its answer could be early too.
             hosts = {LOCALHOST if life is None else life.host.name for life in lives}
             waiting = [packet for packet in waiting if packet.target.host in hosts]
+        if not waiting:
+            return False
         # A host gets the time to start its servers, though only once.
         early = (
             Move(f"{packet.name} arrives while tasks are ready", packet.arrive)
