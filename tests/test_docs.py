@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
 def test_examples(page, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("nondet.testing.shrinking._RUNS", 300)  # The replicas would use all that they get.
     run_page(page, capsys, monkeypatch, tmp_path)
 
 
