@@ -42,8 +42,10 @@ class Narrator:
             callback = callback.func
         task = getattr(callback, "__self__", None)
         if isinstance(task, asyncio.Task) and _is_step(callback):
-            is_transports = getattr(task.get_coro(), "__name__", "") in _OF_TRANSPORTS
-            handle._run() if is_transports else self._step(task, handle)
+            if getattr(task.get_coro(), "__name__", "") in _OF_TRANSPORTS:
+                handle._run()
+            else:
+                self._step(task, handle)
             return
         if not str(getattr(callback, "__module__", None) or "asyncio").startswith(
             ("asyncio", "anyio", "nondet")

@@ -25,7 +25,7 @@ from nondet.base.errors import Endless
 from nondet.base.locations import NOWHERE, Location
 from nondet.engine.plugins import Schedule
 from nondet.threads.controlled import running
-from nondet.world.branch import Branch
+from nondet.world.branch import Branch, told_apart
 from nondet.world.clock import MOMENT
 from nondet.world.deadlock import ONLY_BEATS, Deadlock, deadlock
 from nondet.world.events import Event, first_deadline
@@ -100,8 +100,7 @@ class Scheduler:
         """Return the index of the option taken. Two options may read the same. The last few may be delays."""
         if len(options) == 1 or self._is_abandoned:
             return 0
-        if len(set(options)) < len(options):
-            options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
+        options = told_apart(options)
         label = self._label._replace(rare=delays, switches=self._world.switches) if delays else self._label
         return options.index(self._branch.choose(options, label))
 
@@ -183,16 +182,16 @@ class Scheduler:
         return True
 
     def freeze_crashed(self) -> None:
-        ready: Any = self._ready
-        for index, handle in enumerate([*ready] if self.frozen is not None else ()):
-            if (
-                (life := handle._context.get(current_life)) is not None
-                and life.is_over
-                and life is not self._life
-            ):
-                self.frozen.append(handle)  # type: ignore[union-attr]
-                ready[index] = asyncio.Handle(bool, (), handle._loop, Context())
-                ready[index].cancel()
+        """Set aside what crashed hosts would run. A cancelled callback keeps the place of each in the turn."""
+        if self.frozen is None:
+            return
+        handle: Any
+        for index, handle in enumerate([*self._ready]):
+            life = handle._context.get(current_life)
+            if life is not None and life.is_over and life is not self._life:
+                self.frozen.append(handle)
+                self._ready[index] = blank = asyncio.Handle(bool, (), handle._loop, Context())
+                blank.cancel()
 
     def thaw(self) -> None:
         self._ready += self.frozen or ()

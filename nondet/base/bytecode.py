@@ -3,6 +3,7 @@
 import dis
 import inspect
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
@@ -33,6 +34,13 @@ _CONSUMERS = (
 
 def effect_of(instruction: dis.Instruction, jump: bool = False) -> int:
     return dis.stack_effect(instruction.opcode, instruction.arg, jump=jump)
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_codes(constant)
 
 
 def stack_heights(code: CodeType, instructions: list[dis.Instruction]) -> dict[int, int]:

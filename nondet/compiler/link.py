@@ -10,6 +10,7 @@ from time import perf_counter
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from nondet.base.bytecode import nested_codes
 from nondet.base.errors import Failure
 from nondet.base.layers import Unbound
 from nondet.base.locations import Location, defined_at
@@ -152,7 +153,7 @@ def _compile(blueprints: list[Blueprint], scope: Scope, owner: str | None, cells
     with warnings.catch_warnings(action="ignore"):
         flags = original.co_flags & source.FUTURE
         compiled = compile(ast.fix_missing_locations(module), original.co_filename, "exec", flags, True)
-    codes = {code.co_name: code for code in source.nested_codes(compiled)}
+    codes = {code.co_name: code for code in nested_codes(compiled)}
     return [
         Piece(blueprint, _finished(codes[blueprint.definition.name], original)) for blueprint in blueprints
     ]

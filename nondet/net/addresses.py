@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
+from nondet.world.hosts import Life
+
 LOCALHOST = "localhost"
 _ANY = ("0.0.0.0", "::")
 _FIRST_FREE_PORT = 49152
@@ -15,6 +17,10 @@ _FIRST_FREE_PORT = 49152
 def error(number: int) -> OSError:
     """Return what the kernel's error of this number raises."""
     return OSError(number, os.strerror(number))
+
+
+def host_of(life: Life | None) -> str:
+    return LOCALHOST if life is None else str(life.host.name)
 
 
 def is_loopback(ip: str) -> bool:

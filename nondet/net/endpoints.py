@@ -9,7 +9,7 @@ from typing import Any
 from nondet.aio.tasks import running_line
 from nondet.base.formatting import show
 from nondet.base.locations import NOWHERE
-from nondet.net.addresses import LOCALHOST, Address, Directory, error
+from nondet.net.addresses import Address, Directory, error, host_of
 from nondet.net.packets import Packet
 from nondet.net.wire import Wire
 from nondet.world.hosts import Life
@@ -31,7 +31,7 @@ class Endpoint:
 
     def __init__(self, wire: Wire, directory: Directory, family: int, life: Life | None) -> None:
         self.wire, self.directory, self.family, self.life = wire, directory, family, life
-        self.host: str = LOCALHOST if life is None else life.host.name
+        self.host = host_of(life)
         self.is_local = family not in (socket.AF_INET, socket.AF_INET6)
         """Whether it is a Unix socket, whose data arrives at once."""
         nowhere = "" if self.is_local else "::" if family == socket.AF_INET6 else "0.0.0.0"

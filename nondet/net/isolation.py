@@ -6,11 +6,12 @@ counts as shared.
 
 import dis
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from nondet.base.bytecode import nested_codes
 from nondet.base.classes import ATOMS
 
 _STATELESS = frozenset(
@@ -32,19 +33,12 @@ class _Uses(NamedTuple):
     reaches_out: bool
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _instructions(inner)
-
-
 @lru_cache(maxsize=1024)
 def _uses(code: CodeType) -> _Uses:
     def names(*operations: str) -> frozenset[str]:
         return frozenset(each.argval for each in instructions if each.opname in operations)
 
-    instructions = list(_instructions(code))
+    instructions = [each for part in nested_codes(code) for each in dis.get_instructions(part)]
     read = names("LOAD_GLOBAL", "LOAD_NAME")
     writes = names(*_WRITES_OUTSIDE) | (names("STORE_DEREF", "DELETE_DEREF") & set(code.co_freevars))
     reaches_out = writes or _REACH_OUT & (read | names("LOAD_ATTR", "LOAD_METHOD"))

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from nondet.net.addresses import LOCALHOST, Directory
+from nondet.net.addresses import LOCALHOST, Directory, host_of
 from nondet.net.table import table
 from nondet.world.hosts import current_life
 
 
-def _own_name(directory: Directory | None = None, real: object = None) -> str:
-    return LOCALHOST if (life := current_life.get()) is None else str(life.host.name)
+def _own_name(directory: Directory, real: Any) -> str:
+    return host_of(current_life.get())
 
 
 def _getaddrinfo(

@@ -36,7 +36,7 @@ class SleepSet:
         self._asleep = [each for each in self._asleep if sum(map(targets.count, each.hosts())) <= 1]
         return [index for index, packet in enumerate(waiting) if packet in self._asleep]
 
-    def choose(self, options: list[str], label: Schedule, skipped: Collection[int] | None) -> int:
+    def choose(self, options: Sequence[str], label: Schedule, skipped: Collection[int] | None) -> int:
         usual = len(options) - label.rare
         if skipped is None and not self._is_covered:
             index = options.index(self._branch.choose(options, label))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
+from nondet.aio.loop import Loop
 from nondet.aio.tasks import running_line
 from nondet.base.errors import UsageError
 from nondet.net.addresses import Directory, error
@@ -27,10 +28,11 @@ _FAMILIES = (socket.AF_INET, socket.AF_INET6, getattr(socket, "AF_UNIX", socket.
 
 def refuse(what: str) -> NoReturn:
     """The error also fails the branch, since the program may take it for a failed call and go on."""
-    problem = UsageError(f"{what} is not simulated, and nothing may reach a real network", running_line())
-    if hasattr(loop := running_loop(), "scheduler"):
-        loop.scheduler.report(problem)
-    elif running.thread is not None:
+    message = f"{what} is not simulated, and nothing may reach a real network"
+    if isinstance(loop := running_loop(), Loop):
+        loop.refuse(message)
+    problem = UsageError(message, running_line())
+    if running.thread is not None:
         running.thread.control.fail(problem)
     raise problem
 

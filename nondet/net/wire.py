@@ -11,16 +11,15 @@ from itertools import combinations
 
 from nondet.base.locations import NOWHERE, Location
 from nondet.engine.plugins import Schedule
-from nondet.net.addresses import LOCALHOST
+from nondet.net.addresses import host_of
 from nondet.net.packets import Move, Packet
 from nondet.net.sleep_sets import SleepSet
 from nondet.threads.holds import LONGEST
-from nondet.world.branch import Branch
+from nondet.world.branch import Branch, told_apart
 from nondet.world.hosts import Life
 from nondet.world.world import World
 
 FAULTS = ("reset", "refuse", "stall", "lose", "duplicate")
-_RULE_OUT = "delays=0 rules it out"
 
 
 class Wire:
@@ -91,7 +90,7 @@ class Wire:
             return False
         if self._world.delays_left < 2 and (lives := busy()) is not None:
             # To an idle host it is all the same, unless its answer could be early too.
-            hosts = {LOCALHOST if life is None else life.host.name for life in lives}
+            hosts = set(map(host_of, lives))
             waiting = [packet for packet in waiting if packet.target.host in hosts]
         if not waiting:
             return False
@@ -107,18 +106,17 @@ class Wire:
         self, usual: list[str], rare: list[Move], events: int | None, skipped: Collection[int] | None = None
     ) -> int | None:
         """Return the index of a usual option, or else make a rare one happen."""
-        options = [*usual, *(move.name for move in rare)]
+        options: Sequence[str] = [*usual, *(move.name for move in rare)]
         if len(options) == 1 or self.is_over:
             return 0
-        if len(set(options)) < len(options):
-            options = [f"{text} [{number}]" for number, text in enumerate(options, 1)]
+        options = told_apart(options)
         label = Schedule(self._home, True, None, len(rare), self._world.switches, events)
         if (index := self._sleep.choose(options, label, skipped)) < len(usual):
             return index
         move = rare[index - len(usual)]
         self._world.switches += 1
         if move.fault is None:
-            self._world.spend_delay(f"{move.name}. {_RULE_OUT}")
+            self._world.spend_delay(f"{move.name}. delays=0 rules it out")
         else:
             self._faults_left -= 1
         self.tell(move.name)

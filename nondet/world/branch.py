@@ -139,7 +139,7 @@ class Branch:
         return chosen
 
     def choose_lazily(
-        self, options: list[str], label: Schedule, first: int, switches: Sequence[int]
+        self, options: Sequence[str], label: Schedule, first: int, switches: Sequence[int]
     ) -> tuple[int, Agenda | None]:
         """Make a choice that tries only its `first` option, and those that get added. Return the index taken."""
         context = self.context
@@ -276,3 +276,10 @@ def _wind_down(loop: Any) -> None:
     loop.set_exception_handler(lambda loop, report: None)
     for task in sys.modules["asyncio"].all_tasks(loop):
         task.cancel()
+
+
+def told_apart(options: Sequence[str]) -> Sequence[str]:
+    """Number a scheduler's options if two read the same, so that the one taken gives its index."""
+    if len(set(options)) == len(options):
+        return options
+    return [f"{text} [{number}]" for number, text in enumerate(options, 1)]

@@ -27,6 +27,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, Generic
 
+from nondet.base.bytecode import nested_codes
 from nondet.base.cpython import CachedFunction, is_python_class
 from nondet.base.formatting import name_of
 from nondet.compiler.restoring.mutability import Restorable, declares_constant, may_thaw, mutability
@@ -34,7 +35,6 @@ from nondet.compiler.restoring.outside import Outside
 from nondet.compiler.translation.effects import MUTATORS, Effects, Use, effects_of
 from nondet.compiler.translation.freshness import INITIALISERS
 from nondet.compiler.translation.names import ITERATOR_MAKERS, UNKNOWN, Route, resolve
-from nondet.compiler.translation.source import nested_codes
 from nondet.compiler.translation.syntax import Plan
 from nondet.engine import instructions
 from nondet.engine.calls import SearchedApart

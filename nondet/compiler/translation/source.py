@@ -6,11 +6,11 @@ import ast
 import linecache
 import pickle
 import warnings
-from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
+from nondet.base.bytecode import nested_codes
 from nondet.base.cpython import gist, source_lines
 from nondet.base.locations import defined_at
 from nondet.compiler.translation.syntax import Unresumable
@@ -102,13 +102,6 @@ def define(name: str, arguments: ast.arguments | list[str], body: list[ast.stmt]
     else:
         tree.args = arguments
     return tree
-
-
-def nested_codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from nested_codes(constant)
 
 
 def _matches(running: CodeType, found: CodeType) -> bool:

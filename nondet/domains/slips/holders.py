@@ -13,6 +13,8 @@ from operator import is_
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from nondet.base.bytecode import nested_codes
+
 _BOUND = types.BuiltinMethodType | types.MethodWrapperType
 _DEFAULTS = "__defaults__", "__kwdefaults__"
 _KNOWN: Any = dict, set, list, deque, tuple, FunctionType, MethodType, _BOUND, partial, types.SimpleNamespace
@@ -87,7 +89,7 @@ def _outer_values(function: FunctionType, names: set[str]) -> dict[str, object]:
     code, scope = function.__code__, function.__globals__
     found = {name: getattr(function, name) for name in _DEFAULTS}
     if not is_standard(function.__module__):
-        names.update(*[part.co_names for part in _nested(code)])
+        names.update(*[part.co_names for part in nested_codes(code)])
         found.update({name: scope[name] for name in _globals_read(code) if name in scope})
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # A name that is not bound yet is meant to be seen with its later value.
@@ -95,14 +97,13 @@ def _outer_values(function: FunctionType, names: set[str]) -> dict[str, object]:
     return found
 
 
-def _nested(code: CodeType) -> list[CodeType]:
-    return [code, *[inner for part in code.co_consts if type(part) is CodeType for inner in _nested(part)]]
-
-
 @lru_cache(maxsize=256)
 def _globals_read(code: CodeType) -> list[str]:
     return [
-        it.argval for part in _nested(code) for it in get_instructions(part) if it.opname == "LOAD_GLOBAL"
+        it.argval
+        for part in nested_codes(code)
+        for it in get_instructions(part)
+        if it.opname == "LOAD_GLOBAL"
     ]
 
 
