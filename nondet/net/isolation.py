@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 from nondet.base.bytecode import nested_codes
 from nondet.base.classes import ATOMS
+from nondet.base.cpython import is_python_class
+from nondet.base.layers import slots_of
 
 _STATELESS = frozenset(
     "abc asyncio builtins collections contextlib functools itertools json math random re struct time typing".split()
@@ -73,7 +75,10 @@ class _Reach:
             return [value.__func__, value.__self__]
         if isinstance(value, type | ModuleType) or cls is FunctionType:
             return self._parts_of_definition(value)
-        if _package(cls.__module__) in _STATELESS or not hasattr(value, "__dict__"):
+        is_all_in_dict = (
+            hasattr(value, "__dict__") and all(map(is_python_class, cls.__mro__[:-1])) and not slots_of(cls)
+        )
+        if _package(cls.__module__) in _STATELESS or not is_all_in_dict:
             raise _Shares
         self.changeable.add(id(value))
         return [cls, *vars(value).values()]

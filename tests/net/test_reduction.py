@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from functools import partial
 
 import pytest
 
@@ -110,3 +111,11 @@ def test_what_counts_as_shared():
     for program in rebind, close_over, tally, event.set, lambda: SEEN.append(1), lambda: open("file"):
         assert not isolated({"a": [program], "b": [program]})
     assert isolated({"a": [by_streams], "b": [by_streams, lambda: SEEN]}) == {"a", "b"}
+
+
+def test_what_an_instance_holds_outside_its_dict_counts_as_shared():
+    class Store(dict):
+        pass
+
+    log = []
+    assert not isolated({name: [partial(by_streams, Store(log=log))] for name in "ab"})
