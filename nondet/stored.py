@@ -12,6 +12,7 @@ from types import ModuleType
 
 MOVED = {
     "checking.threads": "world.deadlock",
+    "compiler.engine": "search.engines",
     "domains.alphabet": "domains.modelling.alphabet",
     "domains.expressions": "domains.modelling.expressions",
     "domains.expressions:element": "domains",

@@ -10,6 +10,7 @@ from nondet.base.formatting import show
 from nondet.base.locations import defined_at
 from nondet.base.plain import sort_key
 from nondet.checking.store import NumberedStore
+from nondet.engine.calls import Vouched
 from nondet.engine.context import Context
 from nondet.engine.copies import Copy, copies_of
 from nondet.engine.instructions import Nondet, call_of, choice, require
@@ -35,12 +36,8 @@ class Needs(NamedTuple):
 
 
 @dataclass
-class _Level:
-    """What the search of a level reads of its check.
-
-    No program changes this, and all that the check adds has come from `step`. So the compiled engine may treat it
-    as a constant, and need not look through every state again for each level.
-    """
+class _Level(Vouched):
+    """What the search of a level reads of its check. No program changes it, and its states have come from `step`."""
 
     __nondet_constant__ = True
 
@@ -51,6 +48,10 @@ class _Level:
     """The position of the last state that is known to have a step. Its first one is never left out."""
     unseen: set[Hashable] = field(default_factory=set)
     """The actions that are known, and that no step has taken. While there is one, no step is left out."""
+    initial: list[Any] = field(default_factory=list)
+
+    def samples(self) -> list[Any]:
+        return self.initial
 
 
 class _ActionNames(Plugin):
@@ -157,7 +158,7 @@ class Successors:
         If anything goes wrong, or the step uses `visit`, each state has to get its own. Return where to go on.
         """
         step, level, (_, store, may_link) = self._step, self._level, self._needs
-        level.states = states
+        level.states, level.initial = states, level.initial or states
 
         def steps() -> Nondet[tuple[int, int | None, Any]]:
             position = yield choice(range(len(level.states)))

@@ -43,6 +43,14 @@ class SearchedApart:
     __nondet_constant__ = True
 
 
+class Vouched:
+    """A base for data that the library gives to a program of its own, and that the compiler need not look through."""
+
+    def samples(self) -> list[Any]:
+        """Return values from which the program has made all that this holds."""
+        raise NotImplementedError
+
+
 def is_body(made: object) -> bool:
     """Tell whether calling a program gave a generator to drive, rather than its result."""
     return type(made) is GeneratorType and made.gi_code.co_name != "<genexpr>"

@@ -51,6 +51,8 @@ class Context:
         """The solution that the consumer has got, until the search goes on."""
         self.wants_values = True
         """If not, an engine need not protect a solution's value from later branches."""
+        self.wants_leaves = True
+        """If not, an engine may give `Solutions`."""
 
         # These describe the branch that is running.
         self.ledger = EMPTY

@@ -1,12 +1,11 @@
 """Two of the seams: an engine runs a program's branches, and a strategy decides which it runs next."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from nondet.base.errors import UsageError
-from nondet.engine.ledger import Cost
 from nondet.engine.plugins import Skipping
 from nondet.engine.points import ChoicePoint, Leaf
 from nondet.engine.visits import Scope
@@ -18,6 +17,9 @@ if TYPE_CHECKING:
 class Driver:
     """An engine, as the program that it runs sees it. This base stands for it where no choice can be made."""
 
+    description = "replay"
+    """Which engine it is, and for replay why."""
+
     def choose(self, options: Any, label: object = None) -> Any:
         """Carry out `choose`."""
         raise UsageError(
@@ -26,7 +28,7 @@ class Driver:
         )
 
     def fall_back(self, reason: str) -> None:
-        """Unless this is replay, end the running node so that replay does it again."""
+        """Unless this is replay, end the running tabled call so that replay does it again."""
 
     def is_repeating(self) -> bool:
         """Tell whether the run is still on its way to a node that no run has reached."""
@@ -40,19 +42,26 @@ class Driver:
         """Return the choice that `choose` has just made."""
         raise NotImplementedError
 
+    def finish_call(self, goal: Any, key: Hashable, context: "Context", tables: dict[Hashable, Any], one_way: int) -> bool:
+        """Search a new tabled call in some faster way, if there is one, and tell whether there was."""
+        return False
+
 
 class Engine(Driver, ABC):
     """Runs a program's branches, and keeps its counts in a `Context`. While it does, it is `context.engine`."""
 
-    cutoff: Cost | None = None
-    """The strategy would drop a new choice with this floor or more, so the engine need not give that back."""
+    is_hosted = False
+    """Whether the search runs within a scheduled thread, task or host of another."""
 
     @abstractmethod
-    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
+    def explore(
+        self, start: ChoicePoint, max_depth: int, point: ChoicePoint | None = None
+    ) -> Iterator[Leaf | ChoicePoint]:
         """Try what is left of `start`, depth first, giving solutions and whatever is not explored.
 
         What is not explored is each choice with `max_depth` choices before it and, once the context's
         budget is spent, all that remains. No run has clean-up pending while this is suspended.
+        `point` is where another engine has got to in the same call.
         Unless `max_depth` is one level below `start`, a leaf is good only until the next item is asked for.
         """
 
@@ -75,6 +84,8 @@ class Strategy:
     """Whether `parallel` may put depth-first searches of the parts of the tree in its place."""
     ends: ClassVar[bool] = True
     """Whether it gives each solution at most once, and so ends if the tree does."""
+    keeps_queue: ClassVar[bool] = False
+    """Whether it explores one level at a time, and so jumps from branch to branch."""
     skipping: ClassVar[Skipping] = Skipping.NONE
 
     def __call__(self, engine: Engine, context: "Context") -> Iterator[Leaf]:

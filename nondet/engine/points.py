@@ -1,7 +1,7 @@
 """The search tree as engines hand it around: choice points and leaves."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -161,6 +161,19 @@ class Leaf:
 
     def path(self) -> tuple[int, ...]:
         return self.point.path(self.index, self.ledger)
+
+    @property
+    def latest(self) -> "Leaf":
+        return self
+
+
+class Solutions(Leaf):
+    """Many solutions in a row, which an engine gives in the place of their leaves if nobody wants those.
+
+    `values` keeps `Context.solutions` and `Context.leaf` by itself. Of all a leaf's attributes, this has only `latest`.
+    """
+
+    values: Generator[Any, None, None]
 
 
 def annotate(error: BaseException, point: ChoicePoint, index: int | None = None, value: Any = None) -> None:

@@ -41,11 +41,16 @@ class Scopes:
         if len(self._known) > 1000:
             self._known.clear()
         for call, site in reversed(new):
-            self._known[id(call)] = call, (scope := (*_before(site.function, scope), site))
-        return _before(function, scope)
+            self._known[id(call)] = call, (scope := entered(site, scope))
+        return seen_from(function, scope)
 
 
-def _before(function: int, scope: Scope) -> Scope:
+def entered(site: CallSite, scope: Scope) -> Scope:
+    """Return the scope within a call that is made in this one."""
+    return *seen_from(site.function, scope), site
+
+
+def seen_from(function: int, scope: Scope) -> Scope:
     for depth, site in enumerate(scope):
         if site.function == function:
             return scope[:depth]

@@ -9,6 +9,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar, overload
 from nondet.base.errors import misuse
 from nondet.base.formatting import show
 from nondet.engine.instructions import Nondet, program_function
+from nondet.engine.replay import Replay
+from nondet.search.engines import Adaptive, Compiled
 from nondet.search.search import Search
 from nondet.search.settings import Settings
 from nondet.tabling.calls import Tabled
@@ -31,23 +33,23 @@ class _Decorator(Protocol):
 
 @overload
 def nondet(
-    function: Callable[P, Nondet[T]], /, *, compiled: bool = False, tabled: bool = False
+    function: Callable[P, Nondet[T]], /, *, compiled: bool | None = None, tabled: bool = False
 ) -> Callable[P, Search[T]]: ...
 @overload
 def nondet(
-    function: Callable[P, Search[T]], /, *, compiled: bool = False, tabled: bool = False
+    function: Callable[P, Search[T]], /, *, compiled: bool | None = None, tabled: bool = False
 ) -> Callable[P, Search[T]]: ...
 @overload
 def nondet(
-    function: Callable[P, T], /, *, compiled: bool = False, tabled: bool = False
+    function: Callable[P, T], /, *, compiled: bool | None = None, tabled: bool = False
 ) -> Callable[P, Search[T]]: ...
 @overload
-def nondet(*, compiled: bool = False, tabled: bool = False) -> _Decorator: ...
-def nondet(function: Any = None, /, *, compiled: bool = False, tabled: bool = False) -> Any:
+def nondet(*, compiled: bool | None = None, tabled: bool = False) -> _Decorator: ...
+def nondet(function: Any = None, /, *, compiled: bool | None = None, tabled: bool = False) -> Any:
     """Make a program of a generator function, or of a plain function that calls `choose`.
 
-    Calling the program gives a `Search`. With `compiled=True` a branch resumes at its choice
-    instead of replaying. Decorating a program again gives the same program on the engine named.
+    Calling the program gives a `Search`. A search starts on replay, and a long one is compiled if that is
+    proved to change nothing. `compiled=True` compiles at once, and `compiled=False` never.
 
     With `tabled=True` a call is searched only once for each tuple of arguments. It then acts as one choice
     among its distinct results, each at its least cost, so even left recursion ends.
@@ -76,14 +78,8 @@ def nondet(function: Any = None, /, *, compiled: bool = False, tabled: bool = Fa
     function = program_function(function) or function
     if tabled and type(function) is not Tabled:
         function = Tabled(function)
-    # A tabled program is replayed while it is searched, and after that is one choice, with nothing to resume.
-    if type(function) is Tabled:
-        return _program(function, Settings(), _TabledSearch)
-    if not compiled:
-        return _program(function, Settings(), Search)
-    from nondet.compiler.engine import Compiled
-
-    return _program(function, Settings(engine=Compiled), Search)
+    engine = Adaptive if compiled is None else Compiled if compiled else Replay
+    return _program(function, Settings(engine), _TabledSearch if type(function) is Tabled else Search)
 
 
 class _TabledSearch(Search[Any], TabledCall):

@@ -13,10 +13,10 @@ from nondet.base.formatting import show_path
 from nondet.base.locations import caller, defined_at
 from nondet.engine.arguments import watch
 from nondet.engine.context import Context
-from nondet.engine.instructions import Call, current
+from nondet.engine.instructions import Call, Host, current
 from nondet.engine.ledger import Actions
 from nondet.engine.plugins import Plugin
-from nondet.engine.points import Leaf
+from nondet.engine.points import Leaf, Solutions
 from nondet.engine.reach import Reach
 from nondet.engine.replay.leaks import Leaks
 from nondet.search.settings import Settings
@@ -75,12 +75,22 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
     The search is its thread's current one, except while the consumer has a solution.
     """
     detailed, bound = settings.detailed, context.bound
+    is_plain = context.strategy.can_resume and not (detailed or bound.optimizing or settings.start is not None)
     with _Supervision(call, context):
         outer, current.host = current.host, context
         try:
-            for leaf in _leaves(call, settings, context):
+            for leaf in _leaves(call, settings, context, outer):
+                if type(leaf) is not Leaf:
+                    assert isinstance(leaf, Solutions)
+                    current.host = outer
+                    try:
+                        yield from leaf.values
+                    finally:
+                        outer, current.host = current.host, context
+                    continue
                 if not context.solutions:
                     context.audit(leaf)
+                    context.wants_leaves = not is_plain
                 if bound.optimizing or (not context.solutions and context.strategy.ranks_by_cost):
                     _check_estimates(call, leaf, context)
                 solution = detail(leaf) if detailed else leaf.value
@@ -111,8 +121,10 @@ def _check_estimates(call: Call, leaf: Leaf, context: Context) -> None:
         )
 
 
-def _leaves(call: Call, settings: Settings, context: Context) -> Iterator[Leaf]:
-    leaves = context.strategy(settings.engine(call, context), context)
+def _leaves(call: Call, settings: Settings, context: Context, outer: Host | None) -> Iterator[Leaf]:
+    engine = settings.engine(call, context)
+    engine.is_hosted = outer is not None and outer.shield is not None
+    leaves = context.strategy(engine, context)
     return leaves if settings.start is None else resumed(leaves, settings.start.place, context)
 
 
@@ -175,7 +187,11 @@ def actions_taken(run: "Run[Any]") -> Actions:
     leaf = run._context.leaf  # noqa: SLF001 (users have no need of it)
     if leaf is None:
         raise misuse("a step cannot be a parallel() search, since its actions would be lost")
-    return leaf.ledger.actions
+    return leaf.latest.ledger.actions
+
+
+def engine_of(settings: Settings, context: Context) -> str:
+    return context.engine.description if settings.parallel is None else "each worker's own choice"
 
 
 def limit_reached(settings: Settings, context: Context, advice: str) -> LimitReached:
@@ -191,6 +207,8 @@ def limit_reached(settings: Settings, context: Context, advice: str) -> LimitRea
     else:
         limit = f"limit(seconds={settings.seconds})"
     activity = f"The {resource} ran out while {budget.abandoned}. " if budget.abandoned else ""
+    if resource == "time" and limit == f"limit(seconds={settings.seconds})":
+        advice += f". The engine was {engine_of(settings, context)}"
     return LimitReached(
         f"{limit} left part of the search out, after {context.nodes:,} nodes and "
         f"{context.solutions:,} solutions. {activity}{advice}",
@@ -241,6 +259,16 @@ class Run(Generic[T_co]):
                 "a run has a position only under dfs() or shuffled(), and if its solutions come in order"
             )
         return bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
+
+    @property
+    def engine(self) -> str:
+        """Either "compiled", or "replay" and the reason for that, with its line.
+
+        >>> run = nondet(lambda: (yield choice("abc")))().run()
+        >>> next(run), run.engine
+        ('a', 'replay, since the search has been short')
+        """
+        return engine_of(self._settings, self._context)
 
     @property
     def stats(self) -> Stats:

@@ -11,7 +11,7 @@ from nondet.engine.instructions import Call
 from nondet.engine.interface import Engine, Strategy
 from nondet.engine.ledger import Cost
 from nondet.engine.plugins import Plugin
-from nondet.engine.replay import Replay
+from nondet.search.engines import Adaptive
 from nondet.strategies.positions import Bookmark, Position
 from nondet.strategies.shuffle import Shuffler
 
@@ -27,7 +27,7 @@ class Parallelism(NamedTuple):
 class Settings(NamedTuple):
     """The engine and the modifiers of a search. A recorded search is pickled, so new fields go last."""
 
-    engine: Callable[[Call, Context], Engine] = Replay
+    engine: Callable[[Call, Context], Engine] = Adaptive
     strategy: Strategy = strategies.dfs
     seed: int | None = None
     """The seed of a shuffle."""

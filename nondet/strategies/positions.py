@@ -221,7 +221,7 @@ class Bookmark(Plugin):
         )
         if is_at_end or start.is_at_end:
             return common._replace(place=Place(), skip=0, is_at_end=True)
-        if (leaf := context.leaf) is not None and leaf.depth:
+        if (leaf := context.leaf and context.leaf.latest) is not None and leaf.depth:
             return common._replace(
                 place=_place_before(leaf.point, _rank_of(leaf.point, leaf.index) + 1), skip=0
             )

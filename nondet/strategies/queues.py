@@ -25,7 +25,7 @@ _HeapEntry: TypeAlias = tuple[Cost, int, int, Leaf | ChoicePoint]
 class BreadthFirst(Strategy):
     """Each choice tries all its options, in the order in which the choices were found."""
 
-    name, skipping, takes_turns = "bfs", Skipping.BY_PATH, False
+    name, keeps_queue, skipping, takes_turns = "bfs", True, Skipping.BY_PATH, False
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         queue, expand = deque([context.new_pass()]), _expand_one if self.takes_turns else _expand_all
@@ -49,7 +49,7 @@ class Fair(BreadthFirst):
 class BestFirst(Strategy):
     """A*. A solution waits in the heap like any choice, until nothing cheaper can come."""
 
-    name, ranks_by_cost, skipping = "best_first", True, Skipping.BY_PATH
+    name, keeps_queue, ranks_by_cost, skipping = "best_first", True, True, Skipping.BY_PATH
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         heap: list[_HeapEntry] = [(0, 0, 0, context.new_pass())]
@@ -75,14 +75,13 @@ class Beam(Strategy):
     """Level by level, keeping only the choices of least cost plus estimate, and of those the earlier ones."""
 
     width: int
-    name, ranks_by_cost, takes_guesses, skipping = "beam", True, True, Skipping.BY_PATH
+    name, keeps_queue, ranks_by_cost, takes_guesses, skipping = "beam", True, True, True, Skipping.BY_PATH
 
     def __call__(self, engine: Engine, context: Context) -> Iterator[Leaf]:
         level = [context.new_pass()]
         context.attach(Estimate())
         while level:
             below: list[ChoicePoint] = []
-            engine.cutoff = None
             for point in level:
                 if not _is_wanted(point, below, context):
                     continue
@@ -94,14 +93,13 @@ class Beam(Strategy):
                     else:
                         below.append(found)
                 if len(below) >= 2 * self.width:
-                    self._narrow(below, engine, context)
-            self._narrow(level := below, engine, context)
+                    self._narrow(below, context)
+            self._narrow(level := below, context)
 
-    def _narrow(self, points: list[ChoicePoint], engine: Engine, context: Context) -> None:
+    def _narrow(self, points: list[ChoicePoint], context: Context) -> None:
         points.sort(key=attrgetter("ledger.floor"))
         if len(points) > self.width and not context.bound.beats(points[self.width].ledger.floor):
             context.budget.dropped_by = f"beam({self.width})"
-            engine.cutoff = points[self.width - 1].ledger.floor
         del points[self.width :]
 
 

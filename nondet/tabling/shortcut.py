@@ -53,7 +53,9 @@ def _are_equal(options: Any, seen: Any) -> bool:
 class Shortcut(Driver):
     """Searches calls depth first. A caller's generator stays live while its callee is searched."""
 
-    def __init__(self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int) -> None:
+    def __init__(self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int, engine: Driver) -> None:
+        """`engine` is that of the search, which may have a faster way still."""
+        self._finish_call = engine.finish_call
         self._context, self._tables, self._one_way, self._max_depth = context, tables, one_way, max_depth
         self._refused: set[Callable[..., Any]] = set()
         self._call_class: type | None = None
@@ -65,6 +67,8 @@ class Shortcut(Driver):
             return False
         context = self._context
         context.engine, context.halted = self, None
+        if self._finish_call(goal, key, context, self._tables, self._one_way):
+            return True
         stack = [(goal, key, self._search(goal, key))]
         try:
             self._drive(stack)
@@ -107,7 +111,8 @@ class Shortcut(Driver):
             if context.nodes >= context.next_check:
                 self._admit(goal)
             context.nodes += 1
-            stack.append((goal, key, self._search(goal, key)))
+            if not self._finish_call(goal, key, context, self._tables, self._one_way):
+                stack.append((goal, key, self._search(goal, key)))
 
     def _admit(self, goal: Goal, depth: int = 0) -> None:
         if depth >= self._max_depth:

@@ -117,7 +117,7 @@ class Solver(Plugin):
         self._derivations: list[Derivation] = []
         self._groups: list[_Group] = []
         self._engine = Replay(call_of(self._start_run, (), {}), context)
-        self._shortcut = Shortcut(context, self.tables, self._one_way, self._max_depth)
+        self._shortcut = Shortcut(context, self.tables, self._one_way, self._max_depth, outer.engine)
 
         # These describe the run that is live.
         self._table: _Table

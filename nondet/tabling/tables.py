@@ -12,7 +12,7 @@ from nondet.engine.instructions import Call
 from nondet.engine.ledger import Cost
 from nondet.engine.plugins import Plugin
 
-_UNMISTAKABLE = frozenset({int, str, tuple, frozenset, type(None)})
+UNMISTAKABLE = frozenset({int, str, tuple, frozenset, type(None)})
 """No value of one of these classes equals a value of another."""
 _MOST_CALLS_SHOWN = 4
 
@@ -105,7 +105,7 @@ def key_of(goal: tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]) -> 
     """The classes are part of a key where they matter, since a program may tell 1 from 1.0 and from True."""
     function, args, kwargs = goal
     for argument in args:
-        if type(argument) not in _UNMISTAKABLE:
+        if type(argument) not in UNMISTAKABLE:
             break
     else:
         if not kwargs:

@@ -23,7 +23,7 @@ def count_ways(solutions: Iterator[object], context: Context) -> int | float:
         offers.update((id(offer.results), offer) for offer in newest)
         seen = len(tables.offers)
         assert context.leaf is not None
-        total += _ways_to(context.leaf, offers) if offers else 1
+        total += _ways_to(context.leaf.latest, offers) if offers else 1
         if not isinstance(total, int):
             break
     if tables.offers and context.visits.is_used:

@@ -40,6 +40,7 @@ from nondet.base.locations import (
     suspended_at,
     suspended_lines,
 )
+from nondet.engine.budget import UNLIMITED
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, delegates, is_body
 from nondet.engine.cleanup import chained, has_cleanup, is_failure, raise_after, swallowed_failure, unwind
 from nondet.engine.context import Context
@@ -79,9 +80,14 @@ class Replay(Engine):
     first options from there, moving `point` down with it.
     """
 
-    def __init__(self, call: Call, context: Context, head_start: Ledger | None = None) -> None:
-        """`head_start` is the ledger with which another engine gave up the first node that this one does."""
-        self._call, self._context, self._head_start = call, context, head_start
+    description = "replay, as was asked for"
+
+    def __init__(self, call: Call, context: Context) -> None:
+        self._call, self._context = call, context
+        self._head_start: Ledger | None = None
+        """The ledger with which another engine has given up the next node."""
+        self.next_review = UNLIMITED
+        """Once the count of nodes has come to this, `review` is called."""
         self._observers, self._steering = context.plugins.observers, context.plugins.of_choices
         self._start_program = partial(call.function, *call.args, **call.kwargs)
         self._is_generator = isgeneratorfunction(call.function)
@@ -108,10 +114,16 @@ class Replay(Engine):
         self._late_failure: Failure | None = None
         self._late_choices = 0
 
-    def explore(self, start: ChoicePoint, max_depth: int) -> Iterator[Leaf | ChoicePoint]:
-        context, point, budget = self._context, start, self._context.budget
+    def review(self) -> Engine | None:
+        """Return the engine that should go on with the search, if there is a better one."""
+        return None
+
+    def explore(
+        self, start: ChoicePoint, max_depth: int, point: ChoicePoint | None = None
+    ) -> Iterator[Leaf | ChoicePoint]:
+        context, point, budget = self._context, point or start, self._context.budget
         self._max_depth = max_depth
-        self._prefix = prefix = [_repeat_of(each) for each in start.lineage()[1:]]
+        self._prefix = prefix = [_repeat_of(each) for each in point.lineage()[1:]]
         context.engine = self
         while True:
             while point.next >= point.stop:
@@ -120,6 +132,9 @@ class Replay(Engine):
                 point = point.parent
                 if prefix:
                     prefix.pop()
+            if context.nodes >= self.next_review and (successor := self.review()) is not None:
+                yield from successor.explore(start, max_depth, point)
+                return
             self._point = point
             found = self._run(point)
             point = self._point

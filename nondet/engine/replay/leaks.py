@@ -33,7 +33,6 @@ from nondet.engine.instructions import Call
 from nondet.engine.plugins import Plugin
 from nondet.engine.points import Leaf
 from nondet.engine.reach import Reach
-from nondet.engine.replay.engine import Replay
 from nondet.engine.replay.follow import follow
 
 _SMALL, _MOST_ITEMS = 400, 50_000
@@ -67,8 +66,7 @@ class Leaks(Plugin):
         self._program = getattr(call.function, "__code__", None)
         clean = _clean_searches[self._program]
         most = _SMALL if clean & (clean - 1) else _MOST_ITEMS
-        self._of_arguments = copies_of(named_arguments(call), most)
-        self._copies = [*self._of_arguments, *_outer_state(reach, most)]
+        self._copies = [*copies_of(named_arguments(call), most), *_outer_state(reach, most)]
         self._size = size_of(self._copies)
         self._last: Leaf | None = None
         self._trials, self._started, self._seconds = 0, perf_counter(), 0.0
@@ -82,11 +80,6 @@ class Leaks(Plugin):
         if not (changed := [copy for copy in self._copies if copy.has_changed()]):
             return usual
         _clean_searches[self._program] = 0
-        # The compiled engine puts the arguments back by itself.
-        if type(self._context.engine) is not Replay and any(
-            copy.has_changed() for copy in self._of_arguments
-        ):
-            return usual
         started = perf_counter()
         is_free = self._trials < _FREE_TRIALS and self._seconds < _FREE_SECONDS
         has_time = self._seconds < _SHARE_OF_TIME * (started - self._started)

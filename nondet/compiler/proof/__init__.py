@@ -1,0 +1,1 @@
+"""Find out what a program can reach and change."""

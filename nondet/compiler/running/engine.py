@@ -1,0 +1,242 @@
+"""The compiled engine. It can take a search over from replay at any choice point, and hand it back at any node."""
+
+from collections.abc import Generator, Iterator
+from itertools import islice
+from typing import Any, Protocol, TypeAlias
+
+from nondet.base.errors import Failure
+from nondet.base.plain import agree
+from nondet.compiler.running.flight import Flight, Ground, Phase, choice_point
+from nondet.compiler.runtime.iterators import Options
+from nondet.compiler.running.link import Linked, Shared
+from nondet.compiler.unproved import Unproved
+from nondet.compiler.writing.module import Use
+from nondet.engine.budget import Budget
+from nondet.engine.context import Context
+from nondet.engine.instructions import Call
+from nondet.engine.interface import Engine
+from nondet.engine.ledger import Ledger
+from nondet.engine.points import ChoicePoint, Leaf
+from nondet.engine.replay.follow import follow
+from nondet.engine.streams import END
+
+Frame: TypeAlias = tuple[Any, ...]
+"""What a choice point saves: its label, its options, its variables, and the length and last entry of the trail.
+
+It can be resumed while that entry is still in its place. Written code makes one at each node, so it is a bare tuple.
+"""
+
+_MOST_UNDONE, _MOST_UNDONE_A_NODE = 100_000, 40
+"""Logging a change takes many times as long as making it. Beyond these, replay is faster unless paths are long."""
+
+
+class Fallback(Protocol):
+    """Replay, as it takes a search back."""
+
+    def __call__(
+        self, trouble: BaseException, start: ChoicePoint, max_depth: int, point: ChoicePoint, ledger: Ledger | None
+    ) -> Iterator[Leaf | ChoicePoint]:
+        """Go on with `explore` from a point. If its next node had begun, `ledger` has the steps that that has taken."""
+
+
+class _Repeating:
+    """The accounts of a node that has been run before."""
+
+    def _ignore(self, *arguments: object) -> None:
+        pass
+
+    pay = visit = act = _ignore
+
+
+class Resumer(Engine):
+    """Calls the function of a choice for each node, and leaves a plain depth-first search to the flat code."""
+
+    description = "compiled"
+
+    def __init__(self, call: Call, context: Context, fall_back: Fallback, most_items: float) -> None:
+        self._call, self._context, self._fall_back = call, context, fall_back
+        self._linked = linked = Linked(call, Use.QUEUE if context.strategy.keeps_queue else Use.STACK, most_items)
+        self._steps, *flat = linked.functions(context)
+        self._fly = flat[0] if flat else None
+        self._trail, self._watch, self._copy = linked.trail, linked.survey.watch, linked.copier()
+        self._is_pick, self._first_node = linked.module.is_pick, context.nodes
+
+    def explore(  # noqa: C901 (the inner loop, over nodes)
+        self, start: ChoicePoint, max_depth: int, point: ChoicePoint | None = None
+    ) -> Iterator[Leaf | ChoicePoint]:
+        context, steps, trail, is_pick = self._context, self._steps, self._trail.entries, self._is_pick
+        context.engine, steering, point = self, context.plugins.of_choices, point or start
+        may_fly = self._fly is not None and max_depth >= Budget.max_depth
+        is_running = False
+        try:
+            while True:
+                while point.next >= point.stop:
+                    if self._fly is None and len(trail) == 1 and point.next == len(point.options):
+                        point.saved = None  # A queue keeps it only for its path.
+                    if point is start:
+                        return
+                    point = point.parent
+                frame = point.saved
+                if type(frame) is not tuple or len(trail) != frame[3] or trail[-1] is not frame[4]:
+                    frame = self._restore(point)
+                if may_fly and not steering and point.order is None and point.stop == point.size and point.depth >= 0:
+                    flight = yield from self._flight(point, frame, max_depth)
+                    if flight.trouble is None:
+                        continue
+                    point, is_running = flight.land(), flight.phase is Phase.RUNNING
+                    if flight.is_out_of_budget:
+                        break
+                    raise flight.trouble
+
+                label, options, variables, _, _ = frame
+                index = point.next if point.order is None else point.order[point.next]
+                if point.stream is None:
+                    value = options[index]
+                elif (value := options.seek(index)) is END:
+                    point.stop = point.next
+                    continue
+                level = point.depth + 1
+                if level:
+                    if context.nodes >= context.next_check and not self._admits(point, index, value):
+                        break
+                    context.nodes += 1
+                    if level > context.depth:
+                        context.depth = level
+                point.next += 1
+                context.ledger, context.level, is_running = point.ledger, level, True
+                try:
+                    outcome = steps[label](variables, value, index, context)
+                except Failure:
+                    outcome = None
+                if outcome is None:
+                    context.failures += 1
+                    is_running = False
+                elif outcome[0] is None:
+                    leaf = self._leaf(outcome[1], point, index)
+                    is_running = False
+                    yield leaf
+                    self._review()
+                else:
+                    below = choice_point(point, index, value, context.ledger, is_pick[outcome[0]], outcome[1])
+                    below.saved = outcome
+                    if level >= max_depth:
+                        is_running = False
+                        yield below
+                        continue
+                    if steering:
+                        self._steer(below)
+                    point, is_running = below, False
+        except (Exception, Unproved) as trouble:
+            if is_running:
+                point.next -= 1
+                context.nodes -= not point.is_root
+            rest = self._fall_back(trouble, start, max_depth, point, context.ledger if is_running else None)
+        else:
+            rest = point.remaining(start)
+        yield from rest
+
+    def _admits(self, point: ChoicePoint, index: int, value: object) -> bool:
+        if self._context.nodes >= self._context.next_audit:
+            self._context.audit()
+        self._review()
+        return self._context.admit(point, index, value)
+
+    def _review(self) -> None:
+        context = self._context
+        if self._watch.has_changed(context.nodes):
+            raise Unproved("something that it reads has been changed from outside")
+        allowed = (context.nodes - self._first_node) * (_MOST_UNDONE_A_NODE + context.depth)
+        if self._trail.undone > _MOST_UNDONE + allowed:
+            raise Unproved("each node changes so much that undoing it takes longer than replay")
+
+    def _steer(self, point: ChoicePoint) -> None:
+        stream = point.stream
+        for plugin in self._context.plugins.of_choices:
+            plugin.on_choice(point, None)
+        if point.stream is not stream:  # A plug-in has read it to its end.
+            if len(self._trail.entries) > point.saved[3]:
+                raise Unproved("an iterator of options changes an object")
+            point.saved = point.saved[0], point.options, *point.saved[2:]
+
+    # Solutions
+
+    def _leaf(self, value: Any, point: ChoicePoint, index: int) -> Leaf:
+        leaf = Leaf(None, point, index, self._context.ledger)
+        if self._context.wants_values:
+            try:
+                leaf.value = self._copy(value)
+            except (Shared, RecursionError):
+                leaf.value = self._replayed(leaf)
+        return leaf
+
+    def _replayed(self, leaf: Leaf) -> Any:
+        self._context.replayed += leaf.depth
+        found = follow(self._call, leaf.path(), self._context.aside())
+        if not isinstance(found, Leaf):
+            raise Unproved("a branch has not repeated itself")
+        return found.value
+
+    def _flight(self, point: ChoicePoint, frame: Frame, max_depth: int) -> Generator[Leaf, None, Flight]:
+        """Search all that is left of a point with the flat code."""
+        module, is_whole = self._linked.module, False
+        ground = Ground(self._context, self._is_pick, module.has_ledger, max_depth, self._copy, self._replayed, self._review)
+        self._context.ledger = point.ledger
+        flight = Flight(point, ground)
+        flight.start(self._fly, frame)
+        try:
+            leaves = flight.leaves()
+            while self._context.wants_leaves and (leaf := next(leaves, None)) is not None:
+                yield leaf
+            if not self._context.wants_leaves:
+                flight.gives = 1
+                yield flight
+            is_whole = flight.trouble is None
+        finally:
+            flight.values.close()
+            if not is_whole:
+                self._trail.forget()  # The flat code has left changes that only it could have undone.
+        if is_whole:
+            point.next = point.stop = frame[1].taken + 1 if type(frame[1]) is Options else point.stop
+        return flight
+
+    # Getting back to a choice
+
+    def _restore(self, point: ChoicePoint) -> Frame:
+        """Undo as far as the nearest choice on a point's path that can be resumed, and run the path again from there."""
+        trail, way = self._trail.entries, []
+        while not point.is_root and not self._can_resume(point.saved, way[-1].index if way else None):
+            way.append(point)
+            point = point.parent
+        frame: Frame = (0, (None,), self._linked.call, 1, trail[0]) if point.is_root else point.saved
+        self._trail.undo(frame[3])
+        for below in reversed(way):
+            label, options, variables = frame[:3]
+            value = options.seek(below.index) if type(options) is Options else options[below.index]
+            self._context.replayed += below.depth > 0
+            try:
+                outcome = self._steps[label](variables, value, below.index, _Repeating())
+            except Failure:
+                outcome = None
+            if outcome is None or outcome[0] is None or not agree(value, below.value):
+                raise Unproved("a branch has not repeated itself")
+            below.saved = frame = self._matched(below, outcome)
+        return frame
+
+    def _can_resume(self, frame: Any, index: int | None) -> bool:
+        trail = self._trail.entries
+        if type(frame) is not tuple or len(trail) < frame[3] or trail[frame[3] - 1] is not frame[4]:
+            return False
+        return index is None or type(frame[1]) is not Options or frame[1].index <= index
+
+    def _matched(self, point: ChoicePoint, frame: Frame) -> Frame:
+        """Return the frame of a choice that has been reached again, with its options in the form that its point has."""
+        label, options, *rest = frame
+        if type(options) is Options and point.stream is not None:
+            if point.stream.value is not END:
+                point.stream = options
+            return frame
+        if type(options) is Options:
+            options = tuple(islice(options, len(point.options)))
+        if point.stream is not None or len(options) != len(point.options):
+            raise Unproved("a branch has not repeated itself")
+        return label, options, *rest

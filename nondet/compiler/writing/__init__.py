@@ -1,0 +1,1 @@
+"""Turn a program that has been proved into Python source."""
