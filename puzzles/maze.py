@@ -23,8 +23,6 @@ class Grid:
     walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between open cells, the lesser first
     water: str = ""  # the square, if any, that leads only to more of its kind
 
-    __nondet_constant__ = True  # so that the compiled engine takes no snapshot of it
-
     def neighbours(self, here: Cell) -> list[Cell]:
         """Return where an open cell leads. A diagonal may not cut a corner."""
         r, c = here

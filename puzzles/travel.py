@@ -20,8 +20,6 @@ class Link(NamedTuple):
 class Network(Sequence[Link]):
     """Links, indexed for journeys to one goal. Make one yourself for a large network, so that it is made only once."""
 
-    __nondet_constant__ = True  # so that the compiled engine takes no snapshot of it
-
     def __init__(self, links: Iterable[Link], goal: str) -> None:
         self.links, self.goal = tuple(links), goal
         self.leaving: dict[str, list[Link]] = {}

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from nondet import choice, cost, fail, note, pick, record, require
+from nondet import choice, cost, fail, note, pick, require
 
 FORMS = ["tuple", "list", "range", "set", "dict", "iterator", "generator", "pick", "from"]
 
@@ -17,7 +17,7 @@ trees = st.recursive(
             st.just("choice"), st.sampled_from(FORMS), st.lists(below, min_size=2, max_size=3).map(tuple)
         ),
         st.tuples(st.just("cost"), st.integers(0, 5), below),
-        st.tuples(st.sampled_from(["call", "delegate", "record", "note"]), below),
+        st.tuples(st.sampled_from(["call", "delegate", "note"]), below),
     ),
     max_leaves=25,
 )
@@ -38,8 +38,6 @@ def walk(tree):
             continue
         if kind == "cost":
             yield cost(tree[1], min((paid for _, paid, _ in solutions(tree[2])), default=0) // 2)
-        elif kind == "record":
-            (yield record(list, "ab")).pop(1)
         elif kind == "note":
             yield note("here")
         else:
@@ -56,15 +54,10 @@ def take(form, n):
         return (yield from choice(range(n)))
     if form == "generator":
         return (yield choice(i for i in range(n)))
-    make = {
-        "tuple": tuple,
-        "list": list,
-        "range": lambda r: r,
-        "set": set,
-        "dict": dict.fromkeys,
-        "iterator": iter,
-    }
-    return (yield choice(make[form](range(n))))
+    if form == "iterator":
+        return (yield choice(iter(range(n))))
+    make = {"tuple": tuple, "list": list, "set": set}.get(form)
+    return (yield choice(make(range(n)) if make else dict.fromkeys(range(n)) if form == "dict" else range(n)))
 
 
 def solutions(tree, path=(), paid=0):

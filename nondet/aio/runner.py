@@ -53,7 +53,7 @@ def run(coroutine: Coroutine[Any, Any, T], *, delays: int | None = None) -> T:
         home = users_line(suspended_frames(coroutine))
         home = caller() if home is NOWHERE else home
         with _branch() as branch, world_of(branch).allowing(delays), repeatable, controlling(branch, home):
-            branch.leave_compiled_engine("aio.run is called")
+            branch.insist_on_replay()
             runner = _Runner(branch, home)
             result: T = runner.run(coroutine)
             return result

@@ -15,4 +15,6 @@ def listing(search: Call) -> str:
     try:
         return Linked(call_of(function, search.args, search.kwargs), use, float("inf")).module.source
     except Unproved as doubt:
-        return f"# This is replayed, because {doubt.reason}" + (f" (at {doubt.location})" if doubt.location else "")
+        return f"# This is replayed, because {doubt.reason}" + (
+            f" (at {doubt.location})" if doubt.location else ""
+        )

@@ -27,7 +27,7 @@ class Driver:
             "would not meet it. Choose first, and pass the value in"
         )
 
-    def fall_back(self, reason: str) -> None:
+    def fall_back(self) -> None:
         """Unless this is replay, end the running tabled call so that replay does it again."""
 
     def is_repeating(self) -> bool:
@@ -42,7 +42,9 @@ class Driver:
         """Return the choice that `choose` has just made."""
         raise NotImplementedError
 
-    def finish_call(self, goal: Any, key: Hashable, context: "Context", tables: dict[Hashable, Any], one_way: int) -> bool:
+    def finish_call(
+        self, goal: Any, key: Hashable, context: "Context", tables: dict[Hashable, Any], one_way: int
+    ) -> bool:
         """Search a new tabled call in some faster way, if there is one, and tell whether there was."""
         return False
 

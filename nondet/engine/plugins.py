@@ -89,6 +89,8 @@ class Plugin:
     """Why the program may not use `visit`, if it may not."""
     hidden_state: str | None = None
     """What it knows that decides the solutions to come, and that a position cannot hold."""
+    reads_labels = True
+    """Whether its `on_choice` needs the label, which only replay makes."""
     comes_along = False
     """Whether it also serves a replay that an engine makes on the side."""
 

@@ -53,7 +53,7 @@ def simulate(faults: Iterable[str] = (), at_most: int = 1) -> "Network":
         if fault not in FAULTS:
             raise misuse(f"there is no fault {show(fault)}. The faults are {', '.join(FAULTS)}")
     branch = Branch("net.simulate") if running.thread is None else running.thread.control.branch
-    branch.leave_compiled_engine("net.simulate is called")
+    branch.insist_on_replay()
     if (world := world_of(branch)).traffic is not None:
         raise misuse("net.simulate has been called already in this branch: use the network that it gave")
     world.start_clock()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from inspect import isgeneratorfunction
 from time import perf_counter
+from traceback import walk_tb
 from types import CodeType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -41,7 +42,7 @@ class _History:
     replayed: float = 0
     """The seconds of replay since the compiler last refused it."""
     set_up: float = 0
-    """The seconds that the last switch took, or 0 if that also had to write the code."""
+    """The seconds for which a search stays on replay, since a switch is known to take that long."""
     switches: int = 0
 
 
@@ -70,11 +71,14 @@ class Adaptive(Replay):
 
     def _obstacle(self) -> str | None:
         """Return why this search is replayed whatever its program does, if it is."""
-        if self._context.plugins.observers:
+        plugins = self._context.plugins
+        if plugins.observers or any(plugin.reads_labels for plugin in plugins.of_choices):
             return "each step is being recorded"
         if self.is_hosted:
             return "it runs within a scheduled thread, task or host"
-        return "a debugger or tracer is watching" if sys.gettrace() is not None and not self.is_eager else None
+        if sys.gettrace() is not None and not self.is_eager:
+            return "a debugger or tracer is watching"
+        return None
 
     def review(self) -> Engine | None:
         function, nodes = self._call.function, self._context.nodes
@@ -94,9 +98,12 @@ class Adaptive(Replay):
     def _switch(self, function: Any) -> Engine | None:
         from nondet.compiler.running.engine import Resumer
 
-        engine = self._compile(function, lambda items: Resumer(self._call, self._context, self._take_back, items))
+        engine = self._compile(
+            function, lambda items: Resumer(self._call, self._context, self._take_back, items)
+        )
         if engine is not None:
-            vars(self)["explore"] = engine.explore  # A queue calls this at every choice, so nothing may come between.
+            # A queue calls this at every choice, so nothing may come between.
+            vars(self)["explore"] = engine.explore
         return engine
 
     def _compile(self, function: Any, make: Callable[[float], T]) -> T | None:
@@ -106,7 +113,9 @@ class Adaptive(Replay):
 
         history, started = _histories[function.__code__], perf_counter()
         try:
-            made = make(float("inf") if self.is_eager else max(started - self._started, 0.002) * _ITEMS_A_SECOND)
+            made = make(
+                float("inf") if self.is_eager else max(started - self._started, 0.002) * _ITEMS_A_SECOND
+            )
         except TooLarge:
             history.set_up = 2 * (perf_counter() - self._started)
             self.next_review = _after(self._context.nodes)
@@ -119,7 +128,12 @@ class Adaptive(Replay):
         return None
 
     def _take_back(
-        self, trouble: BaseException, start: ChoicePoint, max_depth: int, point: ChoicePoint, ledger: Ledger | None
+        self,
+        trouble: BaseException,
+        start: ChoicePoint,
+        max_depth: int,
+        point: ChoicePoint,
+        ledger: Ledger | None,
     ) -> Iterator[Leaf | ChoicePoint]:
         del vars(self)["explore"]
         self._head_start = ledger
@@ -127,6 +141,8 @@ class Adaptive(Replay):
         return self.explore(start, max_depth, point)
 
     def _give_up(self, function: Any, trouble: BaseException) -> None:
+        if _is_from_signal(trouble):
+            raise trouble
         if isinstance(trouble, Exception):  # Replay is about to raise the same.
             self.description = f"replay, to report a {type(trouble).__name__}"
         else:
@@ -139,10 +155,14 @@ class Adaptive(Replay):
         location = location or defined_at(function)
         self.description = f"replay, because {reason} (at {location})"
         message = f"{name_of(function)} is replayed instead of resumed, because {reason} (at {location})"
-        if self.is_eager and not any(plugin.on_fallback(message, location) for plugin in self._context.plugins.all):
+        if self.is_eager and not any(
+            plugin.on_fallback(message, location) for plugin in self._context.plugins.all
+        ):
             warn_of_replay(function, message, location)
 
-    def finish_call(self, goal: Goal, key: Hashable, context: Context, tables: dict[Hashable, Any], one_way: int) -> bool:
+    def finish_call(
+        self, goal: Goal, key: Hashable, context: Context, tables: dict[Hashable, Any], one_way: int
+    ) -> bool:
         function = goal.function
         if function not in self._calls:
             if context.nodes < self._next_call_review or not self._wants_calls(goal, context):
@@ -167,7 +187,11 @@ class Adaptive(Replay):
         """Compile a tabled program if it is time for that, and tell whether that has been done."""
         self._next_call_review = 0 if self.is_eager else _after(context.nodes)
         # The written code counts the nodes of a call when that ends, and so could not stop at the very one.
-        if self._obstacle() is not None or context.budget.last_node != UNLIMITED or not self._is_time(goal.function):
+        if (
+            self._obstacle() is not None
+            or context.budget.last_node != UNLIMITED
+            or not self._is_time(goal.function)
+        ):
             return False
         from nondet.compiler.running.calls import Calls
 
@@ -183,6 +207,17 @@ class Compiled(Adaptive):
     """The engine of `compiled=True`. It switches at once, and warns if it cannot."""
 
     is_eager = True
+
+
+def _is_from_signal(error: BaseException) -> bool:
+    """Tell an error that a signal's handler has raised, as for a timeout. It is given its caller's frame."""
+    for frame, _ in walk_tb(error.__traceback__):
+        given = [
+            part for value in frame.f_locals.values() for part in (value if type(value) is tuple else [value])
+        ]
+        if any(part is frame.f_back for part in given if part is not None):
+            return True
+    return False
 
 
 def _after(nodes: int) -> int:

@@ -75,7 +75,9 @@ def serial(call: Call, settings: Settings, context: Context) -> Generator[Any, N
     The search is its thread's current one, except while the consumer has a solution.
     """
     detailed, bound = settings.detailed, context.bound
-    is_plain = context.strategy.can_resume and not (detailed or bound.optimizing or settings.start is not None)
+    is_plain = context.strategy.can_resume and not (
+        detailed or bound.optimizing or settings.start is not None
+    )
     with _Supervision(call, context):
         outer, current.host = current.host, context
         try:

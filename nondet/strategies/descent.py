@@ -12,7 +12,7 @@ class Descent(Plugin):
     At the last choice that is the first new node. The nodes above it only repeat what has been done.
     """
 
-    priority = Priority.LEADS
+    priority, reads_labels = Priority.LEADS, False
 
     def __init__(self, ranks: Sequence[int]) -> None:
         self.ranks = ranks

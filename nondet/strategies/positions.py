@@ -271,11 +271,12 @@ class _Resumption(Descent):
         """Check that the way down has not ended early, unless a bound or a limit explains that."""
         if self._has_ended:
             return
-        context, self._has_ended = self._context, True
-        context.plugins.remove(self)
+        context = self._context
         is_explained = context.bound.cost is not None or context.budget.left_out is not None
         if not (self._has_arrived or is_explained):
             raise _misfit()
+        self._has_ended = True
+        context.plugins.remove(self)
 
 
 def resumed(leaves: Iterator[Leaf], place: Place, context: Context) -> Iterator[Leaf]:

@@ -51,7 +51,7 @@ def seed_of(value: object) -> int:
 class Shuffler(Plugin):
     """Orders each choice by the seed and the path alone."""
 
-    priority, skipping = Priority.REORDERS, Skipping.BY_PATH
+    priority, skipping, reads_labels = Priority.REORDERS, Skipping.BY_PATH, False
 
     def __init__(self, seed: int, budget: Budget) -> None:
         self._seed, self._budget = seed, budget

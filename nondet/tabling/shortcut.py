@@ -53,7 +53,9 @@ def _are_equal(options: Any, seen: Any) -> bool:
 class Shortcut(Driver):
     """Searches calls depth first. A caller's generator stays live while its callee is searched."""
 
-    def __init__(self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int, engine: Driver) -> None:
+    def __init__(
+        self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int, engine: Driver
+    ) -> None:
         """`engine` is that of the search, which may have a faster way still."""
         self._finish_call = engine.finish_call
         self._context, self._tables, self._one_way, self._max_depth = context, tables, one_way, max_depth
@@ -87,9 +89,9 @@ class Shortcut(Driver):
         return function not in self._refused and _is_simple(function)
 
     def choose(self, options: Any, label: object = None) -> NoReturn:
-        self.fall_back("choose() is called")
+        self.fall_back()
 
-    def fall_back(self, reason: str) -> NoReturn:
+    def fall_back(self) -> NoReturn:
         context = self._context
         if context.shield is not None:
             context.shield.end(_Unusual(None))

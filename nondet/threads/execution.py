@@ -53,7 +53,7 @@ class Execution:
             raise misuse(
                 f"nondet cannot control threads, since it cannot read the frames of Python {sys.version}"
             )
-        branch.leave_compiled_engine("threads.run is called")
+        branch.insist_on_replay()
         self.branch, self.world = branch, world_of(branch)
         if any(type(each) is str for each in scope.given):
             self.world.depart()

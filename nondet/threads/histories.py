@@ -95,7 +95,7 @@ class History:
         if running.thread is not None:
             raise misuse(f"{user} has to come before any thread is started")
         branch, scenarios = Branch(user), _scenarios(_checked_names(operations), _checked_shape(shape))
-        branch.leave_compiled_engine(f"{user} is called")
+        branch.insist_on_replay()
         chosen = scenarios[branch.choose_for_program(tuple(scenarios), Schedule())]
         self.calls = [[Call(caller, name) for name in names] for caller, names in enumerate(chosen)]
         self.events: list[Call] = []

@@ -200,9 +200,9 @@ class Branch:
             chief.add_note(f"nondet: this branch also raised {type(other).__name__}: {other}")
         return chief
 
-    def leave_compiled_engine(self, reason: str) -> None:
+    def insist_on_replay(self) -> None:
         """Have replay take over, since only its runs have an end at which the world can be put back."""
-        self.context.engine.fall_back(reason)
+        self.context.engine.fall_back()
 
     def check_time(self) -> None:
         """Give up the branch if the time limit is overdue."""

@@ -15,7 +15,7 @@ def run_check(kind: Check, options: Namespace, report: Report) -> None:
     [instance] = kind.input.instances(options)
     assert isinstance(instance, Instance)
     report.heading(f"{kind.name}: {instance.name}")
-    step = nondet(kind.program, compiled=options.engine == "compiled")
+    step = nondet(kind.program, compiled=options.engine and options.engine == "compiled")
     invariants, started = {kind.invariant.__name__: kind.invariant}, time.monotonic()
     if options.timeout is not None:
         invariants["in time"] = lambda state: time.monotonic() - started < options.timeout

@@ -39,7 +39,10 @@ _SECONDS = _checked("SECONDS", float, lambda seconds: 0 <= seconds < math.inf, "
 _POSITION = _checked("POSITION", _numbers, lambda numbers: numbers >= [1], "a position that was printed")
 
 COMMON: Flags = {
-    "--engine": {"choices": ("replay", "compiled"), "help": "replay branches, or resume them"},
+    "--engine": {
+        "choices": ("replay", "compiled"),
+        "help": "always replay branches, or resume them from the start",
+    },
     "--timeout": {**_SECONDS, "help": "the time allowed for each instance"},
     "--stats": {"action": "store_true", "help": "show what each search took"},
     "--json": {"action": "store_true", "help": "print one line of JSON for each instance"},

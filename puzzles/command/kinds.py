@@ -53,7 +53,6 @@ class Puzzle(Kind):
     draw: Callable[..., RenderableType] = draw.line
     encode: Callable[[Any], object] = lambda solution: solution
     strategy: str = "dfs"
-    engine: str = "replay"
     just_one: bool = False  # whether the program takes `just_one`, to prune when one solution will do
     summed: bool = False  # whether the solutions are numbers that people add up
 
@@ -100,7 +99,6 @@ KINDS: list[Puzzle | Check] = [
         files(mazes, _SCENARIO),
         draw.route,
         encode.route,
-        engine="compiled",
         just_one=True,
     ),
     Puzzle(segments, "miswired seven-segment displays", "input.txt", files(displays), summed=True),

@@ -41,7 +41,7 @@ class Plan:
     """The search of one instance, and how to get its answers."""
 
     def __init__(self, puzzle: Puzzle, instance: Instance, options: Namespace) -> None:
-        program = nondet(puzzle.program, compiled=(options.engine or puzzle.engine) == "compiled")
+        program = nondet(puzzle.program, compiled=options.engine and options.engine == "compiled")
         self.options, self.spent = options, instance.seconds
         self.width = options.width or USUAL_WIDTH
         # A pruned search keeps only enough routes to be sure of one.

@@ -184,6 +184,7 @@ def test_misuse(init, step, more, message):
         check(init, step, **more)
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_a_step_that_changes_a_keyed_state_is_noticed(program):
     @program
     def step(state):

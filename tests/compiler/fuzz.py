@@ -1,4 +1,7 @@
-"""Random program source, to compare the two engines. `python -m tests.compiler.fuzz 50000` runs that many."""
+"""Random program source, to compare replay with a search that switches engines at a random node.
+
+`python -m tests.compiler.fuzz 50000` runs that many.
+"""
 
 import copy
 import linecache
@@ -6,11 +9,11 @@ import random
 import sys
 import warnings
 from collections import Counter
+from contextlib import suppress
 from unittest import mock
 
-from nondet import CompileWarning, LimitReached, nondet
-from nondet.compiler import crosscheck
-from nondet.compiler.restoring.survey import survey
+from nondet import LimitReached, UsageError, nondet
+from nondet.search import engines
 from tests.conftest import STRATEGIES
 
 PRELUDE = '''
@@ -20,9 +23,19 @@ from heapq import heappush
 from typing import NamedTuple
 from dataclasses import dataclass, field
 from itertools import product
-from nondet import choice, cost, fail, nondet, note, pick, record, require, visit
+from nondet import choice, cost, fail, nondet, note, pick, require, visit
 
 STEPS = [1, 2]
+LOG, TICKS = [], 0
+
+def reset():
+    global TICKS
+    TICKS = 0
+
+def tick():
+    global TICKS
+    TICKS += 1
+    return TICKS % 3
 
 @dataclass
 class Box:
@@ -348,6 +361,18 @@ STATE = {
         "(call({e}) or 0); (yield walker(xs)); (yield from walker(ys)); (yield choice(moves(xs)))",
         "call({e}); call = counter(xs); call = lambda n: ys.append(n)",
     ),
+    "outer": (
+        [],
+        "len(LOG); tick(); Sly.seen",
+        "LOG.append({e}); LOG.clear(); reset(); Sly.seen = {e}; push(LOG, {e}); xs = LOG",
+    ),
+    "ring": (
+        ["{0}", "{16, 8}"],
+        "len(ring); (8 in ring); next(iter(ring), 0); [*ring, 0][0]; len(ring | {{1}}); min(ring, default=0)"
+        "; (yield choice(ring)); (yield choice(x for x in ring)); len(str(ring)[1:3].strip(','))",
+        "ring.add(8 * {k}); ring.add(8 * {k}); ring.discard(8 * {k}); ring = set(ring); ring = ring | {{24}}"
+        "; ring.pop(); xs = [*ring, 1]; ring |= {{8 * {k}}}",
+    ),
     "given": (
         [],
         "len(given); table[0][-1]",
@@ -366,11 +391,11 @@ NUMBERS = (
     "({e} + {e}); ({e} - {e}); ({e} and {e}); ({e} or {e} or {e}); ({e} if {e} else {e}); ({e} < {e} <= {e})"
     "; (c := {e}); three({e}, {e}, c={e}); three(*[{e}], {e}, **{{'c': {e}}}, z={e}); len(f'{{{e}}}-{{{e}:3}}')"
     "; [{e}, {e}][{k} % 2]; (not {e}); sum(i for i in range({k})); len('abc'[{k}:{k}]); {{1: {e}, 2: {e}}}[2]"
-    "; (yield down(2)); (yield record(abs, {e})); (yield choice([{e}, {e}])); table[{k} % 2][0]"
+    "; (yield down(2)); (yield (choice((1, 2)) if a else pick([0, 3]))); (yield choice([{e}, {e}])); table[{k} % 2][0]"
 )
 SIMPLE = (
     "a; b; c; 0; 1; 2; (yield choice((0, 1))); (yield choice(range(3))); (yield from choice(STEPS))"
-    "; (yield choice(given)); (yield (choice((1, 2)) if a else pick([0, 3])))"
+    "; (yield choice(given)); (yield pick([0, 3]))"
 )
 STATEMENTS = (
     "a = {e}; b = {e}; c += {e}; a, b = {e}, a; a = b = {e}; a: int = {e}; a = yield choice((0, 1, 2))"
@@ -391,15 +416,19 @@ LOOPS = {
 }
 
 
-SHOWN = {"tally": "(tally.total, tally.rows)", "cached": "cached.n", "tags": "sorted(map(repr, tags))"}
+SHOWN = {
+    "tally": "(tally.total, tally.rows)",
+    "cached": "cached.n",
+    "tags": "sorted(map(repr, tags))",
+    "ring": "ring if a else len(ring)",
+}
 """How to return the variables whose values are never equal between two runs, or hide a difference."""
-MAY_FALL_BACK = ("changed while a loop", "cache", "a loop reaches a live iterator", "cannot all be read")
 
 
 class Writer:
     def __init__(self, seed):
         self.random = rng = random.Random(seed)
-        self.names = rng.sample(list(STATE), rng.randint(0, 4))
+        self.names = rng.sample(list(STATE), rng.choice((0, 1, 1, 2, 2, 3)))
         if rng.random() < 0.5:
             self.names.append("xs")
         # Each program uses a few forms many times, so that many have locals that provably stay private.
@@ -472,7 +501,9 @@ class Writer:
         defaults = ["xs = [1, 2]", "ys = [3]", "grid = [[0], [1]]"]
         head = ["a = b = c = 0", "yield note('')", *defaults, *"\n".join(starts).splitlines()]
         shown = [
-            name for name in ("xs", "ys", *self.names) if name not in ("u", "bump", "ask", "call", "sly")
+            name
+            for name in ("xs", "ys", *self.names)
+            if name not in ("u", "bump", "ask", "call", "sly", "outer")
         ]
         shown = [SHOWN.get(name, name) for name in shown]
         result = ", ".join(["a", "b", "c", *rng.sample(shown, rng.randint(0, len(shown)))])
@@ -492,70 +523,70 @@ SHARED = load(PRELUDE, "<prelude>", {"__name__": __name__})
 
 
 def behaviour(search):
-    """Return all that a user can see of a search."""
+    """Return all that a user can see of a search, and its engine."""
     found, ending = [], None
+    SHARED["LOG"].clear()
+    SHARED["TICKS"] = SHARED["Sly"].seen = 0
     run = search.run()
     try:
         for solution in run:
-            found.append(copy.deepcopy(solution))
+            found.append((copy.deepcopy(solution), repr(solution)))
+            with suppress(UsageError):
+                found.append(run.position)
     except LimitReached:
         ending = "limit"
+        with suppress(UsageError):
+            found.append(run.position)
     except Exception as error:
-        ending = "NameError" if isinstance(error, NameError) else repr(type(error))
-        ending += getattr(error, "__notes__", [""])[0].partition(", which")[0]
+        ending = repr(error), getattr(error, "__notes__", None)
     stats = run.stats
-    return found, ending, stats.nodes, stats.failures, stats.depth
+    return (found, ending, stats.nodes, stats.failures, stats.solutions, stats.depth), run.engine
 
 
-def arguments_for(seed):
-    return ([1, 2], [[0, 1], [2]]) if seed % 2 else ((1, 2), ((0, 1), (2,)))
+def switching_at(node):
+    """Have the searches that start within this go on in the compiled engine from a node, if they can."""
+    return mock.patch.multiple(engines, PATIENCE=0, _FIRST_REVIEW=node, _histories={})
 
 
-def searches(function, seed, order, is_detailed):
-    """Give the search on replay, and then on the compiled engine.
-
-    Replay gives up on a run that leaves an argument changed, so there each run gets its own copy.
-    """
-
-    def afresh(*arguments):
-        return function(*copy.deepcopy(arguments))
-
-    for program in (nondet(afresh), nondet(function, compiled=True)):
-        search = order(program(*arguments_for(seed))).limit(nodes=40)
-        yield search.detailed() if is_detailed else search
+ORDERS = {
+    **{name: lambda search, order=order: order(search).detailed() for name, order in STRATEGIES.items()},
+    "plain": lambda search: search,
+    "improving": lambda search: search.improving().detailed(),
+    "deepening": lambda search: search.deepening().detailed(),
+    "beam": lambda search: search.beam(2).detailed(),
+    "to a depth": lambda search: search.limit(depth=3),
+}
 
 
-def compare(seed, with_check=False):
-    """Check one program under every strategy. Return how its state was restored."""
-    text = Writer(seed).source()
-    function = load(text, name := f"<program {seed}>", dict(SHARED))["program"]
-    # Without paths, a depth-first search runs on from one solution to the next with no choice points.
-    cases = [*((strategy, True) for strategy in STRATEGIES), ("dfs", False)]
-    with (
-        warnings.catch_warnings(record=True, action="always") as caught,
-        mock.patch.object(crosscheck, "IS_ON", with_check),
-    ):
-        for strategy, is_detailed in cases:
-            replayed, resumed = map(behaviour, searches(function, seed, STRATEGIES[strategy], is_detailed))
-            if "borrow" in text and "ReplayError" in (resumed[1] or ""):
-                # The search has stopped while an argument was changed. What it gave before must be right.
-                replayed, resumed = replayed[0][: len(resumed[0])], resumed[0]
-            assert resumed == replayed, f"seed {seed}, {strategy}:\n{text}\n{resumed}\n{replayed}"
-    is_closed = survey(nondet(function)(*arguments_for(seed)), ()).plan is not None
-    del linecache.cache[name]
-    reasons = {str(warning.message) for warning in caught if warning.category is CompileWarning}
-    for reason in reasons:
-        assert any(known in reason for known in MAY_FALL_BACK), f"seed {seed}:\n{text}\n{reason}"
-    return "replay" if reasons else "barriers" if is_closed else "snapshots"
+def compare(seed):
+    """Check one program under every strategy. Return the engine in which its plain search has ended."""
+    text, rng, engine = Writer(seed).source(), random.Random(seed), {}
+    function = load(text, file := f"<program {seed}>", dict(SHARED))["program"]
+    for name, order in ORDERS.items():
+        node, limit, seen = rng.choice((0, 0, 0, 1, 2, rng.randrange(12))), rng.choice((7, 40, 40, 41)), []
+        for compiled in (False, None):
+            given = ([1, 2], [[0, 1], [2]]) if seed % 2 else ((1, 2), ((0, 1), (2,)))
+            with switching_at(node):
+                outcome, engine[name] = behaviour(
+                    order(nondet(function, compiled=compiled)(*given)).limit(nodes=limit)
+                )
+            seen.append(outcome)
+        story = f"seed {seed}, {name}, from node {node}, {engine[name]}:\n{text}\n{seen[0]}\n{seen[1]}"
+        # When replay notices a change to the surroundings depends on the time that its checks have taken.
+        if not any("ReplayError" in str(outcome[1]) for outcome in seen):
+            assert seen[0] == seen[1], story
+            assert "to report a" not in engine[name] or seen[1][1] not in (None, "limit"), story
+    del linecache.cache[file]
+    return engine["plain"]
 
 
 if __name__ == "__main__":
     ways = Counter()
     for seed in range(*map(int, sys.argv[1:])):
         try:
-            ways[compare(seed)] += 1
+            ways[compare(seed).partition(" (at")[0]] += 1
         except AssertionError as difference:
             ways["differed"] += 1
             print(difference, flush=True)
-    print(f"{ways.total()} programs: {dict(ways)}")
+    print(f"{ways.total()} programs:", *(f"{count:6} {way}" for way, count in ways.most_common()), sep="\n")
     sys.exit(bool(ways["differed"]))

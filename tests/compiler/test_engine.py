@@ -1,379 +1,170 @@
-"""The compiled engine gives what replay gives: by resuming where it must, and with one warning elsewhere."""
+"""Whenever a search switches engines, it gives what replay gives. Where that is not proved, it says why."""
 
 import importlib.util
-import io
+import linecache
+import signal
+import subprocess
+import sys
 import traceback
-from collections import Counter, OrderedDict, UserList, deque
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import count, groupby
-from random import Random
+import tracemalloc
+from collections import Counter, defaultdict
 
 import pytest
 
-from nondet import CompileWarning, ReplayError, choice, choose, nondet, pick, record, require, visit
-from nondet.compiler import crosscheck
-from tests.compiler import fuzz
+from nondet import CompileWarning, LimitReached, ReplayError, choice, cost, nondet, require
+from nondet.compiler.link import listing
+from puzzles.maze import Grid, maze
+from puzzles.queens import queens
+from puzzles.twophase import start, twophase
+from tests.compiler import fuzz, programs
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize("first", range(0, 200, 50))
 def test_random_programs(first):
-    ways = Counter(fuzz.compare(seed) for seed in range(first, first + 50))
-    assert ways["barriers"] > 15 and ways["snapshots"] > 10 and ways["replay"] < 8
+    assert Counter(fuzz.compare(seed) for seed in range(first, first + 50))["compiled"] >= 12
 
 
-def both(function, strategy, *args):
-    return [strategy(nondet(function, compiled=c)(*args)).detailed().all() for c in (False, True)]
-
-
-def test_it_resumes_through_calls_and_closures(strategy, monkeypatch):
-    monkeypatch.setattr(crosscheck, "IS_ON", False)
-    starts = []
-
-    def helper(seen):
-        starts.append("helper")
-        seen.append((yield choice("ab")))
-
-    @nondet(compiled=True)
-    def outer():
-        starts.append("outer")
-        seen = []
-        yield from helper(seen)
-        return "".join(seen) + (yield choice("cd"))
-
-    assert sorted(strategy(outer())) == ["ac", "ad", "bc", "bd"]
-    assert starts == ["outer", "helper"]
-
-
-class Base:
-    def step(self):
-        self.log.append((yield choice("ab")))
-
-
-class Derived(Base):
-    __mark = "!"
-
-    def step(self, times=2):
-        self.log = []
-        for _ in range(times):
-            yield from super().step()
-        return "".join(self.log) + self.__mark
-
-
-def test_methods(strategy):
-    replayed, resumed = both(Derived.step, strategy, Derived())
-    assert resumed == replayed
-    assert nondet(Derived().step, compiled=True)(1).all() == ["a!", "b!"]
-
-
-@dataclass
-class Node:
-    items: list
-
-
-class Stack(list):
-    def clear(self):
-        raise NotImplementedError
-
-
-def growing_loop():
-    todo = [1]
-    for item in todo:
-        if item < 3 and (yield choice((True, False))):
-            todo.append(item + 1)
-    return todo
-
-
-def values_that_change_ahead():
-    prices, seen = OrderedDict(a=1, b=2), []
-    for price in prices.values():
-        prices["b"] += yield choice((0, 10))
-        seen.append(price)
-    return seen
-
-
-def objects_in_solutions():
-    node = Node([])
-    node.items.append((yield choice("ab")))
-    node.items.append((yield pick({1, 2})))
-    return node, node.items
-
-
-def container_subclass():
-    stack, queue = Stack(), deque()
-    stack.name = ""
-    for _ in range(2):
-        stack.append((yield choice("ab")))
-        stack.name += stack[-1]
-        queue.appendleft(stack[-1])
-    return list(stack), stack.name, list(queue)
-
-
-def factory_state():
-    def counter():
-        total = 0
-
-        def add():
-            nonlocal total
-            for _ in range(2):
-                total += yield choice((1, 2))
-            return total
-
-        return add()
-
-    return (yield from counter())
-
-
-def row_shared_by_options():
-    row, x = yield choice((row, x) for row in ([],) for x in range(3))
-    row.append(x)
-    return row
-
-
-def dead_foreign_object():
-    with io.StringIO("a\nb") as file:
-        lines = file.read().split()
-    return (yield choice(lines))
-
-
-def lazy_wrapper():
-    items = [1, 2]
-    _, item = yield choice(enumerate(items))
-    items.append(item * 10)
-    yield choice((0, 1))
-    return items
-
-
-@dataclass(frozen=True)
-class Frozen:
-    @cached_property
-    def cells(self):
-        return [0, 0]
-
-
-def cached_state():
-    frozen = Frozen()
-    frozen.cells[(yield choice((0, 1)))] = 1
-    return list(frozen.cells)
-
-
-class Keeper:
-    def __add__(self, other):
-        self.kept = other
-        return self
-
-
-def operator_that_keeps():
-    items = [0]
-    keeper = Keeper() + items
-    items[0] = yield choice((1, 2))
-    return list(keeper.kept)
-
-
-def loops_over_other_sequences():
-    total, table, fixed = 0, {1: 2, 3: 4}, sorted((2, 1))
-    for items in (Stack([1]), UserList([2]), bytearray(b"a")):
-        for item in items:
-            total += item * (yield choice(key for key in reversed(table)))
-    for item in fixed:
-        total += item * (yield choice(enumerate(table)))[1]
-    return total, fixed
-
-
-def order_of_evaluation():
-    log = []
-    table = {log.append(1): (yield choice("ab")), **{2: log.append(2)}, (yield choice("cd")): list(log)}
-    table[(yield choice((2, 3)))], *table["rest"] = len(log), (yield choice("e"))
-    del table[(yield choice((None, 2)))]
-    return table
+def outcome(function, strategy, compiled, *arguments):
+    run = strategy(nondet(function, compiled=compiled)(*arguments)).detailed().run()
+    return list(run), run.stats.nodes, run.stats.failures
 
 
 @pytest.mark.parametrize(
-    "function",
-    [
-        growing_loop,
-        values_that_change_ahead,
-        objects_in_solutions,
-        container_subclass,
-        factory_state,
-        row_shared_by_options,
-        dead_foreign_object,
-        order_of_evaluation,
-        lambda: [(yield choice("ab")), (yield choice("cd"))],
-    ],
+    "name",
+    """growing_loop objects_in_solutions row_shared_by_options lazy_wrapper with_methods with_a_heap kept_iterator
+    changing_reads""".split(),
 )
-def test_resumes_without_warning(function, strategy):
-    replayed, resumed = both(function, strategy)
-    assert resumed == replayed
-    assert len(resumed) > 1
+def test_resumed(name, strategy):
+    function = getattr(programs, name)
+    assert outcome(function, strategy, True) == outcome(function, strategy, False)
+
+
+REFUSED = {
+    "attribute_of_a_class": "uses type",
+    "attribute_of_a_function": "with a decorator",
+    "cache_of_a_function": "as a key for later branches",
+    "cache_on_a_method": "can call total",
+    "cached_state": "cached property cells",
+    "catching_everything": "BaseException",
+    "choose_late": "can call choose",
+    "class_of_an_object": "uses the attribute",
+    "container_subclass": "can call Stack",
+    "factory_state": "inner generator function",
+    "foreign_object_late": "can call record",
+    "frozen_in_name_only": "can call getattr",
+    "global_added_to": "outer variable 'total'",
+    "global_list": "changes a list that it has not made",
+    "global_state": "outer variable 'TOTAL'",
+    "helper_that_cannot": "`finally`",
+    "kept_method": "keeps the method append",
+    "library_call": "can call Random",
+    "live_iterator": "keeps an iterator",
+    "loop_over_iterator": "cannot go back",
+    "member_replaced_by_an_equal_one": "set whose order",
+    "numbering": "attribute __next__",
+    "operator_that_keeps": "__add__ may change an object",
+    "order_of_a_set": "set whose order",
+    "order_of_evaluation": "unusual place",
+    "own_class": "class definition",
+    "printing": "can call print",
+    "returns_an_inner_generator": "no generator function",
+    "sly_property": "next may change an object",
+    "spoilt_groups": "can call groupby",
+    "values_that_change_ahead": "OrderedDict",
+    "within_with": "`with`",
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_replayed(name, strategy):
+    function = getattr(programs, name)
+    expected = outcome(function, strategy, False)
+    with pytest.warns(CompileWarning, match=REFUSED[name]) as caught:
+        assert outcome(function, strategy, True) == expected
+    assert [warning.filename for warning in caught] == [programs.__file__]
+    with fuzz.switching_at(1):  # With no option set, there is no warning.
+        assert outcome(function, strategy, None) == expected
 
 
 @pytest.mark.parametrize(
-    "function", [lazy_wrapper, cached_state, operator_that_keeps, loops_over_other_sequences]
+    "search", [queens(4), twophase(start()), maze(Grid(("..",)), (0, 0), ((0, 1),))], ids=repr
 )
-def test_aliases_that_are_easy_to_miss(function, strategy):
-    replayed, resumed = both(function, strategy)
-    assert resumed == replayed
+def test_puzzles_that_are_compiled(search):
+    with fuzz.switching_at(0), search.run() as run:
+        assert run.count() > 0 and run.engine == "compiled"
+
+
+def test_a_run_and_a_time_limit_name_the_engine():
+    def endless():
+        print(end="")
+        while True:
+            require((yield choice((0, 1))))
+
+    line = endless.__code__.co_firstlineno + 1
+    with fuzz.switching_at(0), pytest.raises(LimitReached, match=f"was replay, because .*print.*py:{line}"):
+        nondet(endless)().limit(seconds=0.3).all()
+    assert nondet(endless, compiled=False)().run().engine == "replay"
+
+
+def test_a_short_search_does_not_load_the_compiler():
+    code = """
+import sys
+from nondet import choice, nondet
+from nondet.search import engines
+engines.PATIENCE = float(sys.argv[1])
+from puzzles.queens import queens
+print(queens(6).count(), "nondet.compiler" in sys.modules)
+"""
+    for patience, expected in (("600", "4 False"), ("0", "4 True")):
+        assert subprocess.check_output([sys.executable, "-c", code, patience], text=True).strip() == expected
+
+
+class Graph:
+    def __init__(self, edges):
+        self.next = defaultdict(list)
+        for one, other in edges:
+            self.next[one].append(other)
+
+    def walk(self, steps):
+        route = [0]
+        for _ in range(steps):
+            route.append((yield choice(self.next[route[-1]])))
+        return route
+
+
+def test_the_constructor_of_an_argument_does_not_matter(strategy):
+    graph = Graph([(0, 1), (1, 0), (1, 1)])
+    assert outcome(graph.walk, strategy, True, 4) == outcome(graph.walk, strategy, False, 4)
+
+
+def test_a_change_by_the_consumer_is_noticed_as_replay_notices_it():
+    def found(compiled):
+        banned = []
+
+        def words():
+            known = len(banned)
+            return (yield choice("ab")) + (yield choice("ab")), known
+
+        with fuzz.switching_at(0), pytest.raises(ReplayError, match="'banned' has changed"):
+            banned.extend(nondet(words, compiled=compiled)())
+        return banned
+
+    assert found(None) == found(False)
 
 
 BUCKETS = [[], []]
 
 
-def test_a_global_container_is_not_copied():
-    @nondet(compiled=True)
-    def bucket():
-        return (yield choice(BUCKETS))
-
-    assert list(map(id, bucket().all())) == list(map(id, BUCKETS))
-
-
-def test_changes_from_outside_are_not_undone(strategy):
-    @nondet(compiled=True)
-    def any_of(nodes):
-        return (yield choice(nodes))
-
-    @nondet(compiled=True)
-    def reporting(report):
-        yield record(report, (yield choice("abc")))
-
-    nodes, log = [Node([]) for _ in range(3)], []
-    with pytest.warns(CompileWarning, match="takes its solutions"):
-        for node in strategy(any_of(nodes)):
-            node.items.append(1)
-    with pytest.warns(CompileWarning, match="recorded function"):
-        strategy(reporting(log.append)).all()
-    assert (nodes, sorted(log)) == ([Node([1])] * 3, ["a", "b", "c"])
-
-
-def put(board, mark):
-    board[0][0] = mark
-
-
-@pytest.mark.parametrize("by_helper", [False, True])
-def test_a_move_made_and_unmade_in_an_argument(by_helper):
-    def direct(board):
-        require((yield choice(range(30))) in (0, 29))
-        row = board[0]
-        row[0] = 1
-        seen = (yield choice("abc")), row[0]
-        row[0] = 0
-        return seen
-
-    def indirect(board):
-        require((yield choice(range(30))) == 29)
-        put(board, 1)
-        seen = (yield choice("abc")), board[0][0]
-        put(board, 0)
-        return seen
-
-    board = [[0], *([n] for n in range(1000))]
-    found = nondet(indirect if by_helper else direct, compiled=True)(board).all()
-    assert (found[-3:], board[0]) == ([("a", 1), ("b", 1), ("c", 1)], [0])
-
-
-def test_solutions_share_no_container():
+def test_solutions_share_only_what_the_program_has_not_made():
     @nondet(compiled=True)
     def boxes():
         inner = []
         outer = [inner, inner]
-        yield choice("ab")
-        return outer
+        return [*outer, (yield choice(BUCKETS))]
 
     one, other = boxes()
     assert one[0] is one[1] is not other[0]
-
-
-def within_try():
-    try:
-        return (yield choice("ab"))
-    finally:
-        pass
-
-
-def within_with():
-    with io.StringIO() as file:
-        return file.write((yield choice(["a", "bc"])))
-
-
-def live_iterator():
-    numbers = count()
-    return (yield choice("ab")), next(numbers), (yield choice("cd")), next(numbers)
-
-
-def loop_over_iterator():
-    taken = ""
-    for letter in iter("ab"):
-        taken += letter * (yield choice((1, 2)))
-    return taken
-
-
-def foreign_object_late():
-    a = yield choice(x for x in range(4))
-    yield visit(a)
-    noted = yield record(list, "x")
-    dice = Random(a) if a == 2 else None
-    return a, noted, (yield choice("ab")), dice and dice.random()
-
-
-def choose_late():
-    a = yield choice(range(4))
-    yield visit(a)
-    try:
-        b = choose("xy") if a == 2 else None
-    except Exception:
-        b = "caught"
-    return a, b
-
-
-def helper_that_cannot():
-    a = yield choice(range(3))
-    return a, (yield from within_try()) if a == 1 else None
-
-
-def spoilt_groups():
-    _, group = yield choice(groupby("aab"))
-    return list(group), (yield choice("xy"))
-
-
-def global_state():
-    global TOTAL
-    TOTAL = 0
-    TOTAL = TOTAL + (yield choice((1, 2)))
-    TOTAL = TOTAL + (yield choice((1, 2)))
-    return TOTAL
-
-
-def own_class():
-    class Tally:
-        total = 0
-
-    Tally.total += yield choice((1, 2))
-    return Tally.total
-
-
-@pytest.mark.parametrize(
-    ("function", "reason", "line"),
-    [
-        (within_try, "`try`", 1),
-        (within_with, "`with`", 1),
-        (live_iterator, "live iterator", 2),
-        (loop_over_iterator, "live iterator", 3),
-        (foreign_object_late, "foreign object", 5),
-        (choose_late, "choose", 4),
-        (helper_that_cannot, "`try`", None),
-        (spoilt_groups, "live iterator", 1),
-        (global_state, "TOTAL", 2),
-        (own_class, "class", 1),
-    ],
-)
-def test_falls_back_with_one_warning(function, reason, line, strategy):
-    replayed = strategy(nondet(function)()).detailed().run()
-    resumed = strategy(nondet(function, compiled=True)()).detailed().run()
-    with pytest.warns(CompileWarning, match=reason) as caught:
-        assert list(resumed) == list(replayed)
-    assert resumed.stats.nodes == replayed.stats.nodes
-    assert [warning.filename for warning in caught] == [__file__]
-    assert line is None or caught[0].lineno == function.__code__.co_firstlineno + line
+    assert one[2] is BUCKETS[0] and other[2] is BUCKETS[1]
 
 
 def test_source_that_is_missing_or_changed(tmp_path):
@@ -386,6 +177,14 @@ def test_source_that_is_missing_or_changed(tmp_path):
     for function, reason in ((names["f"], "not available"), (module.f, "has changed")):
         with pytest.warns(CompileWarning, match=reason):
             assert nondet(function, compiled=True)().all() == [1, 2]
+
+
+@pytest.mark.skipif(not hasattr(linecache, "_register_code"), reason="this Python's prompt keeps no source")
+def test_the_prompt():
+    typed = "from nondet import *\ndef f():\n    return (yield choice('ab'))\n\n"
+    typed += "print(nondet(f, compiled=True)().all())\n"
+    done = subprocess.run([sys.executable, "-Werror", "-qi"], input=typed, capture_output=True, text=True)
+    assert done.stdout.strip() == "['a', 'b']", done.stderr
 
 
 def test_names_that_are_not_the_librarys():
@@ -403,26 +202,76 @@ def test_names_that_are_not_the_librarys():
     assert make(bool, ([],)).all() == [["a"], ["b"]]
 
 
-def test_changing_an_argument_and_changing_it_back_is_noticed():
+def test_an_error_is_reported_as_replay_reports_it():
     @nondet(compiled=True)
-    def marking(seen):
-        a = yield choice(range(99))
-        if a == 70:
-            seen.add(a)
-            require((yield choice((0, 70))) not in seen)
-            seen.discard(a)
+    def asserting():
+        word = (yield choice("ab")) * 2
+        assert word == "aa"
 
-    with pytest.raises(ReplayError, match="seen"):
-        marking(set(range(100, 900))).all()
+    with pytest.raises(AssertionError, match="'bb' == 'aa'") as error:
+        asserting().all()
+    assert error.value.__notes__ == ["nondet: on the path (1,), which chose 'b'"]
+    assert traceback.extract_tb(error.tb)[-1].name == "asserting"
 
 
-def test_tracebacks_show_the_users_line():
+@nondet(tabled=True)
+def distance(one, other):
+    if not one or not other:
+        yield cost(len(one) + len(other))
+        return
+    i, j = yield choice([(1, 1), (0, 1), (1, 0)])
+    yield cost(i != j or one[0] != other[0])
+    yield distance(one[i:], other[j:])
+
+
+@pytest.mark.parametrize("node", [0, 1, 5, 40])
+def test_tabled_programs(node):
+    with fuzz.switching_at(node), distance("kitten", "sitting").detailed().run() as run:
+        assert ([each.cost for each in run], run.engine) == ([3], "compiled")
+        assert distance("abc", "abc").ways() == 63  # It is the Delannoy number D(3, 3).
+    replayed = nondet(distance, compiled=False)("kitten", "sitting").run()
+    assert (replayed.count(), replayed.stats.nodes) == (1, run.stats.nodes)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="this system has no timers that signal")
+@pytest.mark.parametrize(
+    "search", [nondet(queens, compiled=True)(30), nondet(distance, compiled=True)("a" * 3000, "b" * 3000)]
+)
+def test_a_timeout_by_signal_is_not_taken_for_an_error_of_the_program(search):
+    def time_out(*arguments):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGVTALRM, time_out)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+    try:
+        with pytest.raises(TimeoutError):
+            search.limit(seconds=30).count()
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_listings():
+    assert "def solve0" in listing(distance("a", "b"))
+    assert "replayed, because it can call print" in listing(nondet(programs.printing)())
+
+
+def peak_bytes(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_memory_grows_no_faster_than_the_depth():
     @nondet(compiled=True)
-    def dividing():
-        x = yield choice((1, 0))
-        return 1 / x
+    def growing(depth):
+        seen = set()
+        for level in range(depth):
+            require((yield choice((0, 1))))
+            seen.add(level)
+        return len(seen)
 
-    with pytest.raises(ZeroDivisionError) as error:
-        dividing().all()
-    last = traceback.extract_tb(error.tb)[-1]
-    assert (last.name, last.line) == ("dividing", "return 1 / x")
+    growing(1).first()
+    assert peak_bytes(growing(20_000).first) < 20 * peak_bytes(growing(2000).first)

@@ -23,9 +23,9 @@ def test_generated_models(first):
         oracle.check_solve(oracle.Case(seed))
 
 
-def test_generated_models_under_each_strategy_and_engine(program, strategy):
+def test_generated_models_under_each_strategy(strategy):
     for seed in range(200, 212):
-        oracle.check_solve(oracle.Case(seed), strategy, program(solve))
+        oracle.check_solve(oracle.Case(seed), strategy, solve)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -214,12 +214,12 @@ def test_what_is_left_of_an_expression():
     assert deduce(rules) == ((0, 0.5, 1), (10, 11, 12, 13), (True,), range(10**9), range(0, 2 * 10**9, 2))
 
 
-def test_costs_that_cannot_be_compared_are_refused(program):
+def test_costs_that_cannot_be_compared_are_refused():
     def rules(model, top, sign):
         model.minimize(sign * (x := model.variable(range(3, top))))
         return x
 
-    @program
+    @nondet
     def either(sign):
         return (yield solve(rules, (yield choice([5, 9])), sign))
 

@@ -51,7 +51,7 @@ def random_rule(rng, size):
 
 
 @pytest.mark.parametrize("first", range(0, 120, 40))
-def test_random_models(program, strategy, first):
+def test_random_models(strategy, first):
     for seed in range(first, first + 40):
         rng = random.Random(seed)
         domains = [rng.sample(range(-1, 4), rng.randint(1, 4)) for _ in range(4)]
@@ -65,7 +65,7 @@ def test_random_models(program, strategy, first):
             return variables
 
         expected = [values for values in product(*domains) if all(holds(values) for _, holds in posted)]
-        search = strategy(program(solve)(state))
+        search = strategy(solve(state))
         assert sorted(search) == sorted(expected)
         assert sum(map(abs, search.best(()))) == min((sum(map(abs, v)) for v in expected), default=0)
 
@@ -149,7 +149,7 @@ def test_gents_case_needs_no_search():
     assert Ship(4, 4, 2, True) in ships
 
 
-def test_objects_as_values(program):
+def test_objects_as_values():
     class Nurse:
         pass
 
@@ -165,7 +165,7 @@ def test_objects_as_values(program):
         model.all_different([day.early, day.late])
         return {"monday": day}
 
-    assert program(solve)(state).all() == [{"monday": Day(*nurses)}, {"monday": Day(*nurses[::-1])}]
+    assert solve(state).all() == [{"monday": Day(*nurses)}, {"monday": Day(*nurses[::-1])}]
 
 
 def test_decimals_add_up_as_written():

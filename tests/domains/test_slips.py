@@ -357,14 +357,14 @@ def test_a_cache_may_fill_after_its_rule(solver):
     check(solver, state, lambda x, y: (x, y) == (1, 2))
 
 
-def test_a_propagator_sees_its_names_as_they_were(program, strategy):
+def test_a_propagator_sees_its_names_as_they_were(strategy):
     def state(model, x, y):
         allowed = []
         for variable in (x, y):
             allowed = [*allowed, len(allowed)]
             model.propagator(lambda domains: domains.keep(variable, allowed), [variable])
 
-    assert sorted(strategy(program(solve)(over_two(state)))) == [(0, 0), (0, 1)]
+    assert sorted(strategy(solve(over_two(state)))) == [(0, 0), (0, 1)]
 
 
 def test_a_propagator_whose_data_changes_in_place_is_refused():

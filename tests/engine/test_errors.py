@@ -149,6 +149,7 @@ MISUSES = [
 
 
 @pytest.mark.parametrize("misuse", MISUSES)
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_misuse_names_a_line_of_the_program(program, misuse):
     with pytest.raises(UsageError, match=r"test_errors.py:\d+: ") as error:
         program(misuse)().all()

@@ -38,6 +38,7 @@ def test_generator_over_locals_that_change(program, strategy, n):
 
 
 @pytest.mark.parametrize("n", [5, 100])
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_generator_over_attributes_that_change(program, n):
     class Solver:
         @program
@@ -62,6 +63,7 @@ def test_generator_within_try_sees_no_clean_up():
     assert guarded().all() == list(range(80))
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_iterators_are_read_lazily_and_in_linear_time(program):
     reads = []
 
@@ -93,6 +95,7 @@ def test_huge_range(program):
     assert any_of().take(40) == list(range(40))
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_pick(program):
     @program
     def two(make):
@@ -185,14 +188,14 @@ def test_shared_iterator_is_noticed():
         nondet(lambda: choose(shared))().all()
 
 
-def test_record(program, strategy):
+def test_record(strategy):
     calls = []
 
     def roll():
         calls.append(None)
         return [len(calls)]
 
-    @program
+    @nondet
     def game():
         a = yield choice("ab")
         rolled = yield record(roll)

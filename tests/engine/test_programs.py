@@ -51,6 +51,7 @@ def test_exceptions_pass_through_calls():
     assert careful().all() == [("a", "c"), ("b", "c"), 1]
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_zipped_nested_and_threaded(program):
     expected = queens(6).all()
     again = program(queens)

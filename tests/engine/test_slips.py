@@ -291,11 +291,6 @@ def test_a_changed_argument(strategy, function, make):
         strategy(nondet(function)(make())).all()
 
 
-def test_the_compiled_engine_undoes_such_changes():
-    assert nondet(attribute, compiled=True)(Tank()).detailed().one().path == (1,)
-    assert nondet(keyed, compiled=True)(Bag()).count() == 6
-
-
 TAKEN = []
 
 

@@ -41,10 +41,10 @@ def hopeless():
     yield fail
 
 
-def test_why(program, strategy):
+def test_why(strategy):
     with pytest.raises(NoSolution, match=r"why\(\)"):
-        program(hopeless)().first()
-    why, first = program(hopeless)().why(), hopeless.__code__.co_firstlineno
+        nondet(hopeless)().first()
+    why, first = nondet(hopeless)().why(), hopeless.__code__.co_firstlineno
     assert [(cause.line - first, cause.reason, cause.count, cause.path) for cause in why] == [
         (-3, "not positive", 3, (0,)),
         (4, "no options", 1, (3,)),
@@ -52,19 +52,7 @@ def test_why(program, strategy):
         (3, "visited before", 1, (5,)),
     ]
     assert "yield fail  deepest (4, 0)" in str(why)
-    assert "until a limit" in str(strategy(program(hopeless)()).limit(nodes=2).why())
-
-
-def test_why_counts_once_when_it_falls_back():
-    def late():
-        x = yield choice(range(4))
-        yield note("once")
-        numbers = count() if x == 2 else iter(())
-        require(x)
-        require((yield choice((0, 1))) and numbers is not None)
-
-    with pytest.warns(match="replayed"):
-        assert str(nondet(late, compiled=True)().tree()) == str(nondet(late)().tree())
+    assert "until a limit" in str(strategy(nondet(hopeless)()).limit(nodes=2).why())
 
 
 def sample():

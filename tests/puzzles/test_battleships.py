@@ -13,14 +13,9 @@ from tests.puzzles.rules import is_fleet
 GENT = "..........|....c.t...|.lr...b...|....t.....|....m..t..|.lr.m..m..|....b..b..|c.........|.....c.c..|.lmr......"
 
 
-@pytest.mark.parametrize("engine", ["replay", "compiled"])
-def test_gents_board(command, engine):
-    assert command("battleships", "--all", "--json", "--engine", engine).lines[0]["solutions"] == [
-        GENT.split("|")
-    ]
-    assert (
-        command("battleships", "--no-hints", "--count", "--json", "--engine", engine).lines[0]["count"] == 89
-    )
+def test_gents_board(command):
+    assert command("battleships", "--all", "--json").lines[0]["solutions"] == [GENT.split("|")]
+    assert command("battleships", "--no-hints", "--count", "--json").lines[0]["count"] == 89
 
 
 def pictures(height, width, fleet):

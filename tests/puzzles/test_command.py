@@ -43,6 +43,7 @@ def test_help_gives_each_kind_an_example(command):
         ("maze", 2),
     ],
 )
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_counts(command, arguments, count, strategy, engine):
     [line] = command(
         *arguments.split(), "--count", "--json", "--strategy", strategy, "--engine", engine

@@ -96,8 +96,8 @@ def test_sudoku_forms(form, side):
 
 
 @pytest.mark.parametrize("side", sudokus.SIDES)
-def test_sudoku_of_each_side(program, side):
-    assert is_sudoku(program(sudoku)(made_up(side)).first(), made_up(side), usual_box_height(side))
+def test_sudoku_of_each_side(side):
+    assert is_sudoku(sudoku(made_up(side)).first(), made_up(side), usual_box_height(side))
 
 
 def test_empty_grids_have_the_known_counts():

@@ -173,6 +173,7 @@ def test_time_limit(program, strategy):
         strategy(program(forever)()).limit(seconds=0.05).all()
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_guards(program, monkeypatch):
     for guard in ("max_depth", "max_width", "max_frontier"):
         monkeypatch.setattr(Budget, guard, 50)

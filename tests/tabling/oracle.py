@@ -136,7 +136,7 @@ def compare(seed):
         assert call(symbol).ways() == sum(counts[symbol, value] for value in own), seed
     first, second = rng.randrange(len(rules)), rng.randrange(len(rules))
     pairs = [(one, other) for one in values[first] for other in values[second] if one <= other]
-    search = nondet(pair, compiled=seed % 3 == 0)(call, first, second).detailed()
+    search = nondet(pair)(call, first, second).detailed()
     found = search.all()
     assert [each[:2] for each in found] == [((a, b), costs[first, a] + costs[second, b]) for a, b in pairs], (
         seed

@@ -74,6 +74,7 @@ def test_generated_systems():
     assert set(map(oracle.compare, range(150))) == {"few", "several", "endless"}
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_catalan_many_parses(program):
     assert program(parse)("+".join("1" * 21)).ways() == math.comb(40, 20) // 21 == 6_564_120_420
     assert program(parse)("1+1+1").all() == [None]
@@ -129,6 +130,7 @@ def test_a_cycle_that_leads_to_no_solution_does_not_count():
     assert caller().ways() == 3
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_each_call_is_searched_once_in_an_iteration(program, either_way):
     started = []
 
@@ -146,6 +148,7 @@ def test_each_call_is_searched_once_in_an_iteration(program, either_way):
     assert (started, search.count(), started) == ([2, 3, 2, 3], 3, [2, 3, 2, 3])
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_any_strategy_and_any_path(program, strategy):
     search = strategy(program(two_subtotals)(3)).detailed()
     found = sorted(search)

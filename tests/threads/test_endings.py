@@ -86,7 +86,7 @@ def test_the_compiled_engine_falls_back_and_so_leaves_no_lock(strategy):
         threads.run(LOCK.acquire)
         return (yield choice("ab"))
 
-    with pytest.warns(CompileWarning, match="threads.run is called"):
+    with pytest.warns(CompileWarning, match="it can call run"):
         assert sorted(strategy(program())) == ["a", "b"]
 
 

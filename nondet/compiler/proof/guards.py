@@ -78,12 +78,17 @@ class Proof:
                 self._check(routine, node)
         self._find_twins()
 
-        changed_sets = [each.receiver for node, each in self._suspects.items() if self._may_change_set(node, each)]
+        changed_sets = [
+            each.receiver for node, each in self._suspects.items() if self._may_change_set(node, each)
+        ]
         self.may_change_sets = bool(changed_sets)
         hidden = set(filter(Orders(unit).is_hidden, changed_sets)) if changed_sets else set()
-        self.guards = {node: self._guard(node, each, each.receiver in hidden) for node, each in self._suspects.items()}
+        self.guards = {
+            node: self._guard(node, each, each.receiver in hidden) for node, each in self._suspects.items()
+        }
         self.may_move_keys = self._deletes_keys and any(
-            each.risk in (Risk.ITEM, Risk.METHOD, Risk.DEFAULT) and self.class_of(each.routine, each.receiver) is not Made.LIST
+            each.risk in (Risk.ITEM, Risk.METHOD, Risk.DEFAULT)
+            and self.class_of(each.routine, each.receiver) is not Made.LIST
             for each in self._suspects.values()
         )
         """Whether undoing may move the keys within a dict, which would mislead an iterator over it."""
@@ -98,7 +103,11 @@ class Proof:
     def _guard(self, node: ast.AST, suspect: _Suspect, hides_order: bool) -> Guard:
         risk, routine, receiver = suspect
         name = receiver.id if isinstance(receiver, ast.Name) else None
-        is_private = name in self.ownership[routine].private and risk not in (Risk.ATTRIBUTE, Risk.LOOKUP, Risk.DEFAULT)
+        is_private = name in self.ownership[routine].private and risk not in (
+            Risk.ATTRIBUTE,
+            Risk.LOOKUP,
+            Risk.DEFAULT,
+        )
         is_safe = hides_order or not self._may_change_set(node, suspect)
         return Guard(risk, self.site(routine, node, hides_order), name if is_private and is_safe else None)
 
@@ -123,7 +132,9 @@ class Proof:
                 for node in routine.nodes:
                     if self._needs_guard(routine, node) and not routine.is_resumable:
                         if routine.unseen:
-                            raise routine.refuse(node, "may change an object, and is called where no guard can be put")
+                            raise routine.refuse(
+                                node, "may change an object, and is called where no guard can be put"
+                            )
                         self.twins.add(routine)
 
     def _needs_guard(self, routine: Routine, node: ast.AST) -> bool:
@@ -146,7 +157,10 @@ class Proof:
                 is_risky = not is_called and (self._may_change(name) or uses.is_lazy_method(unit, name))
                 return (Risk.LOOKUP, owner) if is_risky or name in unit.shape.cached_properties else None
             case ast.Subscript(owner, key, ast.Load()):
-                is_plain = isinstance(key, ast.Slice) or self.class_of(routine, owner) in (Made.LIST, Made.DICT)
+                is_plain = isinstance(key, ast.Slice) or self.class_of(routine, owner) in (
+                    Made.LIST,
+                    Made.DICT,
+                )
                 risk = Risk.DEFAULT if unit.has(Trait.DEFAULTS) and not is_plain else None
             case ast.Subscript(owner):
                 risk = Risk.ITEM
@@ -178,18 +192,26 @@ class Proof:
         scope: ast.AST = owner
         while not isinstance(scope := self.unit.parents[scope], ast.FunctionDef | ast.Lambda):
             pass
-        return scope is routine.tree and routine.parameters[:1] == [owner.id] and not routine.bindings[owner.id]
+        return (
+            scope is routine.tree and routine.parameters[:1] == [owner.id] and not routine.bindings[owner.id]
+        )
 
     # What no guard can help with
 
     def _check(self, routine: Routine, node: ast.AST) -> None:
         unit = self.unit
         if (meaning := unit.meaning(node)) is not None and not self._is_well_placed(routine, node, meaning):
-            raise routine.refuse(node, f"uses {unit.titles[getattr(node, 'id', '')]} in a way that needs replay")
+            raise routine.refuse(
+                node, f"uses {unit.titles[getattr(node, 'id', '')]} in a way that needs replay"
+            )
         for name in [node.attr] if isinstance(node, ast.Attribute) else getattr(node, "kwd_attrs", ()):
             if not self._is_known_attribute(routine, node, name):
                 raise routine.refuse(node, f"uses the attribute {name}, whose effects are not known")
-        if uses.is_lazy(unit, node) and uses.reader_of(unit, node) is None and not uses.is_consumed(unit, node):
+        if (
+            uses.is_lazy(unit, node)
+            and uses.reader_of(unit, node) is None
+            and not uses.is_consumed(unit, node)
+        ):
             self.kept_iterators[node] = self.site(routine, node)
         match node:
             case ast.Subscript(owner, _, ast.Del()) | ast.Call(ast.Attribute(owner, "pop"), [_, *_]):
@@ -219,13 +241,21 @@ class Proof:
         unit, parent = self.unit, self.unit.parents[node]
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
         routines = [(meaning, unit.routine(meaning)) for meaning in unit.methods.get(name, ())]
-        if any(meaning.wrapper is not Wrapper.NONE or (each and each.is_resumable) for meaning, each in routines):
+        if any(
+            meaning.wrapper is not Wrapper.NONE or (each and each.is_resumable) for meaning, each in routines
+        ):
             return call in unit.callees
         match node:
             case ast.MatchClass():
-                return not (routines or name in library.CHANGING_METHODS | unit.shape.cached_properties or name[0] == "_")
+                return not (
+                    routines
+                    or name in library.CHANGING_METHODS | unit.shape.cached_properties
+                    or name[0] == "_"
+                )
             case ast.Attribute(owner) if name in _CONSTRUCTORS:
-                return call is not None and routine in unit.constructors and self._is_own_super(routine, owner)
+                return (
+                    call is not None and routine in unit.constructors and self._is_own_super(routine, owner)
+                )
             case ast.Attribute(owner, "format"):
                 text = owner.value if isinstance(owner, ast.Constant) else None
                 return isinstance(text, str) and not _FIELD_WITH_A_LOOKUP.search(text)
@@ -236,7 +266,11 @@ class Proof:
         return name not in library.CLOCK_METHODS or not unit.has(Trait.DATES)
 
     def _is_own_super(self, routine: Routine, node: ast.expr) -> bool:
-        return isinstance(node, ast.Call) and self.unit.called(node) == "super" and self._is_being_made(routine, node.args[-1])
+        return (
+            isinstance(node, ast.Call)
+            and self.unit.called(node) == "super"
+            and self._is_being_made(routine, node.args[-1])
+        )
 
 
 def _only_reads_array(name: str, call: ast.Call | None) -> bool:

@@ -24,7 +24,9 @@ LAZY = _names(
 COMBINATORS = _names("combinations combinations_with_replacement permutations product")
 CONSUMERS = _names("all any dict frozenset list max min next set sorted sum tuple Counter deque prod fsum")
 """Each has finished with its first argument when it returns, and keeps only the items."""
-CHANGING_FUNCTIONS = _names("heapify heappop heappush heappushpop heapreplace insort insort_left insort_right")
+CHANGING_FUNCTIONS = _names(
+    "heapify heappop heappush heappushpop heapreplace insort insort_left insort_right"
+)
 """Each changes its first argument, and nothing else."""
 NAMED_ONLY = INSTRUCTIONS | FAILING | LAZY | CHANGING_FUNCTIONS | {"super", "type"}
 """The proof has to see each call of these, so they may not be passed around."""

@@ -4,7 +4,7 @@ Undoing a change puts a set's items back but not their order, which depends on t
 only change if no loop, `pop` or unknown function can ever meet it, or a set made from it.
 
 This is Steensgaard's analysis. Each expression has a *pool* of the objects that it may stand for, and two pools are
-merged as soon as an object may get from one to the other. Whatever is not understood goes into the pool of lost objects.
+merged as soon as an object may get from one to the other. What is not understood goes into the pool of lost objects.
 """
 
 import ast
@@ -25,23 +25,23 @@ class _Pool:
     """A node of a union-find structure."""
 
     def __init__(self) -> None:
-        self._into: _Pool | None = None
-        self._items: _Pool | None = None
+        self.into: _Pool | None = None
+        self.held: _Pool | None = None
         self.is_read = False
 
     @property
     def root(self) -> "_Pool":
         pool = self
-        while pool._into is not None:
-            pool = pool._into
+        while pool.into is not None:
+            pool = pool.into
         return pool
 
     @property
     def items(self) -> "_Pool":
         """The pool of what these objects hold."""
         root = self.root
-        root._items = root._items or _Pool()
-        return root._items
+        root.held = root.held or _Pool()
+        return root.held
 
     def read(self) -> "_Pool":
         """Say that these objects are gone through in order, and return the pool of their items."""
@@ -51,12 +51,12 @@ class _Pool:
     def merge(self, other: "_Pool") -> "_Pool":
         one, other = self.root, other.root
         if one is not other:
-            other._into = one
+            other.into = one
             one.is_read |= other.is_read
-            if one._items is None:
-                one._items = other._items
-            elif other._items is not None:
-                one._items.merge(other._items)
+            if one.held is None:
+                one.held = other.held
+            elif other.held is not None:
+                one.held.merge(other.held)
         return one
 
 
@@ -220,7 +220,9 @@ class Orders:
             self._lose_track_of(routine)
         return _Pool()
 
-    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, made: _Pool) -> None:
+    def _comprehension(
+        self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, made: _Pool
+    ) -> None:
         for clause in node.generators:
             self._bind(clause.target, self._pool(clause.iter).read())
             for test in clause.ifs:

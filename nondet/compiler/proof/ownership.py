@@ -55,10 +55,14 @@ class Ownership:
 
     def __init__(self, unit: Unit, routine: Routine, lending: Lending) -> None:
         self._unit, self._routine = unit, routine
-        self.classes = {name: made for name in routine.variables if (made := self._class_of(name)) is not None}
+        self.classes = {
+            name: made for name in routine.variables if (made := self._class_of(name)) is not None
+        }
         """The variables that only ever hold containers which were made for them."""
         self.private = {
-            name for name in self.classes if routine.is_resumable and lending.only_lends(routine, name, may_change=True)
+            name
+            for name in self.classes
+            if routine.is_resumable and lending.only_lends(routine, name, may_change=True)
         }
         """Those among them whose containers nothing else refers to."""
         self._fresh_at: dict[ast.AST, frozenset[str]] = {}

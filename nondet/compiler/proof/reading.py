@@ -103,29 +103,34 @@ class Reading:
     # Names
 
     def _resolve(self, node: Any, scope: dict[str, str]) -> None:
-        """Give each variable below a node its lasting name. `scope` has those of the variables that the node can see."""
+        """Give each variable below a node its lasting name. `scope` has those that the node can see."""
         if isinstance(node, ast.Call) and _is_bare_super(node, scope) and self.code.co_argcount:
             node.args = [load("__class__"), load(self.code.co_varnames[0])]
         if (route := _route(node, scope)) is not None:
-            if route not in self.routes:
-                self.routes.append(route)
-                self.lines.append(getattr(node, "lineno", self.code.co_firstlineno))
-            while isinstance(node, ast.Attribute):
-                node = node.value
-            node.id = f"{OUTER}{self.routes.index(route)}"
+            self._add_route(node, route)
             return
         rename(node, scope)
         outside = _evaluated_outside(node)
         for part in outside:
             self._resolve(part, scope)
         if isinstance(node, FUNCTIONS + COMPREHENSIONS):
-            scope = scope | {name: f"{PREFIX}{name}{next(self._numbers)}_" for name in sorted(_bound_in(node))}
+            scope = scope | {
+                name: f"{PREFIX}{name}{next(self._numbers)}_" for name in sorted(_bound_in(node))
+            }
             if isinstance(node, FUNCTIONS) and self._keywords.intersection(parameters(node.args)):
                 raise self._refuse(node, "may call an inner function with keywords")
-        for part in children(node):
-            for inner in children(part) if isinstance(part, ast.arguments | ast.comprehension) else [part]:
+        for child in children(node):
+            for inner in children(child) if isinstance(child, ast.arguments | ast.comprehension) else [child]:
                 if not any(inner is other for other in outside):
                     self._resolve(inner, scope)
+
+    def _add_route(self, node: Any, route: Route) -> None:
+        if route not in self.routes:
+            self.routes.append(route)
+            self.lines.append(getattr(node, "lineno", self.code.co_firstlineno))
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        node.id = f"{OUTER}{self.routes.index(route)}"
 
     # Statements
 
@@ -169,7 +174,9 @@ class Reading:
                 kept = keep(ast.Subscript(read, read_key, ast.Load()))
                 target = ast.Subscript(written, written_key, ast.Store())
                 return [*made, ast.AugAssign(store(kept), op, value), assign(target, load(kept))]
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if _pair_up(targets, values) and not in_try:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if (
+                _pair_up(targets, values) and not in_try
+            ):
                 if not _are_independent(targets, values):
                     values = [load(keep(value)) for value in values]
                 return [*made, *map(assign, targets, values)]
@@ -237,7 +244,9 @@ def _is_bare_super(node: ast.Call, scope: dict[str, str]) -> bool:
 
 
 def _pair_up(targets: list[ast.expr], values: list[ast.expr]) -> bool:
-    return len(targets) == len(values) and not any(isinstance(each, ast.Starred) for each in (*targets, *values))
+    return len(targets) == len(values) and not any(
+        isinstance(each, ast.Starred) for each in (*targets, *values)
+    )
 
 
 def _are_independent(targets: list[ast.expr], values: list[ast.expr]) -> bool:

@@ -45,7 +45,9 @@ Key = tuple[str, int]
 
 
 @lru_cache(maxsize=32)
-def _parse(text: str, file: str, flags: int) -> tuple[dict[Key, list[ast.FunctionDef]], dict[Key, list[CodeType]]]:
+def _parse(
+    text: str, file: str, flags: int
+) -> tuple[dict[Key, list[ast.FunctionDef]], dict[Key, list[CodeType]]]:
     definitions: dict[Key, list[ast.FunctionDef]] = {}
     codes: dict[Key, list[CodeType]] = {}
     try:

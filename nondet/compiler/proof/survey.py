@@ -38,7 +38,9 @@ _SEEN = Unseen(0)
 _ROLES = {"__init__": Unseen.CONSTRUCTOR, "__post_init__": Unseen.CONSTRUCTOR, "__iter__": Unseen.ITERATOR}
 _CACHE = type(functools.cache(len))
 _INERT = frozenset({re.Pattern, re.Match, re.RegexFlag, types.EllipsisType, types.NotImplementedType, object})
-_WRAPPERS = frozenset({slice, functools.partial, operator.itemgetter, types.MappingProxyType, types.UnionType})
+_WRAPPERS = frozenset(
+    {slice, functools.partial, operator.itemgetter, types.MappingProxyType, types.UnionType}
+)
 _BASES = frozenset(
     {object, tuple, int, float, str, abc.ABC, typing.Generic}
     | {enum.Enum, enum.ReprEnum, enum.IntEnum, enum.StrEnum, enum.Flag, enum.IntFlag}
@@ -46,7 +48,9 @@ _BASES = frozenset(
 _NOT_USERS = sys.stdlib_module_names - {"__main__"} | {"nondet"}
 _METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 _WRITERS_OF_METHODS = frozenset({"collections", "dataclasses", "enum", "functools", "reprlib", "typing"})
-_HOOKS = frozenset({"__getattr__", "__next__", "__getattribute__", "__setattr__", "__new__", "__del__", "__get__"})
+_HOOKS = frozenset(
+    {"__getattr__", "__next__", "__getattribute__", "__setattr__", "__new__", "__del__", "__get__"}
+)
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()
 _TRAITS = {
     **{f"__{side}{name}__": Trait.OPERATORS for name in _ARITHMETIC for side in ("", "r", "i")},
@@ -90,6 +94,8 @@ class Survey:
         self._numbers: dict[FunctionType, int] = {}
         self._attributes: set[str] = set()
         self._fields: set[str] = set()
+        self._callable: set[type] = set()
+        """The classes whose constructors may run. With `type` among them, any may."""
         self.cached_properties: set[str] = set()
         self._traits = Trait(0)
         self._room = most_items
@@ -137,7 +143,10 @@ class Survey:
             found.meanings.append(self._meaning(value, repr(route[modules]))._replace(modules=modules))
         self._place = defined_at(function)
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        for value in [*defaults, *(vars(function)[name] for name in vars(function) if not name.startswith("__"))]:
+        for value in [
+            *defaults,
+            *(vars(function)[name] for name in vars(function) if not name.startswith("__")),
+        ]:
             self._add_data(value, f"a default or attribute of {function.__name__}")
 
     def _follow(self, function: FunctionType, route: Route) -> tuple[Any, int]:
@@ -182,6 +191,8 @@ class Survey:
         self.functions[self._number_of(function)].unseen |= role
 
     def _add_trait(self, name: str) -> None:
+        if name in ("type", "replace"):
+            self._callable.add(type)
         if name in _TRAITS:
             self._traits |= _TRAITS[name]
 
@@ -230,9 +241,14 @@ class Survey:
             self._add_trait(known)
         elif isinstance(value, type):
             self._add_class(value, name)
+            self._callable.update(value.__mro__)
         elif type(value) is FunctionType:
             self._add_unseen(value, name)
-        elif type(owner := getattr(value, "__self__", None)) in (str, dict, re.Pattern) and library.only_reads(value):
+        elif type(owner := getattr(value, "__self__", None)) in (
+            str,
+            dict,
+            re.Pattern,
+        ) and library.only_reads(value):
             return (owner,)
         elif getattr(value, "__objclass__", None) is not str or not library.only_reads(value):
             raise self._unknown(name, value)
@@ -262,7 +278,7 @@ class Survey:
 
     def _add_class(self, cls: type, name: str, instance: object = None) -> None:
         for base in cls.__mro__:
-            if base in self.classes or (base in _BASES and base is not cls) or _is_error(base):
+            if base in self.classes or (base in _BASES and base is not cls) or _is_error(base, cls):
                 continue
             is_own = is_python_class(base) and base.__module__.partition(".")[0] not in _NOT_USERS
             if not is_own or type(base) not in _METACLASSES:
@@ -291,12 +307,18 @@ class Survey:
             (cls, name)
             for cls, names in self.classes.items()
             for name in sorted(names)
-            if name in self._attributes or name.startswith("__") or name == "_missing_"
+            if name in self._attributes or self._is_implied(cls, name)
         ]
         for cls, name in due:
             self.classes[cls].remove(name)
             self._add_member(cls, name, vars(cls)[name])
         return bool(due)
+
+    def _is_implied(self, cls: type, name: str) -> bool:
+        """Tell a member that Python may use though no code names it."""
+        if _ROLES.get(name) is Unseen.CONSTRUCTOR:
+            return cls in self._callable or type in self._callable
+        return name.startswith("__") or name == "_missing_"
 
     def _add_member(self, cls: type, name: str, member: Any) -> None:
         title, is_special = f"{cls.__name__}.{name}", name.startswith("__") or name == "_missing_"
@@ -305,6 +327,8 @@ class Survey:
             return
         self.watch.add_variable(vars(cls), name, member)
         self._add_trait(name)
+        if type(member) is classmethod:
+            self._callable.add(type)
         if type(member) in (property, functools.cached_property):
             self._add_property(name, member, title)
         elif name in _HOOKS:
@@ -326,13 +350,16 @@ class Survey:
                 self._add_unseen(function, title)
 
 
-def _is_error(cls: type) -> bool:
-    return cls.__module__ == "builtins" and issubclass(cls, BaseException)
+def _is_error(base: type, cls: type) -> bool:
+    """Tell a built-in base of an ordinary error. With `BaseException` itself, a program could catch a failure."""
+    return base.__module__ == "builtins" and issubclass(base, BaseException) and issubclass(cls, Exception)
 
 
 def _is_numeric_array(value: Any) -> bool:
     numpy = sys.modules["numpy"]
-    return (type(value) is numpy.ndarray or isinstance(value, numpy.generic)) and value.dtype.kind in "biufcUS"
+    return (
+        type(value) is numpy.ndarray or isinstance(value, numpy.generic)
+    ) and value.dtype.kind in "biufcUS"
 
 
 def _is_written_for(cls: type, name: str, member: Any) -> bool:

@@ -73,7 +73,11 @@ def blocks(statement: ast.AST) -> Iterator[list[ast.stmt]]:
 def heads(statement: ast.stmt) -> list[ast.AST]:
     """Return the parts of a statement that lie in none of its blocks."""
     clauses = ast.ExceptHandler | ast.match_case
-    parts = [inner for part in children(statement) for inner in (children(part) if isinstance(part, clauses) else [part])]
+    parts = [
+        inner
+        for part in children(statement)
+        for inner in (children(part) if isinstance(part, clauses) else [part])
+    ]
     return [part for part in parts if not isinstance(part, ast.stmt)]
 
 
@@ -98,7 +102,9 @@ def store(name: str) -> ast.Name:
 
 
 def assign(target: str | ast.expr, value: ast.expr) -> ast.Assign:
-    return ast.Assign([store(target) if isinstance(target, str) else target], value, lineno=getattr(value, "lineno", 0))
+    return ast.Assign(
+        [store(target) if isinstance(target, str) else target], value, lineno=getattr(value, "lineno", 0)
+    )
 
 
 def call(function: str, *arguments: ast.expr) -> ast.Call:
@@ -110,7 +116,13 @@ def signature(names: list[str]) -> ast.arguments:
 
 
 def parameters(arguments: ast.arguments) -> list[str]:
-    listed = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg]
+    listed = [
+        *arguments.posonlyargs,
+        *arguments.args,
+        *arguments.kwonlyargs,
+        arguments.vararg,
+        arguments.kwarg,
+    ]
     return [each.arg for each in listed if each is not None]
 
 

@@ -44,7 +44,7 @@ class Routine:
 
     @cached_property
     def bindings(self) -> dict[str, list[ast.AST]]:
-        """For each of its own variables, the nodes that give it a value. A parameter's first value is not among them."""
+        """For each of its own variables, the nodes that give it a value, other than as a parameter."""
         found: dict[str, list[ast.AST]] = {name: [] for name in self.variables}
         for node in self.nodes:
             if (name := name_bound_by(node)) in found:
@@ -75,11 +75,17 @@ class Unit:
         self.callees: dict[ast.AST, Meaning] = {}
         """For each call that is yielded and is no instruction."""
         self._find_resumable()
-        self.parents = {child: node for each in self.routines for node in walk(each.tree) for child in children(node)}
-        self.stored_attributes = {
-            node.attr for node in self.parents if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        self.parents = {
+            child: node for each in self.routines for node in walk(each.tree) for child in children(node)
         }
-        named = {self.routine(meaning) for meaning in (*self.meanings.values(), *(m for _, m in shape.methods))}
+        self.stored_attributes = {
+            node.attr
+            for node in self.parents
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        }
+        named = {
+            self.routine(meaning) for meaning in (*self.meanings.values(), *(m for _, m in shape.methods))
+        }
         self.constructors = {each for each in self.routines if each.unseen is Unseen.CONSTRUCTOR} - named
 
     def has(self, traits: Trait) -> bool:
@@ -155,7 +161,9 @@ class Unit:
             case _:
                 meaning = self.meaning(getattr(call, "func", None))
         if call is None or meaning is None or (callee := self.routine(meaning)) is None:
-            raise routine.refuse(node, "yields something other than an instruction or a call of a named generator")
+            raise routine.refuse(
+                node, "yields something other than an instruction or a call of a named generator"
+            )
         is_delegated = isinstance(node, ast.YieldFrom)
         if callee.unseen or (is_delegated and not (callee.is_generator and meaning.wrapper is Wrapper.NONE)):
             raise routine.refuse(node, f"calls {callee.code.co_name} in a way that needs replay")

@@ -36,7 +36,10 @@ def reader_of(unit: Unit, node: ast.AST) -> ast.AST | None:
     parent = unit.parents[node]
     if isinstance(parent, ast.comprehension) and isinstance(outer := unit.parents[parent], ast.GeneratorExp):
         return outer if parent.iter is node else None
-    if not isinstance(parent, ast.Call) or (name := unit.called(parent)) not in library.LAZY - {"count", "repeat"}:
+    if not isinstance(parent, ast.Call) or (name := unit.called(parent)) not in library.LAZY - {
+        "count",
+        "repeat",
+    }:
         return None
     read = parent.args if name in _READS_ALL_ARGUMENTS | _TAKES_A_FUNCTION else parent.args[:1]
     return parent if node in read and not _waits(parent, node) else None
@@ -59,7 +62,9 @@ def is_consumed(unit: Unit, node: ast.AST) -> bool:
             return name in library.CONSUMING_METHODS and is_built_in_method(unit, name)
         case ast.Call(function, [first, *rest]) if first is node and not _waits(parent, node):
             name_of_callee = unit.named(function)
-            return name_of_callee in library.CONSUMERS | {"choice"} and not (rest and name_of_callee in _TAKES_A_KEY)
+            return name_of_callee in library.CONSUMERS | {"choice"} and not (
+                rest and name_of_callee in _TAKES_A_KEY
+            )
     return False
 
 
@@ -84,7 +89,9 @@ def outlives(unit: Unit, scope: ast.AST) -> bool:
             is_sort = isinstance(call.func, ast.Attribute) and call.func.attr == "sort"
             is_known = unit.called(call) in _TAKES_A_KEY or (is_sort and is_built_in_method(unit, "sort"))
             return not is_known or _waits(call, parent)
-        case ast.Lambda(), ast.Call(args=[first, *_]) if first is scope and unit.called(parent) in _TAKES_A_FUNCTION:
+        case ast.Lambda(), ast.Call(args=[first, *_]) if (
+            first is scope and unit.called(parent) in _TAKES_A_FUNCTION
+        ):
             return _waits(parent, scope) or not (unit.called(parent) == "reduce" or is_consumed(unit, parent))
     return isinstance(scope, FUNCTIONS)
 
@@ -96,7 +103,9 @@ def is_tested(unit: Unit, node: ast.AST) -> bool:
             return test is node
         case ast.BoolOp():
             return is_tested(unit, parent)
-    return isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not) or unit.called(parent) == "require"
+    return (isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not)) or unit.called(
+        parent
+    ) == "require"
 
 
 class Lending:
@@ -147,7 +156,9 @@ class Lending:
             case ast.Return() | ast.Tuple():
                 return self._is_solution(routine, node)
             case ast.Call(function, arguments) if node in arguments and unit.called(parent) is None:
-                return self._is_borrowed(routine, parent, unit.routine(unit.meaning(function)), arguments.index(node))
+                return self._is_borrowed(
+                    routine, parent, unit.routine(unit.meaning(function)), arguments.index(node)
+                )
         is_seen = isinstance(parent, ast.FormattedValue) or unit.called(parent) in _LOOKS_ONLY
         return is_seen or self._is_used_up(routine, node)
 

@@ -39,7 +39,9 @@ class Watch:
         return bool(self._variables or self._size)
 
     def add_variable(self, home: CellType | Mapping[str, Any], name: str, value: object) -> None:
-        read = partial(getattr, home, "cell_contents") if isinstance(home, CellType) else partial(home.get, name)
+        read = (
+            partial(getattr, home, "cell_contents") if isinstance(home, CellType) else partial(home.get, name)
+        )
         is_code = callable(value) or type(value) in (ModuleType, property, staticmethod, classmethod)
         (self._code if is_code else self._variables).append((read, value))
 
@@ -57,7 +59,9 @@ class Watch:
 
         def is_unchanged() -> bool:
             now = fields_of(instance)
-            return now == before or all(now.get(key, _MISSING) is before.get(key, _MISSING) for key in {*now, *before} - ignored)
+            return now == before or all(
+                now.get(key, _MISSING) is before.get(key, _MISSING) for key in {*now, *before} - ignored
+            )
 
         self._size += 32
         self._others.append((is_unchanged, True))
@@ -87,5 +91,5 @@ class Watch:
                 or any(read() != value for read, value in self._others)
                 or any(read() is not value for read, value in self._code)
             )
-        except Exception:  # Items are compared only if they are not the same object, or a variable has been deleted.
+        except Exception:  # A variable has been deleted, or an item replaced by one that cannot be compared.
             return True

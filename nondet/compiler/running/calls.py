@@ -37,7 +37,8 @@ class Calls:
         """Tell whether the proof covers another call of the program."""
         survey = self._linked.survey
         for value in (pending := [*goal.args, *goal.kwargs.values()]):
-            if (cls := type(value)) in ATOMS or id(value) in survey.objects:
+            cls: type = type(value)
+            if cls in ATOMS or id(value) in survey.objects:
                 continue
             if (parts := parts_of(cls)) is None or not (cls in (tuple, frozenset) or cls in survey.classes):
                 return False
@@ -45,8 +46,10 @@ class Calls:
                 pending += inner
         return not survey.watch.has_changed(nodes)
 
-    def finish(self, goal: Goal, key: Hashable, context: Context, tables: dict[Hashable, Any], one_way: int) -> None:
-        """Search a call that has been counted. If this raises, only the calls that it has finished are in the tables."""
+    def finish(
+        self, goal: Goal, key: Hashable, context: Context, tables: dict[Hashable, Any], one_way: int
+    ) -> None:
+        """Search a call that has been counted. If this raises, only finished calls are in the tables."""
         if context is not self._context:
             self._context, (self._solve,) = context, self._linked.functions(context, tables, one_way, self)
         waiting = [(self._solve, key, self._linked.binders[0](*goal.args, **goal.kwargs))]
@@ -85,7 +88,12 @@ class Calls:
             raise Unproved("a result is not plain")
 
     def add(
-        self, answers: list[Answer], by_value: dict[Hashable, Answer] | None, value: Any, cost: Cost, ways: Ways
+        self,
+        answers: list[Answer],
+        by_value: dict[Hashable, Answer] | None,
+        value: Any,
+        cost: Cost,
+        ways: Ways,
     ) -> dict[Hashable, Answer]:
         """Count one more way to a result that may be new, and return the answers by their values."""
         assert self._context is not None

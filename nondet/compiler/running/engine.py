@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias
 from nondet.base.errors import Failure
 from nondet.base.plain import agree
 from nondet.compiler.running.flight import Flight, Ground, Phase, choice_point
-from nondet.compiler.runtime.iterators import Options
 from nondet.compiler.running.link import Linked, Shared
+from nondet.compiler.runtime.iterators import Options
 from nondet.compiler.unproved import Unproved
 from nondet.compiler.writing.module import Use
 from nondet.engine.budget import Budget
@@ -34,7 +34,12 @@ class Fallback(Protocol):
     """Replay, as it takes a search back."""
 
     def __call__(
-        self, trouble: BaseException, start: ChoicePoint, max_depth: int, point: ChoicePoint, ledger: Ledger | None
+        self,
+        trouble: BaseException,
+        start: ChoicePoint,
+        max_depth: int,
+        point: ChoicePoint,
+        ledger: Ledger | None,
     ) -> Iterator[Leaf | ChoicePoint]:
         """Go on with `explore` from a point. If its next node had begun, `ledger` has the steps that that has taken."""
 
@@ -55,9 +60,11 @@ class Resumer(Engine):
 
     def __init__(self, call: Call, context: Context, fall_back: Fallback, most_items: float) -> None:
         self._call, self._context, self._fall_back = call, context, fall_back
-        self._linked = linked = Linked(call, Use.QUEUE if context.strategy.keeps_queue else Use.STACK, most_items)
+        self._linked = linked = Linked(
+            call, Use.QUEUE if context.strategy.keeps_queue else Use.STACK, most_items
+        )
         self._steps, *flat = linked.functions(context)
-        self._fly = flat[0] if flat else None
+        self._fly: Any = flat[0] if flat else None
         self._trail, self._watch, self._copy = linked.trail, linked.survey.watch, linked.copier()
         self._is_pick, self._first_node = linked.module.is_pick, context.nodes
 
@@ -79,7 +86,13 @@ class Resumer(Engine):
                 frame = point.saved
                 if type(frame) is not tuple or len(trail) != frame[3] or trail[-1] is not frame[4]:
                     frame = self._restore(point)
-                if may_fly and not steering and point.order is None and point.stop == point.size and point.depth >= 0:
+                if (
+                    may_fly
+                    and not steering
+                    and point.order is None
+                    and point.stop == point.size
+                    and point.depth >= 0
+                ):
                     flight = yield from self._flight(point, frame, max_depth)
                     if flight.trouble is None:
                         continue
@@ -130,6 +143,8 @@ class Resumer(Engine):
             if is_running:
                 point.next -= 1
                 context.nodes -= not point.is_root
+            elif isinstance(trouble, Exception):
+                raise  # It is no error of the program's, so replay might not meet it.
             rest = self._fall_back(trouble, start, max_depth, point, context.ledger if is_running else None)
         else:
             rest = point.remaining(start)
@@ -179,7 +194,15 @@ class Resumer(Engine):
     def _flight(self, point: ChoicePoint, frame: Frame, max_depth: int) -> Generator[Leaf, None, Flight]:
         """Search all that is left of a point with the flat code."""
         module, is_whole = self._linked.module, False
-        ground = Ground(self._context, self._is_pick, module.has_ledger, max_depth, self._copy, self._replayed, self._review)
+        ground = Ground(
+            self._context,
+            self._is_pick,
+            module.has_ledger,
+            max_depth,
+            self._copy,
+            self._replayed,
+            self._review,
+        )
         self._context.ledger = point.ledger
         flight = Flight(point, ground)
         flight.start(self._fly, frame)
@@ -194,6 +217,7 @@ class Resumer(Engine):
         finally:
             flight.values.close()
             if not is_whole:
+                flight.mirror()  # A report of progress reads the choice points.
                 self._trail.forget()  # The flat code has left changes that only it could have undone.
         if is_whole:
             point.next = point.stop = frame[1].taken + 1 if type(frame[1]) is Options else point.stop
@@ -202,8 +226,9 @@ class Resumer(Engine):
     # Getting back to a choice
 
     def _restore(self, point: ChoicePoint) -> Frame:
-        """Undo as far as the nearest choice on a point's path that can be resumed, and run the path again from there."""
-        trail, way = self._trail.entries, []
+        """Undo to the nearest choice on a point's path that can be resumed, and run the path again from there."""
+        trail = self._trail.entries
+        way: list[ChoicePoint] = []
         while not point.is_root and not self._can_resume(point.saved, way[-1].index if way else None):
             way.append(point)
             point = point.parent
@@ -215,7 +240,7 @@ class Resumer(Engine):
             self._context.replayed += below.depth > 0
             try:
                 outcome = self._steps[label](variables, value, below.index, _Repeating())
-            except Failure:
+            except (Exception, Failure):
                 outcome = None
             if outcome is None or outcome[0] is None or not agree(value, below.value):
                 raise Unproved("a branch has not repeated itself")

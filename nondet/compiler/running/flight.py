@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator, Iterator
 from operator import length_hint
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.compiler.runtime.iterators import Options, Unread
+from nondet.base.errors import LimitReached
 from nondet.compiler.running.link import Shared
-from nondet.compiler.unproved import Unproved
+from nondet.compiler.runtime.iterators import Options, Unread
 from nondet.engine.context import Context
 from nondet.engine.instructions import Choice, Pick
 from nondet.engine.ledger import Ledger
@@ -62,8 +62,7 @@ def choice_point(
 
 
 class Flight(Solutions):
-    """The flat code keeps no choice points. This makes them from its stack whenever they are needed.
-    """
+    """The flat code keeps no choice points. This makes them from its stack whenever they are needed."""
 
     def __init__(self, base: ChoicePoint, ground: Ground) -> None:
         self.base, self._ground, self._context = base, ground, ground.context
@@ -102,7 +101,7 @@ class Flight(Solutions):
     def deepen(self) -> int:
         depth = self.base.depth + len(self.stack) + 1
         if depth >= self._ground.max_depth:
-            raise Unproved("a path is as long as the guard allows")
+            raise LimitReached("a path is as long as the guard allows")
         if depth >= self._context.depth:
             self._context.depth, self._nodes_at_record = depth + 1, self._context.nodes
             self._record = len(self.stack) + 1
@@ -110,7 +109,7 @@ class Flight(Solutions):
 
     def check(self) -> None:
         self.phase, context = Phase.NOT_STARTED, self._context
-        point = self._mirror()
+        point = self.mirror()
         point.next = index = point.next - 1
         is_record = self._record == len(self.stack) and self._nodes_at_record == context.nodes
         context.depth -= is_record  # The node that reaches that depth has not started.
@@ -135,7 +134,7 @@ class Flight(Solutions):
 
     # Choice points
 
-    def _mirror(self) -> ChoicePoint:
+    def mirror(self) -> ChoicePoint:
         """Bring the choice points up to date, and return the last. Each has started the option that it has drawn."""
         points, iterators, stack = self._points, self._iterators, self.stack
         stack.append(self.where())
@@ -148,7 +147,9 @@ class Flight(Solutions):
             point.next = _drawn(above)
             for level in stack[known:]:
                 index, ledger = point.next - 1, level[3] if self._ground.has_ledger else point.ledger
-                point = choice_point(point, index, _option(above[1], index), ledger, self._ground.is_pick[level[0]], level[1])
+                point = choice_point(
+                    point, index, _option(above[1], index), ledger, self._ground.is_pick[level[0]], level[1]
+                )
                 point.next, above = _drawn(level), level
                 points.append(point)
                 iterators.append(level[2])
@@ -157,7 +158,7 @@ class Flight(Solutions):
         return point
 
     def leaf(self, value: Any) -> Leaf:
-        point = self._mirror()
+        point = self.mirror()
         return Leaf(value, point, point.next - 1, self._context.ledger)
 
     @property
@@ -168,13 +169,15 @@ class Flight(Solutions):
         """Give the solutions one by one, and give up the options that a better bound has closed."""
         for value in self.values:
             yield self.leaf(value)
-            for point, iterator in zip(self._points, self._iterators, strict=True) if self._context.bound.optimizing else ():
+            for point, iterator in (
+                zip(self._points, self._iterators, strict=True) if self._context.bound.optimizing else ()
+            ):
                 if point.stop <= point.next:
                     _exhaust(iterator, point)
 
     def land(self) -> ChoicePoint:
-        """Return the last choice point of a flight that has ended in trouble. """
-        point = self._mirror()
+        """Return the last choice point of a flight that has ended in trouble."""
+        point = self.mirror()
         if isinstance(self.trouble, Unread):
             self.phase = Phase.FINISHED
         point.next -= self.phase is Phase.NOT_STARTED

@@ -28,7 +28,7 @@ class Linked:
     def __init__(self, call: Call, use: Use, most_items: float) -> None:
         function, args = call.function, call.args
         if type(function) is MethodType:
-            function, args = function.__func__, (function.__self__, *args)
+            args, function = (function.__self__, *args), function.__func__
         if type(function) is not FunctionType:
             raise Unproved("it is no ordinary function")
         self.call = call_of(function, args, call.kwargs)
@@ -38,14 +38,20 @@ class Linked:
         self.binders: dict[int, FunctionType] = {}
 
     def functions(
-        self, context: Context, tables: dict[Hashable, Any] | None = None, one_way: int = 0, calls: object = None
+        self,
+        context: Context,
+        tables: dict[Hashable, Any] | None = None,
+        one_way: int = 0,
+        calls: object = None,
     ) -> list[Any]:
         """Return what each writer has written. The last three parameters are for tabled programs."""
         survey, trail, module = self.survey, self.trail, self.module
         iterators = Iterators(survey, context, trail.entries, module.may_move_keys)
         known = self._constants()
         values = [
-            known[name] if name in known else getattr(trail if hasattr(trail, name[3:]) else iterators, name[3:])
+            known[name]
+            if name in known
+            else getattr(trail if hasattr(trail, name[3:]) else iterators, name[3:])
             for name in module.needs
         ]
         twins, self.binders, *written = module.make(
@@ -65,8 +71,12 @@ class Linked:
             known[f"{PREFIX}code{number}"] = id(found.function.__code__)
             for value, meaning in zip(found.values, found.meanings, strict=True):
                 is_cached = meaning.wrapper is Wrapper.CACHE and found.unseen is not Unseen.CACHED
-                values.append(self.trail.cached(Site(defined_at(found.function)), value) if is_cached else value)
-        known.update((f"{PREFIX}method{index}", member) for index, member in enumerate(survey.methods.values()))
+                values.append(
+                    self.trail.cached(Site(defined_at(found.function)), value) if is_cached else value
+                )
+        known.update(
+            (f"{PREFIX}method{index}", member) for index, member in enumerate(survey.methods.values())
+        )
         return known | dict(zip(self.module.constants, values, strict=True))
 
     def copier(self) -> Callable[[Any], Any]:
@@ -74,7 +84,7 @@ class Linked:
         outside, are_atoms, changes_sets = self.survey.objects, ATOMS.issuperset, self.module.may_change_sets
 
         def copy(value: Any, copies: dict[int, Any]) -> Any:
-            cls = type(value)
+            cls: type = type(value)
             if cls in ATOMS or id(value) in outside or (cls is tuple and are_atoms(map(type, value))):
                 return value
             if id(value) in copies:

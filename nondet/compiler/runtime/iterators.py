@@ -56,7 +56,7 @@ class Once:
 
 
 class Options(Stream):
-    """The options of a choice that come from an iterator. It is only ever read with the state put back to the choice."""
+    """The options of a choice that come from an iterator. It is read only with the state as it was there."""
 
     __slots__ = ("_site", "_trail", "taken")
     taken: int
@@ -112,7 +112,12 @@ class Iterators:
     """What written code calls to deal with the iterables of one search."""
 
     def __init__(self, survey: Survey, context: Context, trail: list[Any], may_move_keys: bool) -> None:
-        self._outside, self._context, self._trail, self._may_move_keys = survey.objects, context, trail, may_move_keys
+        self._outside, self._context, self._trail, self._may_move_keys = (
+            survey.objects,
+            context,
+            trail,
+            may_move_keys,
+        )
 
     def once(self, site: Site, value: Any) -> Any:
         return Once(site, value, self._context) if isinstance(value, Iterator) else value
@@ -147,7 +152,10 @@ class Iterators:
             return _DictView(site, owner, cls)
         if cls is itertools.count and type(start := next(iterable)) is int and next(iterable) - start == 1:
             return range(start, sys.maxsize)
-        if cls in _COMBINATORS and len(items := tuple(itertools.islice(iterable, _MOST_LISTED))) < _MOST_LISTED:
+        if (
+            cls in _COMBINATORS
+            and len(items := tuple(itertools.islice(iterable, _MOST_LISTED))) < _MOST_LISTED
+        ):
             return items
         raise site.refuse(f"a loop with a yield in it goes over a {cls.__name__}, which cannot go back")
 

@@ -17,11 +17,17 @@ Entry: TypeAlias = tuple[Callable[..., object], tuple[Any, ...]]
 """A function that undoes a change, and its arguments. It is a bare tuple, since one is made for each change."""
 
 _MISSING: Any = object()
+_SAME_ONLY: object = object.__eq__
 _SEQUENCES = (list, deque, bytearray)
 _RESTORABLE = frozenset({*_SEQUENCES, set, dict, defaultdict, Counter})
-_IN_PLACE = {
+_IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
     **{"Add": operator.iadd, "Sub": operator.isub, "Mult": operator.imul, "Div": operator.itruediv},
-    **{"FloorDiv": operator.ifloordiv, "Mod": operator.imod, "Pow": operator.ipow, "MatMult": operator.imatmul},
+    **{
+        "FloorDiv": operator.ifloordiv,
+        "Mod": operator.imod,
+        "Pow": operator.ipow,
+        "MatMult": operator.imatmul,
+    },
     **{"BitAnd": operator.iand, "BitOr": operator.ior, "BitXor": operator.ixor},
     **{"LShift": operator.ilshift, "RShift": operator.irshift},
 }
@@ -78,7 +84,9 @@ class Trail:
             self._log((operator.setitem, (container, key, container[key])))
         elif cls is dict or cls is Counter or cls is defaultdict:
             old = container.get(key, _MISSING)
-            self._log((dict.popitem, (container,)) if old is _MISSING else (operator.setitem, (container, key, old)))
+            self._log(
+                (dict.popitem, (container,)) if old is _MISSING else (operator.setitem, (container, key, old))
+            )
         else:
             self._save(site, container)
         container[key] = value
@@ -89,7 +97,11 @@ class Trail:
         return container[key]
 
     def set_attribute(self, site: Site, value: object, target: object, name: str) -> None:
-        if id(target) in self._outside or type(target) not in self._classes or name in self._cached_properties:
+        if (
+            id(target) in self._outside
+            or type(target) not in self._classes
+            or name in self._cached_properties
+        ):
             self._check(site, target)
             raise site.refuse(f"it sets the attribute {name} of a {type(target).__name__}")
         old = getattr(target, name, _MISSING)
@@ -167,10 +179,11 @@ class Trail:
         return function(container, *args)
 
     def augment(self, site: Site, target: Any, operation: str, value: Any) -> Any:
-        if type(target) is list and operation == "Add":
+        cls: type = type(target)
+        if cls is list and operation == "Add":
             self._check(site, target)
             self._log((operator.delitem, (target, slice(len(target), None))))
-        elif type(target) not in self._classes and parts_of(type(target)) is None and not _is_scalar(target):
+        elif cls not in self._classes and parts_of(cls) is None and not _is_scalar(target):
             self._save(site, target)
         return _IN_PLACE[operation](target, value)
 
@@ -212,9 +225,12 @@ class Trail:
     def lasting(self, site: Site, key: object) -> object:
         """Return a key that is kept for later branches, if another run would have made an equal one."""
         for part in (pending := [key]):
-            if (cls := type(part)) not in ATOMS and id(part) not in self._outside:
-                if (parts := parts_of(cls)) is None or cls.__eq__ is object.__eq__:
-                    raise site.refuse(f"it uses a {cls.__name__} that it has made as a key for later branches")
+            cls: type = type(part)
+            if cls not in ATOMS and id(part) not in self._outside:
+                if (parts := parts_of(cls)) is None or cls.__eq__ is _SAME_ONLY:
+                    raise site.refuse(
+                        f"it uses a {cls.__name__} that it has made as a key for later branches"
+                    )
                 pending += parts(part)
         return key
 

@@ -46,7 +46,9 @@ class Barriers:
         self._unguarded: Container[str | None] = ()
         for routine in self._unit.routines:
             for node in routine.nodes:
-                self.raises_failures |= self._unit.named(node) in FAILING and not self._is_inline(routine, node)
+                self.raises_failures |= self._unit.named(node) in FAILING and not self._is_inline(
+                    routine, node
+                )
                 if routine.is_resumable and isinstance(node, (*FUNCTIONS, ast.GeneratorExp)):
                     self._add_closure(routine, node)
 
@@ -59,8 +61,12 @@ class Barriers:
 
     def _is_inline(self, routine: Routine, name: ast.AST) -> bool:
         above = self._above(name)
-        is_statement = isinstance(above[1], ast.Yield | ast.YieldFrom) or isinstance(above[2], ast.Expr | ast.Yield)
-        return routine.is_resumable and is_statement and not any(isinstance(each, FUNCTIONS) for each in above)
+        is_statement = isinstance(above[1], ast.Yield | ast.YieldFrom) or isinstance(
+            above[2], ast.Expr | ast.Yield
+        )
+        return (
+            routine.is_resumable and is_statement and not any(isinstance(each, FUNCTIONS) for each in above)
+        )
 
     def _add_closure(self, routine: Routine, node: ast.AST) -> None:
         unit, above = self._unit, self._above(node)
@@ -68,15 +74,20 @@ class Barriers:
             return
         self.closures[node] = routine
         is_brief = isinstance(node, ast.GeneratorExp) and any(
-            isinstance(each, ast.expr) and uses.is_tested(unit, each) and not has_yield(each) for each in above
+            isinstance(each, ast.expr) and uses.is_tested(unit, each) and not has_yield(each)
+            for each in above
         )
-        if any(isinstance(each, ast.NamedExpr) and each.target.id in routine.variables for each in walk(node)):
+        if any(
+            isinstance(each, ast.NamedExpr) and each.target.id in routine.variables for each in walk(node)
+        ):
             raise routine.refuse(node, "assigns a variable from within an inner scope")
         if uses.outlives(unit, node) and not is_brief:
             for name in sorted(_captured(node) & routine.variables):
                 if not self._is_settled(routine, name, node, above[-1]):
                     shown = name.rpartition("_")[0]
-                    raise routine.refuse(node, f"has an inner function or generator that reads {shown!r}, which changes")
+                    raise routine.refuse(
+                        node, f"has an inner function or generator that reads {shown!r}, which changes"
+                    )
 
     def _is_settled(self, routine: Routine, name: str, scope: ast.AST, statement: ast.AST) -> bool:
         """Tell whether a variable has its last value when a scope is made, within a statement of the routine's body."""
@@ -110,7 +121,11 @@ class Barriers:
     def _guarded(self, node: Any) -> Any:
         if isinstance(node, ast.Name):
             return self._name(node)
-        if isinstance(node, ast.Assign) and len(node.targets) == 1 and (guard := self._guard_of(node.targets[0])):
+        if (
+            isinstance(node, ast.Assign)
+            and len(node.targets) == 1
+            and (guard := self._guard_of(node.targets[0]))
+        ):
             return self._assignment(guard, mapped(node.targets[0], self._guarded), self._guarded(node.value))
         made = mapped(node, self._guarded)
         if isinstance(node, ast.AugAssign):
@@ -126,7 +141,9 @@ class Barriers:
     def _name(self, node: ast.Name) -> ast.expr:
         if (name := self._unit.named(node)) in FAILING:
             return load(f"{PREFIX}{name}")
-        if (routine := self._unit.routine(self._unit.meaning(node))) in self._proof.twins and routine is not None:
+        if (
+            routine := self._unit.routine(self._unit.meaning(node))
+        ) in self._proof.twins and routine is not None:
             return load(f"{PREFIX}twin{routine.number}")
         if node.id in self.unbound and isinstance(node.ctx, ast.Load):
             has_value = ast.Compare(node, [ast.IsNot()], [load(f"{PREFIX}unbound")])

@@ -73,7 +73,9 @@ class FlatWriter(Writer):
     def write(self) -> str:
         text = self.text
         with text.block("def fly(flight, label, options, it, variables)"):
-            self.line("stack, room, base, ledger = flight.stack, flight.room, flight.base.depth + 1, flight.base.ledger")
+            self.line(
+                "stack, room, base, ledger = flight.stack, flight.room, flight.base.depth + 1, flight.base.ledger"
+            )
             self.line("accounts, jump, flight.where = context, 0, lambda: (label, options, it, ledger)")
             for piece in self.pieces.choices:
                 self.line(f"if label == {piece.label}: {row([*self.ambient, *piece.live])} = variables")
@@ -96,7 +98,8 @@ class FlatWriter(Writer):
         return [*ambient, *(name for name in piece.live if name in self._rebound[piece])]
 
     def _write_choice(self, piece: Piece) -> None:
-        assert isinstance(choice := piece.after, Choose)
+        choice = piece.after
+        assert isinstance(choice, Choose)
         self._choice, self._splits, text = piece, 0, self.text
         text.later(lambda: self.line("mark = len(trail)") if piece in self._uses_mark else None)
         for name in self._restored(piece):
@@ -147,7 +150,9 @@ class FlatWriter(Writer):
         self.options(statement, "new", trace)
         fixed = ["options", "it", *["ledger"] * self.has_ledger, *["mark"] * bool(trace.logged), *trace.kept]
         saved, restored = self._saved(origin), self._restored(origin)
-        edge = _Edge(len(self.pieces.all) + len(self._edges), origin, target, [*fixed, *saved], self._undo(trace))
+        edge = _Edge(
+            len(self.pieces.all) + len(self._edges), origin, target, [*fixed, *saved], self._undo(trace)
+        )
         self._edges.append(edge)
         self.is_pick[edge.number] = self.is_pick[origin.label]
         self.line("if len(stack) >= room: room = flight.deepen()")
@@ -219,7 +224,10 @@ class FlatWriter(Writer):
         if not variable or variable in trace.logged or variable in self.pieces.unbound:
             return None
         is_odd = any(
-            isinstance(part, ast.Slice | ast.Starred) and part in (*operands, *getattr(operands[-1], "elts", ()))
+            (
+                isinstance(part, ast.Slice | ast.Starred)
+                and part in (*operands, *getattr(operands[-1], "elts", ()))
+            )
             or getattr(self.proof.guards.get(part), "private", None) == variable
             for part in parts
         )

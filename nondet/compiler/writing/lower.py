@@ -88,7 +88,8 @@ class _Lowering:
         return branch
 
     def block(self, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
-        with self.into(lowered := []):
+        lowered: list[ast.stmt] = []
+        with self.into(lowered):
             for statement in statements:
                 self.statement(statement)
         return lowered
@@ -112,7 +113,9 @@ class _Lowering:
             case ast.Match(subject, cases) if not has_yield(*(case.guard for case in cases)):
                 node.subject = self.expression(subject)
                 self.compound(node)
-            case ast.Try() if not any(isinstance(part, ast.Return) for part in walk(node)) and not has_yield(node):
+            case ast.Try() if not any(isinstance(part, ast.Return) for part in walk(node)) and not has_yield(
+                node
+            ):
                 self.compound(node)
             case _:
                 self.simple_statement(node)
@@ -172,15 +175,23 @@ class _Lowering:
         """Return how to tell that a loop has an item at some count, and how to get that. An iterator cannot go back."""
         arguments = iterable.args if isinstance(iterable, ast.Call) and is_simple(iterable) else None
         match self.unit.called(iterable), arguments:
-            case "range", [stop] if isinstance(stop, ast.Name | ast.Constant) or self.unit.called(stop) == "len":
+            case "range", [stop] if (
+                isinstance(stop, ast.Name | ast.Constant) or self.unit.called(stop) == "len"
+            ):
                 return [_less(at, self.keep(call("len", iterable)))], at
             case "enumerate", [items] | [items, _]:
                 tests, item = self.indexed(items, at, site)
-                start = self.keep(call(f"{PREFIX}whole", arguments[1])) if arguments and arguments[1:] else None
-                return tests, ast.Tuple([at if start is None else ast.BinOp(start, ast.Add(), at), item], ast.Load())
+                start = (
+                    self.keep(call(f"{PREFIX}whole", arguments[1])) if arguments and arguments[1:] else None
+                )
+                return tests, ast.Tuple(
+                    [at if start is None else ast.BinOp(start, ast.Add(), at), item], ast.Load()
+                )
             case "zip", [_, *_] as lists:
                 parts = [self.indexed(each, at, site) for each in lists]
-                return [test for tests, _ in parts for test in tests], ast.Tuple([item for _, item in parts], ast.Load())
+                return [test for tests, _ in parts for test in tests], ast.Tuple(
+                    [item for _, item in parts], ast.Load()
+                )
             case "reversed", [items]:
                 listed = self.keep(call(f"{PREFIX}reversible", site, items))
                 last = self.keep(ast.BinOp(call("len", listed), ast.Sub(), ast.Constant(1)))
@@ -276,7 +287,9 @@ class _Lowering:
         node.func = self.expression(node.func)
         if not has_yield(*node.args, *values):
             return node
-        is_unpacked_late = len(node.args) == 1 and isinstance(node.args[0], ast.Starred) and has_yield(*values)
+        is_unpacked_late = (
+            len(node.args) == 1 and isinstance(node.args[0], ast.Starred) and has_yield(*values)
+        )
         if is_unpacked_late or any(keyword.arg is None for keyword in node.keywords):
             raise self.routine.refuse(node, "has a yield in a call that unpacks its arguments")
         if isinstance(node.func, ast.Attribute) and self.proof.class_of(self.routine, node.func.value):
@@ -376,9 +389,9 @@ class _Lowering:
             case ast.BoolOp(ast.And(), parts) if self.is_verdict(condition):
                 for part in parts:
                     self.require(part)
-            case ast.Call(function, [ast.GeneratorExp() as items]) if (
-                self.unit.named(function) == "all" and self.is_loop(condition)
-            ):
+            case ast.Call(function, [ast.GeneratorExp() as items]) if self.unit.named(
+                function
+            ) == "all" and self.is_loop(condition):
                 self.loop_over(items, False, [Stop()])
             case _ if self.is_verdict(condition):
                 self.when(_not(self.condition(condition))).body.append(Stop())
@@ -403,13 +416,16 @@ class _Lowering:
         parts = walk(text)
         if any(getattr(node, "format_spec", None) for node in parts) or self.unit.has(Trait.FORMATS):
             return isinstance(text, ast.Constant)
-        is_plain = all(isinstance(node, ast.Constant | ast.JoinedStr | ast.FormattedValue | ast.Name) for node in parts)
+        is_plain = all(
+            isinstance(node, ast.Constant | ast.JoinedStr | ast.FormattedValue | ast.Name) for node in parts
+        )
         return is_plain and self.unstable.isdisjoint(getattr(node, "id", None) for node in parts)
 
     def remark(self, texts: list[ast.expr]) -> None:
         for text in texts:
             names = [node for node in walk(text) if isinstance(node, ast.Name)]
-            self.out += map(ast.Expr, names if self.is_idle(text) else [text])  # An unbound name is an error even so.
+            # An unbound name is an error even in a text that is not made.
+            self.out += map(ast.Expr, names if self.is_idle(text) else [text])
 
 
 def _not(test: ast.expr) -> ast.expr:

@@ -32,7 +32,9 @@ class MemoWriter(Writer):
             raise self.proof.sites[site].refuse("it is tabled, and keeps an iterator")
         for routine, piece in self.pieces.tops.items():
             self._routine, self._within = routine, []
-            with self.text.block(f"def solve{routine.number}({', '.join(['key', 'level', *routine.parameters])})"):
+            with self.text.block(
+                f"def solve{routine.number}({', '.join(['key', 'level', *routine.parameters])})"
+            ):
                 given = [f"{name}_given" for name in routine.parameters]
                 for name in routine.parameters:
                     self.line(f"{name}_given = {name}")
@@ -94,7 +96,9 @@ class MemoWriter(Writer):
         if self.fits(node, given):
             self.line(f"given = {row(given)}")
             tests = " and ".join(f"type(given[{i}]) in nd_unmistakable" for i in range(len(given))) or "True"
-            self.line(f"callee = (nd_function{number}, given) if {tests} else nd_key_of((nd_function{number}, given, {{}}))")
+            self.line(
+                f"callee = (nd_function{number}, given) if {tests} else nd_key_of((nd_function{number}, given, {{}}))"
+            )
             values = ", ".join(f"given[{i}]" for i in range(len(given)))
         else:
             self.line(f"given, named = nd_arguments({', '.join(given)})")
@@ -114,8 +118,12 @@ class MemoWriter(Writer):
     def _branch(self, statement: Choose | Invoke, header: str, price: str, factor: str) -> None:
         piece, depth = self.pieces.after[statement], len(self._loops)
         if piece in self._within:
-            raise self._routine.refuse(walk(statement)[1], "is tabled, and has a choice or a call within a loop")
-        rebound = {name for each in self.pieces.all if each.after for name in (*each.binds, each.after.target)}
+            raise self._routine.refuse(
+                walk(statement)[1], "is tabled, and has a choice or a call within a loop"
+            )
+        rebound = {
+            name for each in self.pieces.all if each.after for name in (*each.binds, each.after.target)
+        }
         restored = [name for name in piece.live if name in rebound or name in self.proof.private]
         for name in ("paid", "ways", *restored):
             self.line(f"{name}_was{depth} = {name}")
@@ -126,7 +134,9 @@ class MemoWriter(Writer):
             for name in restored:
                 self.line(f"{name} = {name}_was{depth}")
             is_call = isinstance(statement, Invoke)
-            self.line(f"{statement.target} = answer.value" if is_call else "if budget.overdue: calls.check(level)")
+            self.line(
+                f"{statement.target} = answer.value" if is_call else "if budget.overdue: calls.check(level)"
+            )
             self._guarded(lambda: self.block(piece.body, Trace()))
             self._within.pop()
             self._loops.pop()

@@ -109,11 +109,14 @@ def _written(unit: Unit, use: Use) -> Module:
         written = [writer.write() for writer in writers]
         twins, binders = (
             "{" + ", ".join(f"{each.number}: {PREFIX}{kind}{each.number}" for each in routines) + "}"
-            for kind, routines in (("twin", sorted(proof.twins, key=lambda each: each.number)), ("bind", pieces.tops))
+            for kind, routines in (
+                ("twin", sorted(proof.twins, key=lambda each: each.number)),
+                ("bind", pieces.tops),
+            )
         )
         text.line(f"return {row([twins, binders, *written])}")
     source = text.finish()
-    names = {PREFIX + name: value for name, value in _FIXED.items()} | proof.sites
+    names: dict[str, Any] = {PREFIX + name: value for name, value in _FIXED.items()} | proof.sites
     needs = sorted({*_OF_A_SEARCH.findall(source), *unit.meanings})
     source = source.replace("{needs}", ", ".join(needs), 1)
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the program.

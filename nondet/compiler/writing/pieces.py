@@ -77,7 +77,9 @@ class Pieces:
         """Return the variables that may get another value in a node of a choice."""
         names = {*choice.binds, getattr(choice.after, "target", "")}
         for piece in self.within_node([choice]):
-            names.update(piece.binds, piece.live, [piece.after.target] if piece.after else piece.routine.parameters)
+            names.update(
+                piece.binds, piece.live, [piece.after.target] if piece.after else piece.routine.parameters
+            )
         return names
 
     def _add(self, routine: Routine, after: Choose | Invoke | None, body: Block) -> Piece:
@@ -185,10 +187,15 @@ def _resolved(block: Block, loop: _Loop | None, routine: Routine) -> Block:
                 raise routine.refuse(statement, "jumps out of `try`, in a loop that has a choice")
             case ast.If() | ast.For() | ast.While():
                 statement = copy.copy(statement)
-                statement.body = _resolved(statement.body, loop if isinstance(statement, ast.If) else None, routine)
+                statement.body = _resolved(
+                    statement.body, loop if isinstance(statement, ast.If) else None, routine
+                )
                 statement.orelse = _resolved(statement.orelse, loop, routine)
             case ast.Match(subject, cases):
-                arms = [ast.match_case(each.pattern, each.guard, _resolved(each.body, loop, routine)) for each in cases]
+                arms = [
+                    ast.match_case(each.pattern, each.guard, _resolved(each.body, loop, routine))
+                    for each in cases
+                ]
                 statement = ast.Match(subject, arms)
         result.append(statement)
         if not can_finish([statement]):

@@ -42,7 +42,13 @@ class Writer:
     """Whether a private variable is copied before it is changed, so that there is nothing to undo."""
 
     def __init__(self, proof: Proof, barriers: Barriers, pieces: Pieces, text: Text) -> None:
-        self.proof, self.unit, self.barriers, self.pieces, self.text = proof, proof.unit, barriers, pieces, text
+        self.proof, self.unit, self.barriers, self.pieces, self.text = (
+            proof,
+            proof.unit,
+            barriers,
+            pieces,
+            text,
+        )
         self.line = text.line
         self.is_pick = {piece.label: getattr(piece.after, "is_pick", False) for piece in pieces.all}
         self._open: dict[tuple[Piece, ...], Loop] = {}
@@ -51,7 +57,9 @@ class Writer:
         has_calls = any(isinstance(piece.after, Invoke) for piece in pieces.all)
         self.ambient = [RETURN, SCOPE][: has_calls * (1 + self.has_visits)]
         if self.has_visits and any(not routine.is_generator for routine in pieces.tops):
-            raise self.unit.entry.refuse(self.unit.entry.tree, "has visit, and calls a program through a function")
+            raise self.unit.entry.refuse(
+                self.unit.entry.tree, "has visit, and calls a program through a function"
+            )
 
     def source(self, node: ast.AST) -> str:
         return self.barriers.text(node, self.proof.private if self.copies else ())
@@ -59,7 +67,11 @@ class Writer:
     def value(self, node: ast.expr) -> str:
         """Return an expression's source, such that it can stand anywhere."""
         text = self.source(node)
-        return text if isinstance(node, ast.Name | ast.Call | ast.Tuple | ast.Subscript) and " if " not in text else f"({text})"
+        return (
+            text
+            if isinstance(node, ast.Name | ast.Call | ast.Tuple | ast.Subscript) and " if " not in text
+            else f"({text})"
+        )
 
     # What subclasses define
 
@@ -84,11 +96,17 @@ class Writer:
 
     def block(self, block: Block, trace: Trace) -> Trace:
         for place, statement in enumerate(block):
-            if isinstance(statement, ast.While) and not can_finish(statement.body) and not has_jump(statement.body):
+            if (
+                isinstance(statement, ast.While)
+                and not can_finish(statement.body)
+                and not has_jump(statement.body)
+            ):
                 statement = ast.If(statement.test, statement.body, statement.orelse)
             if isinstance(statement, ast.If) and trace.is_last and self.wants_split(statement, trace):
                 rest = block[place + 1 :]
-                return self._if(ast.If(statement.test, [*statement.body, *rest], [*statement.orelse, *rest]), trace)
+                return self._if(
+                    ast.If(statement.test, [*statement.body, *rest], [*statement.orelse, *rest]), trace
+                )
             trace = self.change_inline(statement, trace) or self.statement(statement, trace)
             if not can_finish([statement]):
                 break
@@ -130,9 +148,13 @@ class Writer:
         if self.copies:
             names = sorted(name for name in changed - trace.copied if name is not None)
             for name in names:
-                self.line(f"{name} = {f'nd_copy({name})' if self.proof.private[name] is Made.OTHER else f'{name}.copy()'}")
+                self.line(
+                    f"{name} = {f'nd_copy({name})' if self.proof.private[name] is Made.OTHER else f'{name}.copy()'}"
+                )
             return replace(trace, copied=trace.copied.union(names))
-        if (self.proof.twins or self.barriers.closures) and any(isinstance(node, ast.Call | ast.For) for node in nodes):
+        if (self.proof.twins or self.barriers.closures) and any(
+            isinstance(node, ast.Call | ast.For) for node in nodes
+        ):
             changed.add(None)
         return replace(trace, logged=trace.logged | changed)
 
@@ -146,13 +168,17 @@ class Writer:
                     end = self.block(arm, replace(trace, is_last=trace.is_last and not can_finish(arm)))
             ends += [end] if can_finish(arm) else []
         logged = trace.logged.union(*(end.logged for end in ends))
-        return replace(trace, logged=logged, copied=frozenset.intersection(*(end.copied for end in ends or [trace])))
+        return replace(
+            trace, logged=logged, copied=frozenset.intersection(*(end.copied for end in ends or [trace]))
+        )
 
     def _compound(self, node: ast.stmt, trace: Trace) -> None:
         source, text = self.source, self.text
         match node:
             case ast.While(body=body, orelse=orelse) | ast.For(body=body, orelse=orelse):
-                header = ("while {}" if isinstance(node, ast.While) else "for {} in {}").format(*map(source, heads(node)))
+                header = ("while {}" if isinstance(node, ast.While) else "for {} in {}").format(
+                    *map(source, heads(node))
+                )
                 with text.loop(header, partial(self.block, orelse, trace) if orelse else None):
                     self.block(body, trace)
             case ast.Match(subject, cases):
@@ -198,7 +224,9 @@ class Writer:
                 key = f"nd_lasting({self.proof.site(node.routine, node.arguments[0])}, {arguments[0]})"
                 scope = f"nd_seen_from(nd_code{node.routine.number}, {SCOPE})" if self.ambient else "()"
                 arguments = [key if is_risky else arguments[0], scope]
-            with self.text.block(f"if accounts.{'pay' if node.name == 'cost' else 'visit'}({', '.join(arguments)})"):
+            with self.text.block(
+                f"if accounts.{'pay' if node.name == 'cost' else 'visit'}({', '.join(arguments)})"
+            ):
                 self.stop(trace)
 
     def options(self, node: Choose, name: str, trace: Trace) -> None:
@@ -226,7 +254,10 @@ class Writer:
 
     def arguments(self, node: Invoke) -> list[str]:
         """Return the source of each argument of a call, with the object first if it is that of a method."""
-        given = [self.source(each) if isinstance(each, ast.Starred) else self.value(each) for each in node.call.args]
+        given = [
+            self.source(each) if isinstance(each, ast.Starred) else self.value(each)
+            for each in node.call.args
+        ]
         if self.unit.meaning(node.call.func) is None:
             index = [meaning.routine for _, meaning in self.unit.shape.methods].index(node.callee.number)
             site = self.proof.site(node.caller, node.call)
@@ -252,7 +283,9 @@ class Writer:
                 values.append(row([str(piece.label), *self.ambient, *piece.live]))
         self.line(f"{row(targets)} = {row(values)}")
         if SCOPE in self.ambient:
-            self.line(f"{SCOPE} = nd_entered(nd_CallSite(nd_code{node.caller.number}, *{node.position}), {SCOPE})")
+            self.line(
+                f"{SCOPE} = nd_entered(nd_CallSite(nd_code{node.caller.number}, *{node.position}), {SCOPE})"
+            )
         self.line("if budget.overdue: budget.check_time()")
         self._go_to((self.pieces.tops[callee],), callee, trace)
 
@@ -274,7 +307,9 @@ class Writer:
             self.line(f"calls{routine.number} = 0") if is_call else None
             with self.text.loop("while True") as self._open[pieces]:
                 if is_call:
-                    self.line(f"if (calls{routine.number} := calls{routine.number} + 1) > budget.max_calls: nd_recurse()")
+                    self.line(
+                        f"if (calls{routine.number} := calls{routine.number} + 1) > budget.max_calls: nd_recurse()"
+                    )
                 looped = [part for piece in self.pieces.within_node([*pieces]) for part in piece.body]
                 trace = trace if self.copies else self._before([*looped], trace)
                 self._enter(pieces, routine, replace(trace, is_last=False))

@@ -86,8 +86,8 @@ def test_private_pool_and_standard_executor(program):
         assert program(queens)(8).parallel(executor=executor).all() == expected
 
 
-def test_records_and_models_travel(program, pool):
-    @program
+def test_records_and_models_travel(pool):
+    @nondet
     def dice():
         roll = yield record(os.urandom, 8)
         return roll, (yield choice(range(50)))
@@ -96,7 +96,7 @@ def test_records_and_models_travel(program, pool):
     assert len({solution.value[0] for solution in found}) == 1
     assert dice().replay(found[-1].path) == found[-1].value
     [board] = next(boards.read(split_lines("", boards.EXAMPLE), no_hints=True)).args
-    assert program(battleships)(board).parallel(2, pool).count() == 89
+    assert nondet(battleships)(board).parallel(2, pool).count() == 89
 
 
 @nondet
@@ -242,6 +242,7 @@ class Alternating(Executor):
         )
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_workers_with_other_hash_seeds(program):
     class Name:
         def __init__(self, text):
