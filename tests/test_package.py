@@ -32,7 +32,14 @@ def test_public_names():
         *"dfs bfs fair best_first shuffled limit detailed parallel progress".split(),
         *"improving deepening beam restarts after".split(),
     }
-    assert public(nondet.Run) == {"close", "complete", "count", "engine", "position", "stats"}
+    assert public(nondet.Run) - {"from_iterable"} == {
+        "close",
+        "complete",
+        "count",
+        "engine",
+        "position",
+        "stats",
+    }
     assert set(nondet.aio.__all__) == {"io", "later", "linearizable", "run"}
     assert (
         nondet.temporal.__all__

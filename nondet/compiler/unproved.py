@@ -16,6 +16,10 @@ class Unproved(BaseException):
         self.reason, self.location = reason, location
 
 
+class BetweenNodes(Unproved):
+    """The doubt has come up after one node had ended, and before the next had begun."""
+
+
 class Site(NamedTuple):
     """A place in the program at which written code has to look at what it is given."""
 

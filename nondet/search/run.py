@@ -3,8 +3,9 @@
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from time import monotonic
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import more_itertools
 
@@ -218,7 +219,30 @@ def limit_reached(settings: Settings, context: Context, advice: str) -> LimitRea
     )
 
 
-class Run(Generic[T_co]):
+@dataclass
+class _End:
+    """When and how an iteration has ended."""
+
+    time: float | None = None
+    is_exhausted: bool = False
+
+
+def _to_end(
+    solutions: Iterator[Any], settings: Settings, context: Context, end: _End
+) -> Generator[Any, None, None]:
+    try:
+        yield from solutions
+    finally:
+        end.time = monotonic()
+    end.is_exhausted = True
+    if context.is_cut_short and not settings.quiet:
+        raise limit_reached(
+            settings, context, "Raise the limit, or pass quiet=True to iterate over what it allows"
+        )
+
+
+# With the `__next__` of `chain`, which is written in C, a solution costs no call of a Python function.
+class Run(chain, Generic[T_co]):  # type: ignore[type-arg]
     """An iterator of solutions, as `Search.run` gives it. As a context manager, it ends the search on exit.
 
     >>> with nondet(lambda: choose("abc"))().run() as run:
@@ -226,12 +250,16 @@ class Run(Generic[T_co]):
     ('a', 'b')
     """
 
-    def __init__(self, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> None:
-        self._solutions = solutions
-        self._settings = settings
-        self._context = context
-        self._ended: float | None = None
-        self._exhausted = False
+    _solutions: Generator[Any, None, None]
+    _settings: Settings
+    _context: Context
+    _end: _End
+
+    def __new__(cls, solutions: Generator[Any, None, None], settings: Settings, context: Context) -> Self:
+        solutions = _to_end(solutions, settings, context, end := _End())
+        run = super().__new__(cls, solutions)
+        run._solutions, run._settings, run._context, run._end = solutions, settings, context, end
+        return run
 
     @property
     def complete(self) -> bool:
@@ -242,7 +270,7 @@ class Run(Generic[T_co]):
         (['a', 'b'], False)
         """
         context = self._context
-        return self._exhausted and not context.is_cut_short and context.budget.dropped_by is None
+        return self._end.is_exhausted and not context.is_cut_short and context.budget.dropped_by is None
 
     @property
     def position(self) -> tuple[int, ...]:
@@ -260,7 +288,9 @@ class Run(Generic[T_co]):
             raise misuse(
                 "a run has a position only under dfs() or shuffled(), and if its solutions come in order"
             )
-        return bookmark.position(is_at_end=self._exhausted and not self._context.budget.spent).encoded()
+        return bookmark.position(
+            is_at_end=self._end.is_exhausted and not self._context.budget.spent
+        ).encoded()
 
     @property
     def engine(self) -> str:
@@ -280,24 +310,11 @@ class Run(Generic[T_co]):
         >>> next(run), run.stats.nodes
         ('a', 1)
         """
-        return stats_of(self._context, (self._ended or monotonic()) - self._context.budget.started)
+        return stats_of(self._context, (self._end.time or monotonic()) - self._context.budget.started)
 
-    def __iter__(self) -> Self:
-        return self
+    if TYPE_CHECKING:
 
-    def __next__(self) -> T_co:
-        try:
-            for solution in self._solutions:
-                return solution  # type: ignore[no-any-return]
-        except BaseException:
-            self._ended = monotonic()
-            raise
-        if self._ended is None:
-            self._ended, self._exhausted = monotonic(), True
-            if self._context.is_cut_short and not self._settings.quiet:
-                advice = "Raise the limit, or pass quiet=True to iterate over what it allows"
-                raise limit_reached(self._settings, self._context, advice)
-        raise StopIteration
+        def __next__(self) -> T_co: ...
 
     def count(self) -> int:
         """Run to the end, and return the number of solutions not yet taken. None is copied or sent.
@@ -319,14 +336,14 @@ class Run(Generic[T_co]):
         >>> list(run), run.complete
         ([], False)
         """
-        self._ended = self._ended or monotonic()
+        self._end.time = self._end.time or monotonic()
         self._solutions.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        is_early = self._ended is None
+        is_early = self._end.time is None
         self.close()
         if is_early and error is None:
             self._context.audit()

@@ -6,6 +6,7 @@ import warnings
 from nondet import CompileWarning
 
 NAMES = [
+    "everyday",
     "replay",
     "engines",
     "depth",

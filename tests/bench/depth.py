@@ -4,7 +4,7 @@ import heapq
 import math
 import random
 
-from nondet import choice, cost, nondet, require
+from nondet import choice, cost, nondet, require, visit
 from puzzles.command.encode import route
 from puzzles.maze import Grid, maze
 from puzzles.readers import maze as reader
@@ -23,6 +23,22 @@ def descend(depth):
         yield cost(1)
         trail = (divmod(level, 7), trail, level.bit_length())
     return trail is not None
+
+
+@nondet(compiled=True)
+def wander(size, as_list):
+    """Cross a square by its cheapest route, which is kept either in a list or in linked tuples."""
+    r, c, cells, linked = 0, 0, [], None
+    while r + c < 2 * size:
+        r, c = yield choice([(r + 1, c), (r, c + 1)])
+        require(max(r, c) <= size)
+        yield cost(1 + (r * 7 + c * c) % 5)
+        yield visit((r, c))
+        if as_list:
+            cells.append((r, c))
+        else:
+            linked = (r, c), linked
+    return r, c
 
 
 def a_star(rows, start, goal):
@@ -108,6 +124,9 @@ def main():
     for strategy in ("dfs", "best_first"):
         times = race({n: getattr(descend(n), strategy)().first for n in (10_000, 100_000)})
         row(strategy, times.milliseconds(10_000), times.ratio(100_000, 10_000))
+    times = race({as_list: wander(150, as_list).best_first().first for as_list in (False, True)})
+    header("best_first, 300 steps", "With linked tuples", "With a list")
+    row("a route across a square", times.milliseconds(False), times.ratio(True, False))
     title, cases = queries()
     program = nondet(maze, compiled=True)
     times = race(
@@ -120,7 +139,7 @@ def main():
     )
     header("A* on", "By hand, with heapq", "maze, compiled")
     row(title, times.seconds("hand"), times.ratio("maze", "hand"))
-    header("Twenty cheapest routes over", "Dijkstra, with heapq", "travel, replayed")
+    header("Twenty cheapest routes over", "Dijkstra, with heapq", "travel")
     for places in (300, 3000):
         times = journeys(places)
         row(f"{10 * places:,} links", times.milliseconds("hand"), times.ratio("travel", "hand"))

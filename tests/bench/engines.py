@@ -43,7 +43,7 @@ def versions(program):
     return {
         "hand": by_hand,
         "compiled": lambda: set(nondet(program, compiled=True)()),
-        "replay": lambda: set(nondet(program)()),
+        "replay": lambda: set(nondet(program, compiled=False)()),
         "exhaust": with_exhaust(program),
         **({"python-constraint2": lambda: with_constraints(model)} if model else {}),
     }

@@ -43,7 +43,10 @@ def main():
     header("All solutions of", "replay / bare amb")
     ratios = []
     for title, program in PROBLEMS.items():
-        times = race({"bare": with_bare_amb(program), "replay": lambda p=program: set(nondet(p)())}, rounds=5)
+        times = race(
+            {"bare": with_bare_amb(program), "replay": lambda p=program: set(nondet(p, compiled=False)())},
+            rounds=5,
+        )
         ratios.append(times.ratios("replay", "bare"))
         row(title, times.ratio("replay", "bare", digits=2))
     row("geometric mean", spread([*map(geometric_mean, zip(*ratios, strict=True))]))

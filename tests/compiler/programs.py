@@ -377,6 +377,16 @@ def library_call():
     return items
 
 
+def changes_of_several_kinds():
+    rows = [[0, 1]]
+    for _ in range(3):
+        n = yield choice((1, 2))
+        rows[0][:1] = [n, n]
+        rows[0].append(n)
+        rows[0].reverse()
+    return rows
+
+
 def global_list():
     STEPS.clear()
     for _ in range(3):

@@ -32,7 +32,7 @@ def outcome(function, strategy, compiled, *arguments):
 @pytest.mark.parametrize(
     "name",
     """growing_loop objects_in_solutions row_shared_by_options lazy_wrapper with_methods with_a_heap kept_iterator
-    changing_reads""".split(),
+    changing_reads changes_of_several_kinds""".split(),
 )
 def test_resumed(name, strategy):
     function = getattr(programs, name)

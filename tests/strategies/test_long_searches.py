@@ -231,6 +231,7 @@ def test_samples_are_not_taken_for_all_solutions():
         only.limit(nodes=9).all()
 
 
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
 def test_ctrl_c_keeps_the_best_so_far(program):
     def interrupted():
         if (price := (yield priced((5, 3, 1)))) == 1:

@@ -71,6 +71,8 @@ class Proof:
         self.sites: dict[str, Site] = {}
         self.kept_iterators: dict[ast.AST, str] = {}
         """Each expression whose iterator may outlive its node, and the name of its site."""
+        self.unguarded: set[ast.AST] = set()
+        """The changes that need no guard, since their objects have been made within the same node."""
         self._suspects: dict[ast.AST, _Suspect] = {}
         self._deletes_keys = False
         for routine in unit.routines:
@@ -175,6 +177,8 @@ class Proof:
             case _:
                 return None
         is_fresh = isinstance(owner, ast.Name) and ownership.is_fresh(node, owner.id)
+        if risk is not None and is_fresh:
+            self.unguarded.add(node)
         return None if risk is None or is_fresh else (risk, owner)
 
     def _may_change(self, method: str) -> bool:

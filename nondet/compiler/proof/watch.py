@@ -5,10 +5,12 @@ Replay would see such a change from the start of the program on, and a resumed b
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import call
 from types import CellType, ModuleType
 from typing import Any
 
 from nondet.base.outline import fields_of
+from nondet.compiler.unproved import BetweenNodes
 
 _SMALL = 64
 """So many items are compared at every look."""
@@ -24,12 +26,11 @@ class Watch:
 
     def __init__(self) -> None:
         self._variables: list[tuple[Callable[[], object], object]] = []
-        self._code: list[tuple[Callable[[], object], object]] = []
-        """The variables that hold functions, classes and modules."""
         self._containers: list[Any] = []
         self._copies: list[Any] = []
-        self._others: list[tuple[Callable[[], object], object]] = []
-        """How to read each object that is no container, and what that gave."""
+        self._readers: list[Callable[[], object]] = []
+        """One for each object that is no container, and each variable that holds a function, class or module."""
+        self._readings: list[object] = []
         self._roots: list[tuple[Callable[[], object], object]] = []
         self._ignored: set[str] = set()
         self._size = self._due = 0
@@ -42,8 +43,14 @@ class Watch:
         read = (
             partial(getattr, home, "cell_contents") if isinstance(home, CellType) else partial(home.get, name)
         )
-        is_code = callable(value) or type(value) in (ModuleType, property, staticmethod, classmethod)
-        (self._code if is_code else self._variables).append((read, value))
+        if callable(value) or type(value) in (ModuleType, property, staticmethod, classmethod):
+            self._add_reader(read)
+        else:
+            self._variables.append((read, value))
+
+    def _add_reader(self, read: Callable[[], object]) -> None:
+        self._readers.append(read)
+        self._readings.append(read())
 
     def add_container(self, container: Any, is_root: bool) -> None:
         self._containers.append(container)
@@ -64,32 +71,34 @@ class Watch:
             )
 
         self._size += 32
-        self._others.append((is_unchanged, True))
+        self._add_reader(is_unchanged)
         if is_root:
-            self._roots.append(self._others[-1])
+            self._roots.append((is_unchanged, True))
 
     def add_array(self, array: Any) -> None:
         self._size += 8 + array.size // 8
-        self._others.append((array.tobytes, array.tobytes()))
+        self._add_reader(array.tobytes)
 
     def ignore(self, attribute: str) -> None:
         self._ignored.add(attribute)
 
-    def has_changed(self, nodes: int) -> bool:
+    def look(self, nodes: int) -> None:
+        """Raise `Unproved` if there has been a change."""
         try:
             for read, value in self._variables:
                 if read() is not value:
-                    return True
+                    raise _Changed
             if nodes < self._due:
                 for read, value in self._roots:
                     if read() != value:
-                        return True
-                return False
+                        raise _Changed
+                return
             self._due = nodes + (self._size // 2 if self._size > _SMALL else 0)
-            return (
-                self._containers != self._copies
-                or any(read() != value for read, value in self._others)
-                or any(read() is not value for read, value in self._code)
-            )
-        except Exception:  # A variable has been deleted, or an item replaced by one that cannot be compared.
-            return True
+            if self._containers != self._copies or [*map(call, self._readers)] != self._readings:
+                raise _Changed
+        except Exception:  # A variable may also have been deleted, or an item be one that cannot be compared.
+            raise BetweenNodes("something that it reads has been changed from outside") from None
+
+
+class _Changed(Exception):
+    """The surroundings are not as they were."""

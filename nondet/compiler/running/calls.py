@@ -44,7 +44,11 @@ class Calls:
                 return False
             if not ATOMS.issuperset(map(type, inner := [*parts(value)])):
                 pending += inner
-        return not survey.watch.has_changed(nodes)
+        try:
+            survey.watch.look(nodes)
+        except Unproved:
+            return False
+        return True
 
     def finish(
         self, goal: Goal, key: Hashable, context: Context, tables: dict[Hashable, Any], one_way: int

@@ -158,8 +158,7 @@ class Resumer(Engine):
 
     def _review(self) -> None:
         context = self._context
-        if self._watch.has_changed(context.nodes):
-            raise Unproved("something that it reads has been changed from outside")
+        self._watch.look(context.nodes)
         allowed = (context.nodes - self._first_node) * (_MOST_UNDONE_A_NODE + context.depth)
         if self._trail.undone > _MOST_UNDONE + allowed:
             raise Unproved("each node changes so much that undoing it takes longer than replay")
@@ -199,6 +198,7 @@ class Resumer(Engine):
             self._is_pick,
             module.has_ledger,
             max_depth,
+            self._linked.survey.objects,
             self._copy,
             self._replayed,
             self._review,

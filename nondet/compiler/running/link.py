@@ -65,7 +65,11 @@ class Linked:
 
     def _constants(self) -> dict[str, Any]:
         survey, values = self.survey, []
-        known: dict[str, Any] = {f"{PREFIX}is_watching": survey.watch.has_data}
+        known: dict[str, Any] = {
+            f"{PREFIX}look": survey.watch.look if survey.watch.has_data else None,
+            f"{PREFIX}outside": survey.objects,
+            f"{PREFIX}classes": survey.classes,
+        }
         for number, found in enumerate(survey.functions):
             known[f"{PREFIX}function{number}"] = found.function
             known[f"{PREFIX}code{number}"] = id(found.function.__code__)

@@ -11,7 +11,7 @@ from nondet.base.classes import KINDS, Kind
 from nondet.base.cpython import held_by
 from nondet.base.errors import Failure
 from nondet.compiler.proof.survey import Survey
-from nondet.compiler.unproved import Site, Unproved
+from nondet.compiler.unproved import BetweenNodes, Site, Unproved
 from nondet.engine.context import Context
 from nondet.engine.options import INDEXED, check_pickable, indexed, iterate
 from nondet.engine.streams import END, Stream
@@ -23,10 +23,6 @@ _COMBINATORS = (
     itertools.product,
 )
 _MOST_LISTED = 100_000
-
-
-class Unread(Unproved):
-    """Something has gone wrong between two nodes, while the next option was being read."""
 
 
 class Once:
@@ -75,9 +71,9 @@ class Options(Stream):
             else:
                 super().seek(index)
         except (Exception, Failure, Unproved) as trouble:
-            raise Unread("an iterator of options has been cut short", self._site.location) from trouble
+            raise BetweenNodes("an iterator of options has been cut short", self._site.location) from trouble
         if len(self._trail) > mark:
-            raise Unread("an iterator of options changes an object", self._site.location)
+            raise BetweenNodes("an iterator of options changes an object", self._site.location)
         return self.value
 
     def starting_at(self, index: int) -> Iterator[Any]:
@@ -134,7 +130,7 @@ class Iterators:
         stream = Options(site, iterator, self._context, self._trail)
         try:
             return () if stream.seek(0) is END else stream
-        except Unread as doubt:
+        except BetweenNodes as doubt:
             raise Unproved(doubt.reason, doubt.location) from doubt.__cause__
 
     def view(self, site: Site, iterable: Any) -> Any:

@@ -8,6 +8,7 @@ one, the ledger. `running.flight` makes choice points of those when somebody ask
 """
 
 import ast
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -16,7 +17,7 @@ from typing import NamedTuple
 from nondet.compiler.proof.guards import Proof
 from nondet.compiler.proof.ownership import Made, made_by
 from nondet.compiler.proof.shape import Trait
-from nondet.compiler.proof.syntax import walk
+from nondet.compiler.proof.syntax import as_value, walk
 from nondet.compiler.writing.barriers import Barriers
 from nondet.compiler.writing.pieces import Piece, Pieces, can_finish
 from nondet.compiler.writing.statements import INDEX, Choose, Unpick
@@ -56,6 +57,37 @@ _PICK_INDEX = _Change(f"{{x}} = {INDEX}; {{y}} = {{v}}.pop({{x}})", "{v}.insert(
 _PICK_MEMBER = _Change("{x} = {a}; {v}.remove({x})", "{v}.add({x})")
 
 
+class _SharedChange(NamedTuple):
+    """The same for an object that others may refer to. {k} is a key, and `new` the value."""
+
+    operands: str
+    test: str
+    do: str
+    undo: str
+    barrier: str
+
+
+_SHARED = {
+    "append": _SharedChange(
+        "{v}, new", "type({v}) is list", "{v}.append(new)", "{v}.pop()", "nd_append({site}, {v}, new)"
+    ),
+    "set_item": _SharedChange(
+        "new, {v}, {k}",
+        "type({v}) is list and type({k}) is int",
+        "{y} = {v}[{k}]; {v}[{k}] = new",
+        "{v}[{k}] = {y}",
+        "nd_set_item({site}, new, {v}, {k})",
+    ),
+    "set_attribute": _SharedChange(
+        "new, {v}",
+        "type({v}) in nd_classes and ({y} := getattr({v}, {name!r}, nd_unbound)) is not nd_unbound",
+        "{v}.{name} = new",
+        "{v}.{name} = {y}",
+        "nd_set_attribute({site}, new, {v}, {name!r})",
+    ),
+}
+
+
 class FlatWriter(Writer):
     """A change of a private list, dict or set is undone by a line of its own, where it is certain to have been made."""
 
@@ -69,6 +101,8 @@ class FlatWriter(Writer):
         self._choice: Piece
         self._loop: Loop
         self._uses_mark: set[Piece] = set()
+        later = [*pieces.choices, *pieces.within_node(pieces.choices)]
+        self._skips_changes = any(not proof.unguarded.isdisjoint(piece.nodes) for piece in later)
 
     def write(self) -> str:
         text = self.text
@@ -80,9 +114,10 @@ class FlatWriter(Writer):
             for piece in self.pieces.choices:
                 self.line(f"if label == {piece.label}: {row([*self.ambient, *piece.live])} = variables")
             with text.block("try"), text.loop("while True"):
-                self.line("pass")
                 for piece in self.pieces.choices:
-                    with text.block(f"if label == {piece.label}"):
+                    with (
+                        text.block(f"if label == {piece.label}") if self.pieces.choices[1:] else nullcontext()
+                    ):
                         self._write_choice(piece)
             with text.block("except (Exception, nd_Unproved) as trouble"):
                 self.line("flight.trouble = trouble")
@@ -108,47 +143,51 @@ class FlatWriter(Writer):
         with text.loop(f"for {INDEX if choice.is_pick else choice.target} in it", go_back) as self._loop:
             self.line("if context.nodes >= context.next_check: flight.check()")
             self.line("context.nodes += 1")
-            for name in self._restored(piece):
-                self.line(f"{name} = {name}_was")
             for line, is_needed in (
                 (f"{choice.target} = options[{INDEX}]", choice.is_pick),
                 ("context.ledger = ledger", self.has_ledger),
                 ("context.level = base + len(stack)", self.has_visits),
             ):
-                self.line(line) if is_needed else None
+                if is_needed:
+                    self.line(line)
             if not self.barriers.raises_failures:
                 self.block(piece.body, Trace())
                 return
             with text.block("try"):
                 self.block(piece.body, Trace(is_last=False))
             with text.block("except nd_Failure"):
-                self.stop(Trace(logged=frozenset([None])))
+                self.stop(Trace(logged=frozenset([None]), rebound=frozenset(self._restored(piece))))
 
     def _go_back_from(self, piece: Piece) -> None:
         edges = [edge for edge in self._edges if edge.target is piece]
         self.line("if not stack: return")
-        self.line("frame = stack.pop()")
         for edge in edges:
-            test = "True" if edge is edges[-1] else f"frame[0] == {edge.number}"
-            with self.text.block(f"{'if' if edge is edges[0] else 'elif'} {test}"):
-                self.line(f"{row(['_', *edge.names])} = frame")
-                for line in (*edge.undo, f"label = {edge.origin.label}"):
+            test = f"{'if' if edge is edges[0] else 'elif'} stack[-1][0] == {edge.number}"
+            with self.text.block("else" if edge is edges[-1] else test) if edges[1:] else nullcontext():
+                self.line(f"{row(['_', *edge.names])} = stack.pop()")
+                for line in (*edge.undo, *[f"label = {edge.origin.label}"] * (edge.origin is not piece)):
                     self.line(line)
 
     def _undo(self, trace: Trace) -> list[str]:
-        if trace.logged:
-            self._uses_mark.add(self._choice)
-        return ["if len(trail) > mark: nd_undo(mark)"] * bool(trace.logged) + [*trace.undo]
+        if not trace.logged:
+            return [*trace.undo]
+        self._uses_mark.add(self._choice)
+        return [f"if len(trail) > mark: nd_undo({' or '.join([*trace.marks, 'mark'])})", *trace.undo]
+
+    def _put_back(self, trace: Trace) -> list[str]:
+        names = [name for name in self._restored(self._choice) if name in trace.rebound]
+        return [*self._undo(trace), *(f"{name} = {name}_was" for name in names)]
 
     def stop(self, trace: Trace) -> None:
-        for line in (*self._undo(trace), "context.failures += 1"):
+        for line in (*self._put_back(trace), "context.failures += 1"):
             self.line(line)
         self.text.jump(self._loop, "continue")
 
     def choose(self, statement: Choose, trace: Trace) -> None:
         origin, target = self._choice, self.pieces.after[statement]
         self.options(statement, "new", trace)
-        fixed = ["options", "it", *["ledger"] * self.has_ledger, *["mark"] * bool(trace.logged), *trace.kept]
+        marks = ["mark", *trace.marks] if trace.logged else []
+        fixed = ["options", "it", *["ledger"] * self.has_ledger, *marks, *trace.kept]
         saved, restored = self._saved(origin), self._restored(origin)
         edge = _Edge(
             len(self.pieces.all) + len(self._edges), origin, target, [*fixed, *saved], self._undo(trace)
@@ -159,8 +198,10 @@ class FlatWriter(Writer):
         values = [f"{name}_was" if name in restored else name for name in saved]
         self.line(f"stack.append({row([str(edge.number), *fixed, *values])})")
         self.line(f"options, it = new, iter({'range(len(new))' if statement.is_pick else 'new'})")
-        self.line("ledger = context.ledger") if self.has_ledger else None
-        self.line(f"label = {target.label}") if target is not origin else None
+        if self.has_ledger:
+            self.line("ledger = context.ledger")
+        if target is not origin:
+            self.line(f"label = {target.label}")
         self.text.jump(self._loop, "break")
 
     def solve(self, value: ast.expr, trace: Trace) -> None:
@@ -173,12 +214,12 @@ class FlatWriter(Writer):
             test = "not nd_are_atoms(map(type, solution))" if is_new else "type(solution) not in nd_atoms"
         self.line(f"if context.wants_values and {test}: solution = flight.own(solution)")
         for line in (
-            *self._undo(trace),
+            *self._put_back(trace),
             "context.solutions += flight.gives",
             "context.leaf = flight",
             "yield solution",
             "context.leaf = None",
-            "if nd_is_watching: flight.look()",
+            "if nd_look is not None: nd_look(context.nodes)",
         ):
             self.line(line)
         self.text.jump(self._loop, "continue")
@@ -192,8 +233,10 @@ class FlatWriter(Writer):
         return is_worth_it and self._splits <= _MOST_SPLITS
 
     def change_inline(self, statement: ast.stmt, trace: Trace) -> Trace | None:
-        if not trace.is_last or (found := self._change(statement, trace)) is None:
+        if not trace.is_last:
             return None
+        if (found := self._change(statement, trace)) is None:
+            return self._change_shared(statement, trace)
         change, variable, operands = found
         trace = self._before([*operands], trace)
         number = next(self._numbers)
@@ -205,6 +248,42 @@ class FlatWriter(Writer):
             holes["v"] = f"v{number}"
             kept.append(holes["v"])
         return replace(trace, undo=(change.undo.format(**holes), *trace.undo), kept=(*trace.kept, *kept))
+
+    def _change_shared(self, statement: ast.stmt, trace: Trace) -> Trace | None:
+        """Write a change of any other object, which is left to its barrier unless the object is of the usual kind."""
+        operands: list[ast.expr]
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(owner, "append"), [item], []) as node):
+                way, operands, key = _SHARED["append"], [owner, item], ""
+            case ast.Assign([ast.Subscript(owner, index) as node], item):
+                way, operands, key = _SHARED["set_item"], [item, owner, as_value(index)], ""
+            case ast.Assign([ast.Attribute(owner, key) as node], item):
+                way, operands = _SHARED["set_attribute"], [item, owner]
+            case _:
+                return None
+        guard = self.proof.guards.get(node)
+        if (
+            guard is None
+            or guard.private
+            or isinstance(item, ast.Starred)
+            or key in self.unit.shape.cached_properties
+        ):
+            return None
+        if self._skips_changes or self._before([*operands], trace).logged:
+            return None  # Each undo has to find its object just as the change has left it.
+        number = next(self._numbers)
+        holes = {hole: f"{hole}{number}" for hole in "vkxyz"} | {"site": guard.site, "name": key}
+        self.line(f"{way.operands.format(**holes)} = {', '.join(map(self.value, operands))}")
+        with self.text.block(f"if {way.test} and id({{v}}) not in nd_outside".format(**holes)):
+            self.line(f"{{x}} = {{z}} = 0; {way.do}".format(**holes))
+        with self.text.block("else"):
+            self.line(f"{{x}} = {{y}} = len(trail); {way.barrier}; {{z}} = len(trail)".format(**holes))
+        undo = f"if {{x}}: nd_undo({{x}})\nelse: {way.undo}"
+        kept = [holes[hole] for hole in "vkxy" if f"{{{hole}}}" in undo]
+        trace = replace(self._before([*operands], trace), marks=(holes["z"], *trace.marks))
+        return replace(
+            trace, undo=(*undo.format(**holes).split("\n"), *trace.undo), kept=(*trace.kept, *kept)
+        )
 
     def _change(self, statement: ast.stmt, trace: Trace) -> tuple[_Change, str, list[ast.expr]] | None:
         operands: list[ast.expr]

@@ -46,7 +46,7 @@ _FIXED: dict[str, Any] = {
 }
 """What written code knows under each name with the prefix, and is the same for every search."""
 _METHODS = "|".join(name for name in (*vars(Trail), *vars(Iterators)) if name[0] != "_")
-_OF_A_SEARCH = re.compile(rf"\b{PREFIX}(?:{_METHODS}|is_watching|(?:code|function|method)\d+)\b")
+_OF_A_SEARCH = re.compile(rf"\b{PREFIX}(?:{_METHODS}|look|outside|classes|(?:code|function|method)\d+)\b")
 
 
 class Use(enum.Enum):
@@ -104,7 +104,8 @@ def _written(unit: Unit, use: Use) -> Module:
             elif routine in proof.twins:
                 with text.block(f"def {PREFIX}twin{routine.number}({ast.unparse(routine.tree.args)})"):
                     Writer(proof, barriers, pieces, text).block(routine.tree.body, Trace())
-                    text.line("return; yield") if routine.is_generator else None
+                    if routine.is_generator:
+                        text.line("return; yield")
         writers = [each(proof, barriers, pieces, text) for each in use.value]
         written = [writer.write() for writer in writers]
         twins, binders = (

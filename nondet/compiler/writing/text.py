@@ -52,7 +52,10 @@ class Text:
     def finish(self) -> str:
         items, self._lines = self._lines, []
         for item in items:
-            self._lines.append(item) if isinstance(item, str) else item()
+            if isinstance(item, str):
+                self._lines.append(item)
+            else:
+                item()
         return "\n".join(map(str, self._lines)) + "\n"
 
     @contextmanager

@@ -8,7 +8,7 @@ from functools import partial
 from nondet.compiler.proof.guards import Proof
 from nondet.compiler.proof.ownership import Made
 from nondet.compiler.proof.shape import Trait
-from nondet.compiler.proof.syntax import PREFIX, heads, is_simple, walk
+from nondet.compiler.proof.syntax import PREFIX, heads, is_simple, name_bound_by, walk
 from nondet.compiler.proof.unit import Routine
 from nondet.compiler.writing.barriers import Barriers
 from nondet.compiler.writing.pieces import Block, Piece, Pieces, can_finish, has_jump
@@ -29,8 +29,12 @@ class Trace:
     """The lines that take back its changes, the latest first."""
     kept: tuple[str, ...] = ()
     """The variables that those lines need."""
+    marks: tuple[str, ...] = ()
+    """For each such change that may have needed its barrier after all, 0 or else the length of the trail after it."""
     logged: frozenset[str | None] = frozenset()
     """The private variables whose changes it may have put on the trail, and None for anything else."""
+    rebound: frozenset[str] = frozenset()
+    """The variables that it may have assigned."""
     copied: frozenset[str] = frozenset()
     """The private variables that hold copies of their own."""
 
@@ -156,7 +160,13 @@ class Writer:
             isinstance(node, ast.Call | ast.For) for node in nodes
         ):
             changed.add(None)
-        return replace(trace, logged=trace.logged | changed)
+        rebound = set(filter(None, map(name_bound_by, nodes)))
+        if any(
+            isinstance(node, Invoke) or (isinstance(node, Leave) and node.routine.is_invoked)
+            for node in nodes
+        ):
+            rebound.update(self.ambient, *(routine.variables for routine in self.pieces.tops))
+        return replace(trace, logged=trace.logged | changed, rebound=trace.rebound | rebound)
 
     def _if(self, node: ast.If, trace: Trace) -> Trace:
         trace = self._before([node.test], trace)
@@ -167,9 +177,11 @@ class Writer:
                 with self.text.block(header):
                     end = self.block(arm, replace(trace, is_last=trace.is_last and not can_finish(arm)))
             ends += [end] if can_finish(arm) else []
-        logged = trace.logged.union(*(end.logged for end in ends))
         return replace(
-            trace, logged=logged, copied=frozenset.intersection(*(end.copied for end in ends or [trace]))
+            trace,
+            logged=trace.logged.union(*(end.logged for end in ends)),
+            rebound=trace.rebound.union(*(end.rebound for end in ends)),
+            copied=frozenset.intersection(*(end.copied for end in ends or [trace])),
         )
 
     def _compound(self, node: ast.stmt, trace: Trace) -> None:
@@ -304,7 +316,8 @@ class Writer:
             self._enter(pieces, routine, trace)
         else:
             is_call = pieces[0].after is None
-            self.line(f"calls{routine.number} = 0") if is_call else None
+            if is_call:
+                self.line(f"calls{routine.number} = 0")
             with self.text.loop("while True") as self._open[pieces]:
                 if is_call:
                     self.line(
