@@ -22,6 +22,8 @@ from nondet.search.search import Search, on_engine_of, with_plugin
 
 Transition: TypeAlias = tuple[int, Any, Actions]
 """The position of a state in its level, a state that follows it, and the actions of that step."""
+_KNOWN = -1
+"""In the place of a state's number, this says that a step matters only in that it has been taken."""
 
 
 class Needs(NamedTuple):
@@ -163,7 +165,9 @@ class Successors:
         def steps() -> Nondet[tuple[int, int | None, Any]]:
             position = yield choice(range(len(level.states)))
             after = yield step(level.states[position])
-            require(after not in level.known or position != level.moved or len(level.unseen) > 0)
+            if after in level.known:
+                require(position != level.moved or len(level.unseen) > 0)
+                return position, _KNOWN, None
             # A number is quicker to give than a state, which the compiled engine has to look through.
             target = level.numbers.get(after) if may_link else None
             return position, target, (after if target is None else None)
@@ -174,9 +178,9 @@ class Successors:
         try:
             for position, target, after in run:
                 actions = self._note_step(position, run)
-                if store is None or target is None:
+                if target is None:
                     yield position, after, actions
-                else:
+                elif store is not None and target != _KNOWN:
                     store.graph.add_step(first + position, target, actions)
         except Exception:
             self.can_batch = False

@@ -279,6 +279,7 @@ STATE = {
             "defaultdict(int)",
         ],
         "d.get({k}, 0); len(d); sum(d.values()); (yield choice(d)); (yield choice(v for _, v in d.items()))",
+        "d = Counter(d) - Counter([1]); d -= Counter([{k}]); "
         "d[{k}] = {e}; d[0] = d.pop(0, 0) + 1; d.update({{{k}: {e}, **d}}); d.setdefault({k}, {e}); d |= {{2: a}}",
     ),
     "s": (
@@ -483,7 +484,7 @@ class Writer:
         if roll < 0.96:
             if rng.random() < 0.3:
                 return ["try:", "    if a == 1:", "        return xs", "finally:", "    xs.append(b)"]
-            return ["try:", "    require(6 // a != 3)", "except ZeroDivisionError as error:", "    b += 1"]
+            return ["try:", "    require(6 // a != 3)", "except ZeroDivisionError:", "    b += 1"]
         cases = ["case (0, b):", self.fill("case (_, c) if {e}:"), "case _:"][: rng.randint(1, 3)]
         bodies = [line for case in cases for line in [case, *self.block(depth - 1, in_loop)]]
         return [self.fill("match {k}, {k}:"), *("    " + line for line in bodies)]
@@ -575,6 +576,7 @@ def compare(seed):
         # When replay notices a change to the surroundings depends on the time that its checks have taken.
         if not any("ReplayError" in str(outcome[1]) for outcome in seen):
             assert seen[0] == seen[1], story
+            assert "not repeated" not in engine[name] or "LOG" in text, story
             assert "to report a" not in engine[name] or seen[1][1] not in (None, "limit"), story
     del linecache.cache[file]
     return engine["plain"]

@@ -4,7 +4,7 @@ import functools
 import heapq
 import io
 import random
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, groupby
@@ -411,3 +411,114 @@ def catching_everything():
     except BaseException:
         pass
     return (yield choice("ab"))
+
+
+def keys_that_move():
+    rack, word = Counter("abcde"), ""
+    rack -= Counter("a")
+    for _ in range(2):
+        word += (letter := (yield choice(key for key in rack if rack[key] > 0)))
+        rack -= Counter(letter)
+    return word
+
+
+HOLES = dict.fromkeys("abcde")
+del HOLES["a"]
+
+
+def a_copy_with_holes():
+    table = HOLES.copy()
+    _, key = yield choice(zip(count(), table, strict=False))
+    table[key * 2] = None
+    return key
+
+
+class Tagged(namedtuple("Tagged", "n")):
+    def __eq__(self, other):
+        return (self.n, self.tag) == (other.n, other.tag)
+
+
+def attribute_of_a_tuple():
+    tagged = Tagged(0)
+    tagged.tag = 0
+    tagged.tag = yield choice((1, 2, 3))
+    return tagged
+
+
+@functools.cache
+def double(n):
+    return 2 * n
+
+
+def is_double(function):
+    return function is double
+
+
+def identity_of_a_cache():
+    return (yield choice("ab")), is_double(double)
+
+
+def wording_of_an_error():
+    items = [] if (yield choice((True, False))) else [1]
+    alias = items
+    try:
+        alias.pop()
+    except IndexError as error:
+        return str(error)
+
+
+class Holder:
+    __match_args__ = ("held",)
+
+    def __init__(self, held):
+        self.held = held
+
+
+def set_in_a_pattern():
+    members = {1}
+    holder = Holder(members)
+    members.add((yield choice((9, 8, 17))))
+    match holder:
+        case Holder(held):
+            return list(held)
+
+
+def set_in_a_pair():
+    members, table = {1}, {}
+    table |= [("key", members)]
+    members.add((yield choice((9, 8, 17))))
+    return list(table["key"])
+
+
+def frozenset_that_becomes_a_set():
+    members = frozenset()
+    members |= {1: 0}.keys()
+    members |= {(yield choice((2, 3)))}
+    return sorted(members)
+
+
+def formatting_a_defaultdict():
+    table = defaultdict(int)
+    return ((yield choice(("%(a)s", "%(b)s"))) % table), len(table)
+
+
+def counting_in_floats():
+    for time in count(0, 1.0):
+        if (yield choice((True, False))) or time > 1:
+            return repr(time)
+
+
+def solutions_with_sets():
+    members = set()
+    for _ in range(4):
+        members.add((yield choice(range(4))))
+    return members
+
+
+def large_heap():
+    holder = Holder([])
+    for _ in range(2):
+        step = yield choice((1, 2))
+        for n in range(2000):
+            heapq.heappush(holder.held, n * step)
+    return len(holder.held)

@@ -32,7 +32,7 @@ def outcome(function, strategy, compiled, *arguments):
 @pytest.mark.parametrize(
     "name",
     """growing_loop objects_in_solutions row_shared_by_options lazy_wrapper with_methods with_a_heap kept_iterator
-    changing_reads changes_of_several_kinds""".split(),
+    changing_reads changes_of_several_kinds attribute_of_a_tuple identity_of_a_cache""".split(),
 )
 def test_resumed(name, strategy):
     function = getattr(programs, name)
@@ -40,6 +40,15 @@ def test_resumed(name, strategy):
 
 
 REFUSED = {
+    "a_copy_with_holes": "lazily from a dict",
+    "counting_in_floats": "cannot go back",
+    "formatting_a_defaultdict": "by formatting",
+    "keys_that_move": "lazily from a dict",
+    "large_heap": "replay is faster",
+    "set_in_a_pair": "set whose order",
+    "set_in_a_pattern": "set whose order",
+    "solutions_with_sets": "cannot be copied",
+    "wording_of_an_error": "except ... as",
     "attribute_of_a_class": "uses type",
     "attribute_of_a_function": "with a decorator",
     "cache_of_a_function": "as a key for later branches",
@@ -52,6 +61,7 @@ REFUSED = {
     "factory_state": "inner generator function",
     "foreign_object_late": "can call record",
     "frozen_in_name_only": "can call getattr",
+    "frozenset_that_becomes_a_set": "set whose order",
     "global_added_to": "outer variable 'total'",
     "global_list": "changes a list that it has not made",
     "global_state": "outer variable 'TOTAL'",

@@ -13,13 +13,12 @@ from nondet.compiler.proof import library, uses
 from nondet.compiler.proof.orders import Orders
 from nondet.compiler.proof.ownership import Made, Ownership
 from nondet.compiler.proof.shape import Meaning, Trait, Unseen, Wrapper
-from nondet.compiler.proof.syntax import PREFIX, YIELDS, is_simple
+from nondet.compiler.proof.syntax import PREFIX, SET_OPERATORS, YIELDS, is_simple
 from nondet.compiler.proof.unit import Routine, Unit
 from nondet.compiler.unproved import Site
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _READING_SPECIALS = frozenset({"__contains__", "__getitem__", "__len__"})
-_SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
 _FIELD_WITH_A_LOOKUP = re.compile(r"\{[^{}:]*[.\[]")
 
 
@@ -74,7 +73,7 @@ class Proof:
         self.unguarded: set[ast.AST] = set()
         """The changes that need no guard, since their objects have been made within the same node."""
         self._suspects: dict[ast.AST, _Suspect] = {}
-        self._deletes_keys = False
+        self.may_delete_keys = False
         for routine in unit.routines:
             for node in routine.nodes:
                 self._check(routine, node)
@@ -88,12 +87,11 @@ class Proof:
         self.guards = {
             node: self._guard(node, each, each.receiver in hidden) for node, each in self._suspects.items()
         }
-        self.may_move_keys = self._deletes_keys and any(
-            each.risk in (Risk.ITEM, Risk.METHOD, Risk.DEFAULT)
-            and self.class_of(each.routine, each.receiver) is not Made.LIST
+        self.may_change_dicts = any(
+            each.risk in (Risk.ITEM, Risk.METHOD, Risk.DEFAULT, Risk.AUGMENT)
+            and self.class_of(each.routine, each.receiver) not in (Made.LIST, Made.SET)
             for each in self._suspects.values()
         )
-        """Whether undoing may move the keys within a dict, which would mislead an iterator over it."""
 
     def site(self, routine: Routine, node: ast.AST, hides_order: bool = False) -> str:
         self.sites[name := f"{PREFIX}site{len(self.sites)}"] = Site(routine.location(node), hides_order)
@@ -120,7 +118,7 @@ class Proof:
             case ast.Call(ast.Attribute(attr=name)):
                 return name in library.SET_METHODS
             case ast.AugAssign(op=op):
-                return isinstance(op, _SET_OPERATORS)
+                return isinstance(op, SET_OPERATORS)
         return suspect.risk is Risk.PICK
 
     # Twins
@@ -218,8 +216,14 @@ class Proof:
         ):
             self.kept_iterators[node] = self.site(routine, node)
         match node:
-            case ast.Subscript(owner, _, ast.Del()) | ast.Call(ast.Attribute(owner, "pop"), [_, *_]):
-                self._deletes_keys |= self.class_of(routine, owner) is not Made.LIST
+            case (
+                ast.Subscript(owner, _, ast.Del())
+                | ast.Call(ast.Attribute(owner, "pop"), [_, *_])
+                | ast.Call(ast.Attribute(owner, "popitem" | "clear"))
+            ):
+                self.may_delete_keys |= self.class_of(routine, owner) is not Made.LIST
+            case ast.Constant(str(text)) if "%(" in text and unit.has(Trait.DEFAULTS):
+                raise routine.refuse(node, "may fill a defaultdict by formatting it")
             case ast.Yield() | ast.YieldFrom() if routine.unseen & ~Unseen.ITERATOR:
                 raise routine.refuse(node, "gives an iterator where no guard can be put")
 

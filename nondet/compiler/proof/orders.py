@@ -103,7 +103,7 @@ class Orders:
         return self._lost
 
     def _lose_names(self, node: ast.AST) -> None:
-        """Lose what a pattern, a handler or a parameter binds."""
+        """Lose what a pattern, a definition or a parameter binds."""
         for name in (getattr(node, field, None) for field in ("name", "rest", "arg")):
             if name is not None and not isinstance(node, ast.keyword):
                 self._lost.merge(self._variables[self._routine, name])
@@ -126,7 +126,12 @@ class Orders:
                     self._bind(target, pool)
             case ast.AugAssign(target, op, value):
                 self._pool(target).items.merge(self._pool(value).read())
-                self._lose([value] if isinstance(op, ast.Mod) else [])
+                if isinstance(
+                    op, ast.Mod | ast.BitOr
+                ):  # One formats the value, and with the other a dict unpacks it.
+                    self._lost.merge(
+                        self._pool(value) if isinstance(op, ast.Mod) else self._pool(value).items
+                    )
             case ast.For(target, iterable):
                 self._bind(target, self._pool(iterable).read())
             case ast.Return(ast.expr() as value) if result is not None:
@@ -134,8 +139,6 @@ class Orders:
             case ast.Return(ast.expr() as value) | ast.If(value) | ast.While(value) | ast.Expr(value):
                 self._glance(value)
             case _:
-                for handler in getattr(node, "handlers", ()):
-                    self._lose_names(handler)
                 self._lose(heads(node))
 
     def _glance(self, node: ast.expr) -> None:

@@ -4,7 +4,7 @@ import ast
 import enum
 
 from nondet.compiler.proof.shape import Trait
-from nondet.compiler.proof.syntax import blocks, has_yield, heads, name_bound_by, walk
+from nondet.compiler.proof.syntax import SET_OPERATORS, blocks, has_yield, heads, name_bound_by, walk
 from nondet.compiler.proof.unit import Routine, Unit
 from nondet.compiler.proof.uses import Lending, is_built_in_method
 
@@ -84,10 +84,21 @@ class Ownership:
             match self._unit.parents[binding]:
                 case ast.AugAssign(op=ast.Mult(), value=factor) if not isinstance(factor, ast.Constant):
                     return False  # A number times a list is a list.
+                case ast.AugAssign(op=op) if isinstance(op, SET_OPERATORS) and not all(
+                    map(self._is_number, values)
+                ):
+                    return False  # Any iterable makes a set with the keys of a dict.
         return all(
             isinstance(value, ast.Constant | ast.Tuple | ast.JoinedStr)
             or self._unit.called(value) in ("len", "int", "float", "str", "tuple", "frozenset")
             for value in values
+        )
+
+    def _is_number(self, value: ast.expr) -> bool:
+        return isinstance(getattr(value, "value", None), int | float) or self._unit.called(value) in (
+            "len",
+            "int",
+            "float",
         )
 
     def _values(self, variable: str) -> list[ast.expr] | None:

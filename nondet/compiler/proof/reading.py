@@ -189,6 +189,8 @@ def _unsupported(node: ast.AST, tree: ast.FunctionDef) -> str | None:
             return "`finally`"
         case ast.ExceptHandler(type=None):
             return "a bare `except`"
+        case ast.ExceptHandler(name=str()):
+            return "`except ... as`"  # Written code does not keep to the wording of errors.
         case ast.Name(ctx=ast.Del()) | ast.Attribute(ctx=ast.Del()):
             return "`del` of a variable or an attribute"
         case ast.FunctionDef(decorator_list=[_, *_]):

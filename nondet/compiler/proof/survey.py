@@ -143,10 +143,10 @@ class Survey:
             found.meanings.append(self._meaning(value, repr(route[modules]))._replace(modules=modules))
         self._place = defined_at(function)
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        for value in [
-            *defaults,
-            *(vars(function)[name] for name in vars(function) if not name.startswith("__")),
-        ]:
+        names = [name for name in vars(function) if not name.startswith("__")]
+        for name in names:
+            self.watch.add_variable(vars(function), name, vars(function)[name])
+        for value in [*defaults, *map(vars(function).get, names)]:
             self._add_data(value, f"a default or attribute of {function.__name__}")
 
     def _follow(self, function: FunctionType, route: Route) -> tuple[Any, int]:
@@ -293,7 +293,8 @@ class Survey:
             self._traits |= Trait.OBJECTS
         self._fields.update(getattr(cls, "_fields", ()) if issubclass(cls, tuple) else ())
         self._add_data(tuple(getattr(cls, "_field_defaults", {}).values()), name)
-        self._attributes.update(getattr(cls, "__match_args__", ()))
+        for names in (self._attributes, self._fields):
+            names.update(getattr(cls, "__match_args__", ()))
         for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
             self._fields.add(field.name)
             self._attributes.add(field.name)

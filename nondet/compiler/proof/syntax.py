@@ -10,6 +10,7 @@ N = TypeVar("N", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 YIELDS = (ast.Yield, ast.YieldFrom)
+SET_OPERATORS = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Sub)
 PREFIX = "nd_"
 """The start of each name that the compiler makes up."""
 

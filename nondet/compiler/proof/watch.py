@@ -89,11 +89,13 @@ class Watch:
                 if read() is not value:
                     raise _Changed
             if nodes < self._due:
+                if self._size <= _SMALL and self._containers != self._copies:
+                    raise _Changed
                 for read, value in self._roots:
                     if read() != value:
                         raise _Changed
                 return
-            self._due = nodes + (self._size // 2 if self._size > _SMALL else 0)
+            self._due = nodes + max(self._size // 2, _SMALL)
             if self._containers != self._copies or [*map(call, self._readers)] != self._readings:
                 raise _Changed
         except Exception:  # A variable may also have been deleted, or an item be one that cannot be compared.

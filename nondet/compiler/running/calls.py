@@ -1,5 +1,6 @@
 """Finish tabled calls with the code of `writing.memo`."""
 
+import sys
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
@@ -7,7 +8,6 @@ from nondet.base.classes import ATOMS
 from nondet.base.plain import is_plain, parts_of
 from nondet.compiler.running.link import Linked
 from nondet.compiler.unproved import Unproved
-from nondet.compiler.writing.memo import MOST_LEVELS
 from nondet.compiler.writing.module import Use
 from nondet.engine.context import Context
 from nondet.engine.instructions import call_of
@@ -17,6 +17,8 @@ from nondet.tabling.tables import Answer, Goal, Ways
 
 _Unfinished = tuple[Callable[..., object], Hashable, tuple[Any, ...]]
 """The written function, the key and the parameters of a call."""
+_MOST_LEVELS = 5000
+"""So many calls may nest on Python's own stack, however high its limit is."""
 
 
 class _TooDeep(BaseException):
@@ -61,7 +63,7 @@ class Calls:
             while waiting:
                 solve, key, parameters = waiting[-1]
                 try:
-                    solve(key, 0, *parameters)
+                    solve(key, min(sys.getrecursionlimit() // 2, _MOST_LEVELS), *parameters)
                 except _TooDeep:
                     waiting += reversed(self.unfinished[:-1])
                     self.unfinished.clear()
@@ -77,9 +79,9 @@ class Calls:
 
     # What the written code calls
 
-    def check(self, level: int) -> None:
+    def check(self, room: int) -> None:
         assert self._context is not None
-        if level > MOST_LEVELS:
+        if room < 0:
             raise _TooDeep
         if not self._context.admit(root(), 0, None):
             raise Unproved("a limit has been reached")

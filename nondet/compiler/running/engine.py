@@ -7,7 +7,8 @@ from typing import Any, Protocol, TypeAlias
 from nondet.base.errors import Failure
 from nondet.base.plain import agree
 from nondet.compiler.running.flight import Flight, Ground, Phase, choice_point
-from nondet.compiler.running.link import Linked, Shared
+from nondet.compiler.running.link import Linked
+from nondet.compiler.running.solutions import Copier, Shared
 from nondet.compiler.runtime.iterators import Options
 from nondet.compiler.unproved import Unproved
 from nondet.compiler.writing.module import Use
@@ -28,6 +29,8 @@ It can be resumed while that entry is still in its place. Written code makes one
 
 _MOST_UNDONE, _MOST_UNDONE_A_NODE = 100_000, 40
 """Logging a change takes many times as long as making it. Beyond these, replay is faster unless paths are long."""
+_FREE_REPLAYS, _RUNS_A_REPLAY = 100, 10
+"""A solution that cannot be copied is replayed on the side, which takes as long as several runs of a plain replay."""
 
 
 class Fallback(Protocol):
@@ -65,7 +68,8 @@ class Resumer(Engine):
         )
         self._steps, *flat = linked.functions(context)
         self._fly: Any = flat[0] if flat else None
-        self._trail, self._watch, self._copy = linked.trail, linked.survey.watch, linked.copier()
+        self._trail, self._watch = linked.trail, linked.survey.watch
+        self._copy, self._replays = Copier(linked.survey, linked.module.may_change_sets).own, 0
         self._is_pick, self._first_node = linked.module.is_pick, context.nodes
 
     def explore(  # noqa: C901 (the inner loop, over nodes)
@@ -184,6 +188,11 @@ class Resumer(Engine):
         return leaf
 
     def _replayed(self, leaf: Leaf) -> Any:
+        self._replays += 1
+        if (self._replays - _FREE_REPLAYS) * _RUNS_A_REPLAY > self._context.failures:
+            raise Unproved(
+                "most branches give a solution that holds a set or an object, and so cannot be copied"
+            )
         self._context.replayed += leaf.depth
         found = follow(self._call, leaf.path(), self._context.aside())
         if not isinstance(found, Leaf):
@@ -198,7 +207,6 @@ class Resumer(Engine):
             self._is_pick,
             module.has_ledger,
             max_depth,
-            self._linked.survey.objects,
             self._copy,
             self._replayed,
             self._review,

@@ -1,14 +1,12 @@
 """One run of the flat code, from a choice point down, as the rest of the engine sees it."""
 
 import enum
-from collections.abc import Callable, Container, Generator, Iterator
-from itertools import chain
+from collections.abc import Callable, Generator, Iterator
 from operator import length_hint
 from typing import Any, NamedTuple, TypeAlias
 
-from nondet.base.classes import ATOMS
 from nondet.base.errors import LimitReached
-from nondet.compiler.running.link import Shared
+from nondet.compiler.running.solutions import Shared
 from nondet.compiler.runtime.iterators import Options
 from nondet.compiler.unproved import BetweenNodes
 from nondet.engine.context import Context
@@ -18,8 +16,6 @@ from nondet.engine.points import ENDLESS, UNLISTED, ChoicePoint, Leaf, Solutions
 
 Level: TypeAlias = tuple[Any, ...]
 """A choice in progress, as `writing.flat` lays it out."""
-
-_are_atoms, _are_tuples = ATOMS.issuperset, frozenset([tuple]).issuperset
 
 
 class Phase(enum.Enum):
@@ -37,7 +33,6 @@ class Ground(NamedTuple):
     is_pick: dict[int, bool]
     has_ledger: bool
     max_depth: int
-    outside: Container[int]
     copy: Callable[[Any], Any]
     replay: Callable[[Leaf], Any]
     review: Callable[[], None]
@@ -128,13 +123,6 @@ class Flight(Solutions):
         self.phase = Phase.RUNNING
 
     def own(self, solution: Any) -> Any:
-        """Return a solution in a form that later branches leave alone. The first lines only save time."""
-        cls = type(solution)
-        if cls is tuple or (cls is list and id(solution) not in self._ground.outside):
-            if _are_atoms(map(type, solution)) or (
-                _are_tuples(map(type, solution)) and _are_atoms(map(type, chain(*solution)))
-            ):
-                return solution[:]
         try:
             return self._ground.copy(solution)
         except (Shared, RecursionError):

@@ -1,12 +1,10 @@
 """Give written code the values of one search."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from types import FunctionType, MethodType
 from typing import Any
 
-from nondet.base.classes import ATOMS
 from nondet.base.locations import defined_at
-from nondet.base.plain import parts_of
 from nondet.compiler.proof.shape import Unseen, Wrapper
 from nondet.compiler.proof.survey import Survey
 from nondet.compiler.proof.syntax import PREFIX
@@ -16,10 +14,6 @@ from nondet.compiler.unproved import Site, Unproved
 from nondet.compiler.writing.module import Use, module_for
 from nondet.engine.context import Context
 from nondet.engine.instructions import Call, call_of
-
-
-class Shared(Exception):
-    """A solution holds something that cannot simply be copied."""
 
 
 class Linked:
@@ -46,7 +40,9 @@ class Linked:
     ) -> list[Any]:
         """Return what each writer has written. The last three parameters are for tabled programs."""
         survey, trail, module = self.survey, self.trail, self.module
-        iterators = Iterators(survey, context, trail.entries, module.may_move_keys)
+        iterators = Iterators(survey, context, trail.entries, module.may_change_dicts, module.may_delete_keys)
+        first_node = context.nodes
+        trail.count_nodes = lambda: context.nodes - first_node
         known = self._constants()
         values = [
             known[name]
@@ -65,6 +61,7 @@ class Linked:
 
     def _constants(self) -> dict[str, Any]:
         survey, values = self.survey, []
+        cached: dict[object, object] = {}
         known: dict[str, Any] = {
             f"{PREFIX}look": survey.watch.look if survey.watch.has_data else None,
             f"{PREFIX}outside": survey.objects,
@@ -75,43 +72,12 @@ class Linked:
             known[f"{PREFIX}code{number}"] = id(found.function.__code__)
             for value, meaning in zip(found.values, found.meanings, strict=True):
                 is_cached = meaning.wrapper is Wrapper.CACHE and found.unseen is not Unseen.CACHED
-                values.append(
-                    self.trail.cached(Site(defined_at(found.function)), value) if is_cached else value
-                )
+                if is_cached:
+                    value = cached.setdefault(
+                        value, self.trail.cached(Site(defined_at(found.function)), value)
+                    )
+                values.append(value)
         known.update(
             (f"{PREFIX}method{index}", member) for index, member in enumerate(survey.methods.values())
         )
         return known | dict(zip(self.module.constants, values, strict=True))
-
-    def copier(self) -> Callable[[Any], Any]:
-        """Return a function that parts a solution from all that later branches may change, or raises `Shared`."""
-        outside, are_atoms, changes_sets = self.survey.objects, ATOMS.issuperset, self.module.may_change_sets
-
-        def copy(value: Any, copies: dict[int, Any]) -> Any:
-            cls: type = type(value)
-            if cls in ATOMS or id(value) in outside or (cls is tuple and are_atoms(map(type, value))):
-                return value
-            if id(value) in copies:
-                return copies[id(value)]
-            made: Any
-            if cls is list:
-                copies[id(value)] = made = []
-                made += value if are_atoms(map(type, value)) else [copy(item, copies) for item in value]
-            elif cls is dict:
-                copies[id(value)] = made = {}
-                made.update({copy(key, copies): copy(item, copies) for key, item in value.items()})
-            elif cls is tuple:
-                made = copies.setdefault(id(value), tuple([copy(item, copies) for item in value]))
-            elif (parts := parts_of(cls)) is None or (changes_sets and cls is frozenset):
-                raise Shared
-            elif all(map(_is_same, parts(value), [copy(part, copies) for part in parts(value)])):
-                copies[id(value)] = made = value
-            else:
-                raise Shared
-            return made
-
-        return lambda value: copy(value, {})
-
-
-def _is_same(part: Any, copy: Any) -> bool:
-    return part is copy or (type(part) is tuple and all(map(_is_same, part, copy)))

@@ -3,8 +3,8 @@
 import enum
 import itertools
 import sys
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from nondet.base.classes import KINDS, Kind
@@ -54,7 +54,9 @@ class Once:
 class Options(Stream):
     """The options of a choice that come from an iterator. It is read only with the state as it was there."""
 
-    __slots__ = ("_site", "_trail", "taken")
+    __slots__ = ("_site", "_trail", "fixed", "taken")
+    fixed: Container[int] | None
+    """The ids of the dicts that never change, if any other may."""
     taken: int
     """The index of the last option that a loop over it has got."""
 
@@ -74,6 +76,11 @@ class Options(Stream):
             raise BetweenNodes("an iterator of options has been cut short", self._site.location) from trouble
         if len(self._trail) > mark:
             raise BetweenNodes("an iterator of options changes an object", self._site.location)
+        if self.fixed is not None and not all(
+            id(each) in self.fixed for each in _dicts_read_by(self.iterator)
+        ):
+            # Undoing a change may move the keys within a dict, and so make an iterator skip some.
+            raise BetweenNodes("its options are read lazily from a dict that may change", self._site.location)
         return self.value
 
     def starting_at(self, index: int) -> Iterator[Any]:
@@ -86,6 +93,22 @@ class Options(Stream):
         return self.starting_at(0)
 
 
+def _dicts_read_by(iterator: object) -> Iterator[object]:
+    pending, seen = [iterator], set()
+    for each in pending:
+        if id(each) not in seen:
+            seen.add(id(each))
+            parts = held_by(each)
+            if type(each).__name__.startswith("dict_"):
+                yield from (part for part in parts if isinstance(part, dict))
+            is_list_of_sources = type(each) in (zip, map, itertools.zip_longest)
+            pending += [
+                part
+                for part in parts
+                if hasattr(type(part), "__next__") or (is_list_of_sources and type(part) is tuple)
+            ]
+
+
 class _DictView:
     """The keys, values or items of a dict, for a loop within which its values may change."""
 
@@ -93,9 +116,13 @@ class _DictView:
         self._site, self._mapping, self._keys, self._kind = site, mapping, tuple(mapping), kind.__name__
 
     def __len__(self) -> int:
-        if len(self._mapping) != len(self._keys):
-            raise self._site.refuse("a dict changes its size under a loop")
+        if len(self._mapping) != len(self._keys) or (type(self._mapping) is Counter and self._has_new_keys()):
+            raise self._site.refuse("a dict changes its keys under a loop")
         return len(self._keys)
+
+    def _has_new_keys(self) -> bool:
+        """The operators of a `Counter` can both add keys and delete them."""
+        return tuple(self._mapping) != self._keys
 
     def __getitem__(self, index: int) -> Any:
         key = self._keys[index]
@@ -107,13 +134,16 @@ class _DictView:
 class Iterators:
     """What written code calls to deal with the iterables of one search."""
 
-    def __init__(self, survey: Survey, context: Context, trail: list[Any], may_move_keys: bool) -> None:
-        self._outside, self._context, self._trail, self._may_move_keys = (
-            survey.objects,
-            context,
-            trail,
-            may_move_keys,
-        )
+    def __init__(
+        self,
+        survey: Survey,
+        context: Context,
+        trail: list[Any],
+        may_change_dicts: bool,
+        may_delete_keys: bool,
+    ) -> None:
+        self._outside, self._context, self._trail = survey.objects, context, trail
+        self._may_change_dicts, self._may_delete_keys = may_change_dicts, may_delete_keys
 
     def once(self, site: Site, value: Any) -> Any:
         return Once(site, value, self._context) if isinstance(value, Iterator) else value
@@ -125,9 +155,8 @@ class Iterators:
         if (options := indexed(given)) is not None:
             return options
         iterator = given.hand_over() if type(given) is Once else iterate(given)
-        if self._may_move_keys and type(iterator) not in (*_COMBINATORS, itertools.count):
-            raise site.refuse("its options come from an iterator, and it takes keys out of a dict")
         stream = Options(site, iterator, self._context, self._trail)
+        stream.fixed = self._outside if self._may_change_dicts else None
         try:
             return () if stream.seek(0) is END else stream
         except BetweenNodes as doubt:
@@ -144,10 +173,10 @@ class Iterators:
         is_fixed = id(owner) in self._outside and (is_view or isinstance(iterable, dict | deque))
         if is_fixed or cls in (set, frozenset) or isinstance(iterable, enum.EnumType | tuple):
             return tuple(iterable)
-        if isinstance(owner, dict) and not self._may_move_keys:
+        if isinstance(owner, dict) and not self._may_delete_keys:
             return _DictView(site, owner, cls)
-        if cls is itertools.count and type(start := next(iterable)) is int and next(iterable) - start == 1:
-            return range(start, sys.maxsize)
+        if cls is itertools.count and "," not in repr(iterable) and type(start := next(iterable)) is int:
+            return range(start, sys.maxsize)  # Any step but the whole number 1 would have been shown.
         if (
             cls in _COMBINATORS
             and len(items := tuple(itertools.islice(iterable, _MOST_LISTED))) < _MOST_LISTED

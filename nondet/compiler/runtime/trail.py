@@ -32,7 +32,8 @@ _IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
     **{"LShift": operator.ilshift, "RShift": operator.irshift},
 }
 """By the name of its class in `ast`."""
-_MOST_SHARED = 1_000_000
+_MOST_SHARED = _MOST_COPIED = 1_000_000
+_MOST_COPIED_A_NODE = 2000
 
 
 class Trail:
@@ -41,7 +42,8 @@ class Trail:
     def __init__(self, survey: Survey, can_undo: bool) -> None:
         self.entries: list[Entry] = []
         self.twins: dict[object, FunctionType] = {}
-        self.undone = 0
+        self.undone = self._copied = 0
+        self.count_nodes: Callable[[], int] = int
         self._outside, self._classes = survey.objects, survey.classes
         self._cached_properties = survey.cached_properties
         self._log: Callable[[Entry], None] = self.entries.append if can_undo else _refuse_to_log
@@ -72,6 +74,9 @@ class Trail:
         self._check(site, container)
         if type(container) not in _RESTORABLE:
             raise site.refuse(f"it changes a {type(container).__name__}")
+        self._copied += len(container)
+        if self._copied > _MOST_COPIED + _MOST_COPIED_A_NODE * self.count_nodes():
+            raise site.refuse("it changes so large a container so often that replay is faster")
         self._log((_restore, (container, container.copy())))
 
     # Items and attributes
@@ -171,7 +176,10 @@ class Trail:
         elif cls is deque and name in _UNDOING_OF_DEQUES and owner.maxlen is None:
             undo, end = _UNDOING_OF_DEQUES[name]
             self._log((undo, (owner,) if end is None else (owner, owner[end])))
-        elif not (isinstance(owner, dict) and name == "setdefault" and args and args[0] in owner):
+        elif cls in (dict, defaultdict, Counter) and name == "setdefault" and 0 < len(args) < 3:
+            if args[0] not in owner:
+                self._log((dict.popitem, (owner,)))
+        else:
             self._save(site, owner)
 
     def apply(self, site: Site, function: Callable[..., Any], container: Any, *args: Any) -> Any:

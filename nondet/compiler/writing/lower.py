@@ -68,6 +68,8 @@ class _Lowering:
         self.out: list[ast.stmt] = []
         self.unstable = {node.target.id for node in routine.nodes if isinstance(node, ast.NamedExpr)}
         """The variables that may change within a statement."""
+        self.has_try = any(isinstance(node, ast.Try) for node in routine.nodes)
+        """If so, it could tell that a loop lets a `StopIteration` by, where a generator expression does not."""
 
     def temporary(self) -> str:
         self.routine.variables.add(name := f"{PREFIX}v{next(self.numbers)}_{self.routine.number}")
@@ -318,7 +320,7 @@ class _Lowering:
         match node:
             case ast.Call(function, [ast.GeneratorExp(_, [_]) as items], []) if not has_yield(items):
                 is_flat = not any(uses.outlives(self.unit, part) for part in walk(items))
-                return is_flat and self.unit.named(function) in ("all", "any")
+                return is_flat and not self.has_try and self.unit.named(function) in ("all", "any")
         return False
 
     def loop_over(self, items: ast.GeneratorExp, wanted: bool, found: list[ast.stmt]) -> None:

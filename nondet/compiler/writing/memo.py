@@ -15,9 +15,6 @@ from nondet.compiler.writing.statements import Choose, Invoke, Leave, Step
 from nondet.compiler.writing.text import Loop, row
 from nondet.compiler.writing.writer import Trace, Writer
 
-MOST_LEVELS = 150
-"""So many calls may nest on Python's own stack."""
-
 
 class MemoWriter(Writer):
     """Nothing is undone here, so the trail refuses any change."""
@@ -33,7 +30,7 @@ class MemoWriter(Writer):
         for routine, piece in self.pieces.tops.items():
             self._routine, self._within = routine, []
             with self.text.block(
-                f"def solve{routine.number}({', '.join(['key', 'level', *routine.parameters])})"
+                f"def solve{routine.number}({', '.join(['key', 'room', *routine.parameters])})"
             ):
                 given = [f"{name}_given" for name in routine.parameters]
                 for name in routine.parameters:
@@ -47,7 +44,7 @@ class MemoWriter(Writer):
 
     def _write_body(self, piece: Piece) -> None:
         self.line("tables[key] = calls")
-        self.line(f"if level > {MOST_LEVELS} or context.nodes >= context.next_check: calls.check(level)")
+        self.line("if room < 0 or context.nodes >= context.next_check: calls.check(room)")
         self.line("answers, found, nodes, failures, paid, ways, jump = [], None, 0, 0, 0, one_way, 0")
         with self.text.loop("while True") as loop:
             self._loops = [loop]
@@ -107,7 +104,7 @@ class MemoWriter(Writer):
         if self.unit.has(Trait.OBJECTS):
             self.line(f"nd_lasting({self.proof.site(node.caller, node.call)}, callee[1])")
         with self.text.block("if (options := tables.get(callee)) is None"):
-            self.line(f"options = solve{number}(callee, level + 1, {values})")
+            self.line(f"options = solve{number}(callee, room - 1, {values})")
             self.line("context.nodes += 1")
         self.line("elif type(options) is not list: calls.close_cycle()")
         with self.text.block("if len(options) != 1"):
@@ -135,7 +132,7 @@ class MemoWriter(Writer):
                 self.line(f"{name} = {name}_was{depth}")
             is_call = isinstance(statement, Invoke)
             self.line(
-                f"{statement.target} = answer.value" if is_call else "if budget.overdue: calls.check(level)"
+                f"{statement.target} = answer.value" if is_call else "if budget.overdue: calls.check(room)"
             )
             self._guarded(lambda: self.block(piece.body, Trace()))
             self._within.pop()

@@ -70,7 +70,8 @@ class Module(NamedTuple):
     """For each label, and for each edge, whether its choice is a `pick`."""
     has_ledger: bool
     may_change_sets: bool
-    may_move_keys: bool
+    may_change_dicts: bool
+    may_delete_keys: bool
 
 
 def module_for(shape: Shape, use: Use) -> Module:
@@ -123,7 +124,13 @@ def _written(unit: Unit, use: Use) -> Module:
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the program.
         exec(compile(source, f"<compiled {unit.entry.code.co_name}>", "exec", dont_inherit=True), names)
     last = writers[-1]
-    facts = last.is_pick, last.has_ledger, proof.may_change_sets, proof.may_move_keys
+    facts = (
+        last.is_pick,
+        last.has_ledger,
+        proof.may_change_sets,
+        proof.may_change_dicts,
+        proof.may_delete_keys,
+    )
     return Module(source, names["make"], needs, [*unit.meanings], *facts)
 
 

@@ -201,8 +201,7 @@ class Writer:
             case ast.Try(body, handlers, orelse):
                 self._clause("try", body, trace)
                 for handler in handlers:
-                    name = f" as {handler.name}" if handler.name else ""
-                    self._clause(f"except {source(handler.type or ast.Pass())}{name}", handler.body, trace)
+                    self._clause(f"except {source(handler.type or ast.Pass())}", handler.body, trace)
                 self._clause("else", orelse, trace)
             case ast.FunctionDef() if node in self.barriers.closures:
                 names = ", ".join(self.barriers.copied_variables(node))

@@ -184,7 +184,7 @@ class Replay(Engine):
         if point.depth >= 0:
             context.replayed += point.depth
         else:
-            self._index, point.next, context.level = 0, 1, 0
+            self._index, self._value, point.next, context.level = 0, None, 1, 0
         try:
             try:
                 result = self._start_program()
