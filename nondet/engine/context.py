@@ -194,7 +194,9 @@ class Context:
             raise UsageError(
                 f"visit needs a hashable key, not {show(key)}: use tuples for lists and frozensets for sets"
             ) from error
-        self.ledger = Ledger(ledger.cost, ledger.estimate, ledger.steps + 1, ledger.records, ledger.actions)
+        self.ledger = after = _blank(Ledger)
+        after.cost, after.estimate = ledger.cost, ledger.estimate
+        after.steps, after.records, after.actions = ledger.steps + 1, ledger.records, ledger.actions
         return None
 
     def act(self, name: Hashable, fair: Fairness = "weak") -> None:

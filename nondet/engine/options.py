@@ -29,7 +29,7 @@ def indexed(options: Any) -> Sequence[Any] | None:
             return None
     if cls is not list and cls in INDEXED:
         return options  # type: ignore[no-any-return]
-    if isinstance(options, COLLECTIONS):
+    if cls is not set and isinstance(options, COLLECTIONS):
         return tuple(options)
     if not isinstance(options, set | frozenset):
         return None

@@ -170,7 +170,7 @@ class Leaf:
 class Solutions(Leaf):
     """Many solutions in a row, which an engine gives in the place of their leaves if nobody wants those.
 
-    `values` keeps `Context.solutions` and `Context.leaf` by itself. Of all a leaf's attributes, this has only `latest`.
+    `values` keeps `Context.solutions` and `Context.leaf` by itself. It has only `latest` and `ledger` of a leaf.
     """
 
     values: Generator[Any, None, None]

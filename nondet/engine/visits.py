@@ -67,16 +67,18 @@ class VisitTable:
         self._latest: tuple[Hashable, Any, int]
 
     def enter(self, key: Hashable, cost: Cost, depth: int, node: int) -> bool:
+        """Tell whether this is a better way to the key than all before it, and remember it if so."""
         before = self._reached.get(key)
-        if is_admitted := self.admits(key, cost, depth):
-            self.latest_node, self._latest = node, (key, before, depth)
-        return is_admitted
+        if before is not None and before <= cost:
+            return False
+        self._reached[key], self.latest_node, self._latest = cost, node, (key, before, depth)
+        return True
 
     def readmits(self, cost: Cost) -> bool:
         """Judge the latest key again, since its node has paid more. That cost may belong to the step to the key."""
         self.retract()
         key, _, depth = self._latest
-        return self.admits(key, cost, depth)
+        return self.enter(key, cost, depth, self.latest_node)
 
     def retract(self) -> None:
         """Forget the latest key, whose node will not pay all that it might."""
@@ -84,14 +86,6 @@ class VisitTable:
         del self._reached[key]
         if before is not None:
             self._reached[key] = before
-
-    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
-        """Tell whether this is a better way to the key than all before it, and remember it if so."""
-        before = self._reached.get(key)
-        if before is not None and before <= cost:
-            return False
-        self._reached[key] = cost
-        return True
 
     @property
     def is_used(self) -> bool:
@@ -112,12 +106,13 @@ class _Route(NamedTuple):
 class DepthAwareVisitTable(VisitTable):
     """The table under a depth limit, where a short and expensive route may reach what a cheap one cannot."""
 
-    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+    def enter(self, key: Hashable, cost: Cost, depth: int, node: int) -> bool:
         routes: list[_Route] = self._reached.get(key, [])
         if any(route.cost <= cost and route.depth <= depth for route in routes):
             return False
         unbeaten = [route for route in routes if route.cost < cost or route.depth < depth]
         self._reached[key] = [*unbeaten, _Route(cost, depth)]
+        self.latest_node, self._latest = node, (key, routes or None, depth)
         return True
 
 
@@ -133,11 +128,11 @@ class RememberingVisitTable(VisitTable):
         self._by_depth = by_depth
         self._earlier: dict[Hashable, Any] = {}
 
-    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+    def enter(self, key: Hashable, cost: Cost, depth: int, node: int) -> bool:
         length: Cost = depth if self._by_depth else cost
         if self._earlier.get(key, length) < length:
             return False
-        return super().admits(key, length, depth)
+        return super().enter(key, length, depth, node)
 
     def clear(self) -> None:
         self._earlier.update(self._reached)
@@ -151,5 +146,5 @@ class NoVisitTable(VisitTable):
         super().__init__()
         self._reason = reason
 
-    def admits(self, key: Hashable, cost: Cost, depth: int) -> bool:
+    def enter(self, key: Hashable, cost: Cost, depth: int, node: int) -> bool:
         raise UsageError(self._reason)

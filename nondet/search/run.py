@@ -190,7 +190,7 @@ def actions_taken(run: "Run[Any]") -> Actions:
     leaf = run._context.leaf  # noqa: SLF001 (users have no need of it)
     if leaf is None:
         raise misuse("a step cannot be a parallel() search, since its actions would be lost")
-    return leaf.latest.ledger.actions
+    return leaf.ledger.actions
 
 
 def engine_of(settings: Settings, context: Context) -> str:

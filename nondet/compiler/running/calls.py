@@ -26,7 +26,7 @@ class _TooDeep(BaseException):
 
 
 class Calls:
-    """The code of one tabled program, for one solver. It also stands in the tables for each call in progress."""
+    """The code of one tabled program, for one solver. It also stands in the tables for each call that waits."""
 
     def __init__(self, goal: Goal, most_items: float) -> None:
         self._linked = Linked(call_of(*goal), Use.TABLE, most_items)
@@ -65,7 +65,13 @@ class Calls:
                 try:
                     solve(key, min(sys.getrecursionlimit() // 2, _MOST_LEVELS), *parameters)
                 except _TooDeep:
-                    waiting += reversed(self.unfinished[:-1])
+                    # Written code does not mark the calls in progress, so this is where a cycle shows.
+                    tables[key] = self
+                    for call in reversed(self.unfinished[:-1]):
+                        if call[1] in tables:
+                            self.close_cycle()
+                        tables[call[1]] = self
+                        waiting.append(call)
                     self.unfinished.clear()
                     if len(waiting) >= context.budget.max_calls:
                         raise Unproved("its calls nest as deeply as the guard allows") from None

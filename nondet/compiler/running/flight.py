@@ -161,6 +161,10 @@ class Flight(Solutions):
     def latest(self) -> Leaf:
         return self.leaf(None)
 
+    @property
+    def ledger(self) -> Ledger:  # type: ignore[override]
+        return self._context.ledger
+
     def leaves(self) -> Iterator[Leaf]:
         """Give the solutions one by one, and give up the options that a better bound has closed."""
         for value in self.values:

@@ -32,8 +32,8 @@ class MemoWriter(Writer):
             with self.text.block(
                 f"def solve{routine.number}({', '.join(['key', 'room', *routine.parameters])})"
             ):
-                given = [f"{name}_given" for name in routine.parameters]
-                for name in routine.parameters:
+                given = [f"{name}_given" if routine.bindings[name] else name for name in routine.parameters]
+                for name in filter(routine.bindings.get, routine.parameters):
                     self.line(f"{name}_given = {name}")
                 with self.text.block("try"):
                     self._write_body(piece)
@@ -43,14 +43,13 @@ class MemoWriter(Writer):
         return "solve0"
 
     def _write_body(self, piece: Piece) -> None:
-        self.line("tables[key] = calls")
         self.line("if room < 0 or context.nodes >= context.next_check: calls.check(room)")
-        self.line("answers, found, nodes, failures, paid, ways, jump = [], None, 0, 0, 0, one_way, 0")
+        self.line("answers = []; found = None; nodes = failures = paid = jump = 0; ways = one_way")
         with self.text.loop("while True") as loop:
             self._loops = [loop]
             self._guarded(lambda: self.top(piece, Trace()))
         self.line("context.nodes += nodes")
-        self.line("context.failures += failures")
+        self.line("if failures: context.failures += failures")
         self.line("tables[key] = answers")
         self.line("return answers")
 
@@ -91,12 +90,15 @@ class MemoWriter(Writer):
             raise node.caller.refuse(node.call, "is tabled, and calls a program that is not")
         number, given = node.callee.number, self.arguments(node)
         if self.fits(node, given):
-            self.line(f"given = {row(given)}")
-            tests = " and ".join(f"type(given[{i}]) in nd_unmistakable" for i in range(len(given))) or "True"
+            names = [f"given{place}" for place in range(len(given))]
+            self.line(
+                f"given = {row(f'({name} := {value})' for name, value in zip(names, given, strict=True))}"
+            )
+            tests = " and ".join(f"type({name}) in nd_unmistakable" for name in names) or "True"
             self.line(
                 f"callee = (nd_function{number}, given) if {tests} else nd_key_of((nd_function{number}, given, {{}}))"
             )
-            values = ", ".join(f"given[{i}]" for i in range(len(given)))
+            values = ", ".join(names)
         else:
             self.line(f"given, named = nd_arguments({', '.join(given)})")
             self.line(f"callee = nd_key_of((nd_function{number}, given, named))")
@@ -122,6 +124,7 @@ class MemoWriter(Writer):
             name for each in self.pieces.all if each.after for name in (*each.binds, each.after.target)
         }
         restored = [name for name in piece.live if name in rebound or name in self.proof.private]
+        is_call = isinstance(statement, Invoke)
         for name in ("paid", "ways", *restored):
             self.line(f"{name}_was{depth} = {name}")
         with self.text.loop(header) as loop:
@@ -130,7 +133,6 @@ class MemoWriter(Writer):
             self.line(f"paid, ways = paid_was{depth}{price}, ways_was{depth}{factor}")
             for name in restored:
                 self.line(f"{name} = {name}_was{depth}")
-            is_call = isinstance(statement, Invoke)
             self.line(
                 f"{statement.target} = answer.value" if is_call else "if budget.overdue: calls.check(room)"
             )
