@@ -30,7 +30,7 @@ def test_public_names():
     assert public(nondet.Search) == {
         *"first one all take count exists best run replay explain why tree function args kwargs ways".split(),
         *"dfs bfs fair best_first shuffled limit detailed parallel progress".split(),
-        *"improving deepening beam restarts after".split(),
+        *"improving deepening beam restarts after counts distribution sample".split(),
     }
     assert public(nondet.Run) - {"from_iterable"} == {
         "close",
@@ -48,11 +48,12 @@ def test_public_names():
     assert nondet.net.__all__ == ["Host", "Network", "simulate"]
     assert nondet.threads.__all__ == ["linearizable", "run"]
     assert set(nondet.domains.__all__) == set(
-        "Condition Domains Expression Mask Model Optimum Variable deduce element maximum minimum optimize solve".split()
+        "Condition Domains Expression Mask Model Optimum Task Variable".split()
+        + "deduce element maximum minimum optimize solve".split()
     )
     assert public(nondet.domains.Model) == set(
         "variable all_different sum table require channel propagator mask cost".split()
-        + "add minimize maximize no_overlap circuit regular".split()
+        + "add minimize maximize no_overlap task cumulative circuit regular".split()
     )
 
 

@@ -8,6 +8,7 @@ from nondet.domains.model import Model
 from nondet.domains.modelling.alphabet import Mask
 from nondet.domains.modelling.expressions import Condition, Expression, Variable
 from nondet.domains.modelling.functions import element, maximum, minimum
+from nondet.domains.modelling.tasks import Task
 from nondet.domains.optimum import Optimum, optimize
 from nondet.domains.propagation.own_propagators import Domains
 from nondet.domains.solving import deduce, solve
@@ -19,6 +20,7 @@ __all__ = [
     "Mask",
     "Model",
     "Optimum",
+    "Task",
     "Variable",
     "deduce",
     "element",

@@ -4,17 +4,18 @@ import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from nondet.base.errors import UsageError
 from nondet.base.locations import Location, caller, defined_at
 from nondet.domains.modelling import expressions, rules
 from nondet.domains.modelling.alphabet import Mask
-from nondet.domains.modelling.evaluation import bottom_up, shown_value
-from nondet.domains.modelling.exact import Exact, as_compared, exact, is_number
+from nondet.domains.modelling.evaluation import bottom_up, presented, shown_value
+from nondet.domains.modelling.exact import as_compared, exact, is_number
 from nondet.domains.modelling.expressions import Expression, Variable, comparable, listed_values, number
 from nondet.domains.modelling.functions import Element
 from nondet.domains.modelling.shapes import expressions_in
+from nondet.domains.modelling.tasks import Cumulative, Exclusive, Task, amount, operands_of
 from nondet.domains.modelling.values import distinct_values, unspent
 from nondet.domains.propagation.own_propagators import Domains, foreign
 from nondet.domains.propagation.stores import MAX_BITS
@@ -24,6 +25,8 @@ from nondet.domains.slips.watcher import Watcher
 from nondet.engine.options import indexed
 
 T = TypeVar("T", bound=Hashable)
+_Pair: TypeAlias = tuple[Expression | float, Expression | float]
+"""The start and the length of a task."""
 
 _SETS = (set, frozenset)
 _ONE_OBJECTIVE = "a model has one objective: minimize, maximize or cost. Add the parts up, with weights"
@@ -206,8 +209,50 @@ class Model:
         self._state(rule := rules.Predicate(caller(), reason, listed, predicate))
         self._snapshots.take(rule)
 
-    def no_overlap(self, tasks: Iterable[tuple[Expression | float, float]], reason: object = None) -> None:
-        """Each task is a start and a length, which is a number. Of any two, one ends before the other starts.
+    def task(
+        self, start: Expression | float, length: Expression | float, present: Expression | bool = True
+    ) -> Task:
+        """Return a task, for `no_overlap` and `cumulative`. Those leave it out unless it is `present`.
+
+        >>> def rules(model):
+        ...     task = model.task(model.variable(range(9)), 3)
+        ...     model.add(task.end == 5)
+        ...     return task.start
+        >>> solve(rules).all()
+        [2]
+        """
+        return _task(start, length, present)
+
+    def cumulative(
+        self,
+        tasks: Iterable[Task | _Pair],
+        demands: Iterable[Expression | float],
+        capacity: Expression | float,
+        reason: object = None,
+    ) -> None:
+        """At no time do the tasks that are present and running demand more than the capacity.
+
+        >>> def rules(model):
+        ...     tasks = [model.task(model.variable(range(2)), 1) for _ in range(3)]
+        ...     model.cumulative(tasks, [2, 1, 1], 2)
+        ...     return [task.start for task in tasks]
+        >>> solve(rules).all()
+        [[0, 1, 1], [1, 0, 0]]
+        """
+        if isinstance(demands, Mapping):
+            raise UsageError(
+                "the demands are a list in the order of the tasks, and a dict would give its keys"
+            )
+        listed, amounts = _tasks(tasks), [amount(each, "a demand") for each in _listed(demands)]
+        if len(amounts) != len(listed):
+            raise UsageError(
+                f"each task needs one demand, but the tasks are {len(listed)} and the demands {len(amounts)}"
+            )
+        operands = [*operands_of(listed), *amounts, amount(capacity, "a capacity")]
+        self._state(Cumulative(caller(), reason, operands, len(listed)))
+
+    def no_overlap(self, tasks: Iterable[Task | _Pair], reason: object = None) -> None:
+        """Of any two tasks that are present, one ends before the other starts. A start and a length will do for one.
 
         >>> def rules(model):
         ...     x, y = model.variable(range(3)), model.variable(range(3))
@@ -216,9 +261,12 @@ class Model:
         >>> solve(rules).all()
         [(0, 2)]
         """
-        listed = list(map(_task, _listed(tasks)))
-        starts, lengths = [start for start, _ in listed], [length for _, length in listed]
-        self._state(rules.NoOverlap(caller(), reason, starts, lengths))
+        listed = _tasks(tasks)
+        if any(isinstance(task.length, Expression) or task.present is not True for task in listed):
+            self._state(Exclusive(caller(), reason, operands_of(listed), len(listed)))
+        else:
+            starts, lengths = [number(task.start) for task in listed], [exact(task.length) for task in listed]
+            self._state(rules.NoOverlap(caller(), reason, starts, lengths))
 
     def circuit(self, successors: Iterable[Expression], reason: object = None) -> None:
         """Variable i holds the index that follows i, in one cycle through all of them.
@@ -488,13 +536,24 @@ def _is_pair(key: object) -> bool:
     return isinstance(key, tuple) and len(key) == 2
 
 
-def _task(task: Any) -> tuple[Expression, Exact]:
-    if not isinstance(task, Sequence) or len(task) != 2:
-        raise UsageError(f"a task is a pair of start and length, unlike {task!r}")
-    start, length = task
-    if not is_number(length) or length < 0:
-        raise UsageError(f"the length of a task is a number, 0 or more, and not {length!r}")
-    return number(start), exact(length)
+def _task(start: Any, length: Any, present: Any = True) -> Task:
+    """This checks each part at once, so that an error names the line of the task."""
+    end = number(start) + amount(length, "the length of a task")
+    expressions.condition(present)
+    is_known = not (isinstance(start, Expression) or isinstance(length, Expression))
+    return Task(start, length, present, presented(end, end.settled().value_span.low) if is_known else end)
+
+
+def _tasks(given: Iterable[Any]) -> list[Task]:
+    if isinstance(given, Mapping) and all(isinstance(key, Task) for key in given):
+        return list(given)
+    listed = _listed(given)
+    for task in listed:
+        if not (isinstance(task, Task) or (isinstance(task, Sequence) and len(task) == 2)):
+            raise UsageError(
+                f"a task is what model.task gives, or a pair of start and length, unlike {task!r}"
+            )
+    return [task if isinstance(task, Task) else _task(*task) for task in listed]
 
 
 def _check_function(function: object, claim: str) -> None:

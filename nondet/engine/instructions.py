@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, Literal, NoReturn, ParamSpec, Protocol, TypeAlias
+from typing import Any, Generic, Literal, NoReturn, ParamSpec, Protocol, TypeAlias, cast
 
 from typing_extensions import TypeVar
 
@@ -11,6 +11,7 @@ from nondet.base.cpython import called_by_yield_from
 from nondet.base.errors import Failure, UsageError, misuse
 from nondet.base.formatting import name_of, show
 from nondet.base.truth import truth
+from nondet.engine.weights import NEVER, Never, weighted
 
 T = TypeVar("T", default=Any)
 P = ParamSpec("P")
@@ -126,11 +127,13 @@ _last_pick: Pick[Any] = Pick()
 _last_tuple.options, _last_range.options, _last_pick.options = (), range(0), []
 
 
-def choice(options: Iterable[T], label: object = None) -> Instruction[T]:
+def choice(
+    options: Iterable[T], label: object = None, weights: Iterable[Any] | None = None
+) -> Instruction[T]:
     """`x = yield choice(options)` makes one branch for each option, in order; with none, it fails.
 
     An iterator is read one option at a time, and may be endless. A set must hold plain values.
-    The label shows in traces, `explain` and `tree`.
+    The label shows in traces, `explain` and `tree`. The weights are for `distribution` and `sample`.
 
     >>> @nondet
     ... def word():
@@ -139,9 +142,11 @@ def choice(options: Iterable[T], label: object = None) -> Instruction[T]:
     ['bat', 'bow', 'cat', 'cow']
     """
     global _last_tuple, _last_range
-    if label is not None:
+    if label is not None or weights is not None:
         instruction: Choice[T] = Choice()
-        instruction.options, instruction.label = options, label
+        instruction.options, instruction.label = weighted(options, weights), label
+        if weights is not None and instruction.options.has_zero:
+            return cast("Instruction[T]", _unless_never(instruction))
         return instruction
     if options is (instruction := _last_tuple).options:
         return instruction
@@ -155,6 +160,12 @@ def choice(options: Iterable[T], label: object = None) -> Instruction[T]:
     elif cls is tuple:
         _last_tuple = instruction
     return instruction
+
+
+def _unless_never(instruction: Choice[T]) -> Nondet[T]:
+    option: T = yield instruction
+    require(type(option) is not Never, NEVER)
+    return option
 
 
 def pick(items: list[T] | set[T]) -> Instruction[T]:
@@ -175,7 +186,7 @@ def pick(items: list[T] | set[T]) -> Instruction[T]:
     return instruction
 
 
-def choose(options: Iterable[T], label: object = None) -> T:
+def choose(options: Iterable[T], label: object = None, weights: Iterable[Any] | None = None) -> T:
     """`choice` for ordinary code that cannot yield, called while a program runs in this thread.
 
     >>> def flaky_server():
@@ -186,7 +197,10 @@ def choose(options: Iterable[T], label: object = None) -> T:
     host = current.host
     if host is None:
         raise _outside("choose")
-    value: T = host.engine.choose(options, label)
+    if weights is None:
+        return host.engine.choose(options, label)  # type: ignore[no-any-return]
+    value: T = host.engine.choose(weighted(options, weights), label)
+    require(type(value) is not Never, NEVER)
     return value
 
 

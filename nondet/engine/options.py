@@ -12,8 +12,9 @@ from nondet.engine.context import Context
 from nondet.engine.instructions import Pick
 from nondet.engine.points import ENDLESS, UNLISTED, ChoicePoint
 from nondet.engine.streams import Stream
+from nondet.engine.weights import Results, Weighted
 
-INDEXED = frozenset({tuple, list, range, str, bytes})
+INDEXED = frozenset({tuple, list, range, str, bytes, Weighted, Results})
 """The classes of options whose indices are their own."""
 COLLECTIONS: Any = (tuple, list, dict, deque, MappingView, enum.EnumType)
 """The classes of options that are finite and have a fixed order."""

@@ -25,6 +25,8 @@ from nondet.strategies.positions import Bookmark, resumed
 
 T_co = TypeVar("T_co", covariant=True)
 
+UNSETTLED = "That does not settle the answer: raise the limit"
+
 
 class Solution(NamedTuple, Generic[T_co]):
     """A solution, with its cost and the path that `replay` takes to it.

@@ -1,6 +1,7 @@
 """`Search`: what calling a program gives."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, Generic, NoReturn, TypeVar, overload
 
@@ -24,17 +25,17 @@ from nondet.observers.explain import Explanation, explain
 from nondet.observers.progress import shown
 from nondet.observers.tree import Grower, Tree
 from nondet.observers.why import Tally, Why
-from nondet.search.run import Run, Solution, detail, limit_reached, serial
+from nondet.search import chances
+from nondet.search.run import UNSETTLED, Run, Solution, detail, limit_reached, serial
 from nondet.search.settings import Parallelism, Settings
 from nondet.strategies.positions import Position
 from nondet.strategies.shuffle import seed_of
-from nondet.tabling.ways import count_ways
+from nondet.tabling.tables import ENDLESS_WAYS
 
 T_co = TypeVar("T_co", covariant=True)
 D = TypeVar("D")
 
 _MISSING: Any = object()
-_UNSETTLED = "That does not settle the answer: raise the limit"
 
 
 class _NoTruthValue(UsageError, TypeError):
@@ -349,15 +350,48 @@ class Search(Call, Generic[T_co]):
         >>> climb(100).ways(), climb(100).count()
         (573147844013817084101, 1)
         """
-        if self._settings.improving or not self._settings.strategy.ends:
-            raise misuse("ways() counts each solution once, so it cannot follow improving() or restarts()")
-        search = self._with(parallel=None, quiet=True, detailed=False)
-        context = search._settings.context()
-        with search._start(context) as run:
-            ways = count_ways(run, context)
-        if ways != math.inf and not run.complete:
-            raise limit_reached(self._settings, context, _UNSETTLED)
-        return ways
+        total = 0
+        for solution in chances.measured(
+            self._start_with, self._settings, by_chance=False, wants_values=False
+        ):
+            if (total := total + solution.measure) is ENDLESS_WAYS:
+                return math.inf
+        return total
+
+    def _start_with(self, settings: Settings, context: Context) -> Run[Any]:
+        return make_search(self.function, self.args, self.kwargs, settings)._start(context)
+
+    def counts(self) -> Counter[T_co]:
+        """Return the number of ways to each result, as `ways` counts them.
+
+        >>> nondet(lambda: choose([0, 1]) + choose([0, 1]))().counts()
+        Counter({1: 2, 0: 1, 2: 1})
+        """
+        found = chances.totals(chances.measured(self._start_with, self._settings, by_chance=False))
+        return Counter({value: math.inf if ways is ENDLESS_WAYS else ways for value, ways in found.items()})
+
+    def distribution(self) -> dict[T_co, Any]:
+        """Return the probability of each result, given that the branch does not fail.
+
+        They are `Fraction`s, unless a weight is a float.
+
+        >>> nondet(lambda: choose("ab", weights=[1, 3]))().distribution()
+        {'a': Fraction(1, 4), 'b': Fraction(3, 4)}
+        """
+        found = chances.totals(chances.measured(self._start_with, self._settings, by_chance=True))
+        return chances.normalized(found or self._none(_MISSING))
+
+    def sample(self, n: int, seed: object = None, uniform: bool = False) -> list[T_co]:
+        """Return `n` independent draws from the `distribution` or, with `uniform`, from all the ways equally.
+
+        >>> nondet(lambda: choose("ab", weights=[1, 3]))().sample(4, seed=1)
+        ['b', 'b', 'b', 'b']
+        """
+        sampler = chances.Sampler(
+            self._start_with, self._with(detailed=False).replay, self._settings, _seed(seed)
+        )
+        draws = sampler.draw(n, uniform) if whole("n", n) else []
+        return draws if len(draws) == n else self._none(_MISSING)
 
     def exists(self) -> bool:
         """Tell whether there is a solution, and search no further than the first.
@@ -375,7 +409,7 @@ class Search(Call, Generic[T_co]):
         with self._with(quiet=True)._start(context) as run:
             found: list[T_co] = more_itertools.take(wanted, run)
         if len(found) < wanted and not run.complete:
-            raise limit_reached(self._settings, context, _UNSETTLED)
+            raise limit_reached(self._settings, context, UNSETTLED)
         return found
 
     @overload

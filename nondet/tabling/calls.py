@@ -9,6 +9,7 @@ from nondet.engine.calls import SearchedApart
 from nondet.engine.context import Context
 from nondet.engine.instructions import Nondet, choice, cost, current
 from nondet.engine.semantics import InternalCall
+from nondet.engine.weights import Results
 from nondet.tabling.solver import Solver
 from nondet.tabling.tables import Answer, Goal, Tables, key_of
 
@@ -41,7 +42,8 @@ class Offer:
     def __init__(self, goal: Goal, answers: list[Answer]) -> None:
         self._goal = goal
         self.answers = {answer.value: answer for answer in answers}
-        self.results = in_order(self.answers)
+        self.results = Results(in_order(self.answers) or ())
+        self.results.chances = [self.answers[result].ways for result in self.results]
 
     def __str__(self) -> str:
         return str(self._goal)

@@ -20,6 +20,7 @@ from nondet.engine.instructions import Choice, cost, fail
 from nondet.engine.interface import Driver
 from nondet.engine.options import indexed
 from nondet.engine.points import root
+from nondet.engine.weights import chance_of
 from nondet.tabling.tables import Answer, Goal, TabledCall, Ways, blame, key_of, too_many_calls
 
 _Search: TypeAlias = Generator[tuple[Goal, Hashable], None, None]
@@ -54,10 +55,16 @@ class Shortcut(Driver):
     """Searches calls depth first. A caller's generator stays live while its callee is searched."""
 
     def __init__(
-        self, context: Context, tables: dict[Hashable, Any], one_way: int, max_depth: int, engine: Driver
+        self,
+        context: Context,
+        tables: dict[Hashable, Any],
+        one_way: int,
+        max_depth: int,
+        engine: Driver,
+        is_weighing: bool,
     ) -> None:
         """`engine` is that of the search, which may have a faster way still."""
-        self._finish_call = engine.finish_call
+        self._finish_call, self._is_weighing = engine.finish_call, is_weighing
         self._context, self._tables, self._one_way, self._max_depth = context, tables, one_way, max_depth
         self._refused: set[Callable[..., Any]] = set()
         self._call_class: type | None = None
@@ -129,7 +136,7 @@ class Shortcut(Driver):
 
     def _search(self, goal: Goal, own_key: Hashable) -> _Search:  # noqa: C901 (the inner loop, over instructions)
         context, (function, own_args, own_kwargs) = self._context, goal
-        tables, budget = self._tables, context.budget
+        tables, budget, is_weighing = self._tables, context.budget, self._is_weighing
         tables[own_key] = _RUNNING
         found: dict[Hashable, Answer] = {}
         prefix: list[_Taken] = []
@@ -182,6 +189,8 @@ class Shortcut(Driver):
                         break
                     if kind is Choice:
                         value = chosen
+                        if is_weighing:
+                            ways *= chance_of(options, prefix[depth - 1][1])
                     else:
                         value, paid, ways = chosen.value, paid + chosen.cost, ways * chosen.ways
                 if run.gi_yieldfrom is not None:

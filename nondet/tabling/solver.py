@@ -31,7 +31,18 @@ from nondet.engine.replay import Replay
 from nondet.engine.semantics import InternalCall
 from nondet.tabling import totals
 from nondet.tabling.shortcut import Shortcut
-from nondet.tabling.tables import Answer, Derivation, Goal, Tables, Ways, blame, key_of, too_many_calls
+from nondet.tabling.tables import (
+    ENDLESS_WAYS,
+    Answer,
+    Derivation,
+    Goal,
+    Tables,
+    Ways,
+    blame,
+    key_of,
+    too_many_calls,
+)
+from nondet.tabling.ways import chance_to
 
 _ANY_INDEX = range(ENDLESS - 1)
 """The options of a consumer are indices, so that they stay the same while its answers grow."""
@@ -105,6 +116,9 @@ class Solver(Plugin):
         self._context = context = Context(outer.budget)
         context.outer, context.nodes = outer, outer.nodes
         context.attach(self)
+        self._is_weighing = tables.weigher is not None
+        if tables.weigher is not None:
+            context.attach(tables.weigher)
         for observer in outer.plugins.observers:
             if observer.wants_all_failures:
                 context.attach(_FailureRelay(observer, outer.ledger))
@@ -117,7 +131,9 @@ class Solver(Plugin):
         self._derivations: list[Derivation] = []
         self._groups: list[_Group] = []
         self._engine = Replay(call_of(self._start_run, (), {}), context)
-        self._shortcut = Shortcut(context, self.tables, self._one_way, self._max_depth, outer.engine)
+        self._shortcut = Shortcut(
+            context, self.tables, self._one_way, self._max_depth, outer.engine, self._is_weighing
+        )
 
         # These describe the run that is live.
         self._table: _Table
@@ -213,6 +229,8 @@ class Solver(Plugin):
         table.goal.check_result(leaf.value)
         answer = table.by_value.get(leaf.value) or self._new_answer(table, leaf.value)
         cost = leaf.cost + self._paid
+        if self._is_weighing:
+            self._ways *= chance_to(leaf, _ANY_INDEX)
         if self._premises:
             self._derivations.append(Derivation(answer, self._premises, cost, self._ways))
             return
@@ -237,12 +255,21 @@ class Solver(Plugin):
     def _finish(self, group: _Group) -> None:
         tables = self._started[group.tables :]
         if derivations := self._derivations[group.derivations :]:
-            totals.add_up([answer for table in tables for answer in table.answers], derivations)
+            answers = [answer for table in tables for answer in table.answers]
+            if cyclic := totals.add_up(answers, derivations):
+                self._close_cycles(cyclic, derivations, tables[0].goal)
             del self._derivations[group.derivations :]
         for table in tables:
             self.tables[table.key] = table.answers
             table.subscribers.clear()  # They refer back to it.
         del self._started[group.tables :]
+
+    def _close_cycles(self, cyclic: list[Answer], derivations: list[Derivation], goal: Goal) -> None:
+        if self._is_weighing:
+            totals.solve_cycles(cyclic, derivations, goal, self.budget)
+        else:
+            for answer in cyclic:
+                answer.ways = ENDLESS_WAYS
 
     # Within a run
 

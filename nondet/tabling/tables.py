@@ -27,7 +27,8 @@ class _Endless:
 
 
 ENDLESS_WAYS = _Endless()
-Ways: TypeAlias = int | _Endless
+Ways: TypeAlias = Any
+"""A whole number, `ENDLESS_WAYS`, or a `Chance`."""
 
 
 class Tables(Plugin):
@@ -35,12 +36,19 @@ class Tables(Plugin):
 
     comes_along = True
 
-    def __init__(self, entries: dict[Hashable, Any] | None = None, counts_ways: bool = False) -> None:
+    def __init__(
+        self,
+        entries: dict[Hashable, Any] | None = None,
+        counts_ways: bool = False,
+        weigher: Plugin | None = None,
+    ) -> None:
         self.entries = {} if entries is None else entries
         """By its key, the list of the answers of each finished call. An unfinished call has something else."""
         self.offers: dict[Hashable, Any] = {}
         """The options of each call that an untabled program has made."""
         self.counts_ways = counts_ways
+        self.weigher = weigher
+        """If there is one, each way counts for as much as its chance."""
 
 
 class Answer:

@@ -14,6 +14,7 @@ NAMES = [
     "strategies",
     "domains",
     "optimizing",
+    "resources",
     "checking",
     "liveness",
     "aio",

@@ -2,6 +2,8 @@
 
 import random
 import sys
+from collections import defaultdict
+from fractions import Fraction
 from functools import cache
 
 from nondet import choice, cost, nondet
@@ -91,7 +93,26 @@ def knapsack(size):
     return by_hand, lambda: sum(worth for _, worth in items) - pack(0, ROOM).detailed().best().cost
 
 
+@nondet(tabled=True)
+def dice(count):
+    return count and (yield dice(count - 1)) + (yield choice(range(1, 7)))
+
+
+def convolution(count):
+    chances, sixth = {0: Fraction(1)}, Fraction(1, 6)
+    for _ in range(count):
+        before, chances = chances, defaultdict(Fraction)
+        for total, chance in before.items():
+            for face in range(1, 7):
+                chances[total + face] += chance * sixth
+    return chances
+
+
 def main():
+    times = race({"hand": lambda: convolution(20), "tabled": dice(20).distribution}, rounds=7)
+    header("The distribution of", "A convolution with fractions", "Tabled")
+    row("the sum of 20 dice", times.milliseconds("hand"), times.ratio("tabled", "hand"))
+
     # The versions by hand need this. Even so, Python 3.12 allows only 500 nested calls through `cache`.
     sys.setrecursionlimit(100_000)
     header("Tabled", "Calls, about", "Against `functools.cache`", "At ten times the size")

@@ -392,6 +392,7 @@ NUMBERS = (
     "({e} + {e}); ({e} - {e}); ({e} and {e}); ({e} or {e} or {e}); ({e} if {e} else {e}); ({e} < {e} <= {e})"
     "; (c := {e}); three({e}, {e}, c={e}); three(*[{e}], {e}, **{{'c': {e}}}, z={e}); len(f'{{{e}}}-{{{e}:3}}')"
     "; [{e}, {e}][{k} % 2]; (not {e}); sum(i for i in range({k})); len('abc'[{k}:{k}]); {{1: {e}, 2: {e}}}[2]"
+    "; (yield choice((0, 1, 2), weights=[1, {k}, 0.5]))"
     "; (yield down(2)); (yield (choice((1, 2)) if a else pick([0, 3]))); (yield choice([{e}, {e}])); table[{k} % 2][0]"
 )
 SIMPLE = (

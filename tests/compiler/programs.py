@@ -387,6 +387,13 @@ def changes_of_several_kinds():
     return rows
 
 
+def values_of_an_ordered_dict():
+    total = 0
+    for price in OrderedDict({1: 10, 2: 20}).values():
+        total += price * (yield choice((0, 1)))
+    return total
+
+
 def global_list():
     STEPS.clear()
     for _ in range(3):

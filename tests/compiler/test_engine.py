@@ -32,7 +32,8 @@ def outcome(function, strategy, compiled, *arguments):
 @pytest.mark.parametrize(
     "name",
     """growing_loop objects_in_solutions row_shared_by_options lazy_wrapper with_methods with_a_heap kept_iterator
-    changing_reads changes_of_several_kinds attribute_of_a_tuple identity_of_a_cache""".split(),
+    changing_reads changes_of_several_kinds attribute_of_a_tuple identity_of_a_cache
+    values_of_an_ordered_dict""".split(),
 )
 def test_resumed(name, strategy):
     function = getattr(programs, name)

@@ -67,6 +67,7 @@ def number(rng, depth):
             both(operator.mul, constant(rng.choice([-2, 0, 3, 400, Fraction(1, 2), Fraction(-2, 3)])), a),
             both(operator.neg, a),
             both(abs, a),
+            both(rng.choice([operator.floordiv, operator.mod]), a, constant(rng.choice([1, 2, 3, 7]))),
             both(lambda *v: sum(v), a, b, c),
             either(lambda *v: maximum(v), max, a, b, c),
             either(lambda *v: minimum(v), min, a, b),
@@ -140,6 +141,46 @@ def no_overlap(rng):
     return Rule(lambda m, v: m.no_overlap((start(v), length) for start, length in tasks), holds)
 
 
+def resource(rng):
+    """Tasks that may be absent, and whose lengths and demands may vary or be 0."""
+
+    def size():
+        fixed = constant(rng.choice([0, 1, 1, 2, 2, 3, Fraction(3, 2)]))
+        return rng.choice([fixed, fixed, both(abs, leaf(rng)), both(operator.mod, leaf(rng), constant(3))])
+
+    tasks = [
+        (
+            rng.choice([leaf(rng), leaf(rng), number(rng, 1)]),
+            size(),
+            rng.choice([constant(True), condition(rng, 0)]),
+        )
+        for _ in range(rng.randint(0, 4))
+    ]
+    demands, capacity, is_machine = [size() for _ in tasks], size(), rng.random() < 0.35
+
+    def state(model, v):
+        made = [model.task(*(part(v) for part in task)) for task in tasks]
+        if is_machine:
+            model.no_overlap(made)
+        else:
+            model.cumulative(made, [demand(v) for demand in demands], capacity(v))
+
+    def holds(v):
+        spans = [
+            (start(v), start(v) + length(v), demand(v))
+            for (start, length, present), demand in zip(tasks, demands, strict=True)
+            if present(v)
+        ]
+        if is_machine:
+            return all(a[1] <= b[0] or b[1] <= a[0] for a, b in combinations(spans, 2))
+        moments = [(a + b) / Fraction(2) for a, b in combinations({t for span in spans for t in span[:2]}, 2)]
+        return all(
+            sum(need for start, end, need in spans if start <= t < end) <= capacity(v) for t in moments
+        )
+
+    return Rule(state, holds)
+
+
 def circuit(rng):
     scope = rng.sample(range(NUMBERS), rng.randint(1, NUMBERS))
 
@@ -209,6 +250,7 @@ SHARED_RULES = [
     different,
     total,
     no_overlap,
+    resource,
     circuit,
     regular,
     table,

@@ -126,9 +126,9 @@ class _DictView:
 
     def __getitem__(self, index: int) -> Any:
         key = self._keys[index]
-        if self._kind == "dict_items":
+        if self._kind.endswith("_items"):
             return key, self._mapping[key]
-        return self._mapping[key] if self._kind == "dict_values" else key
+        return self._mapping[key] if self._kind.endswith("_values") else key
 
 
 class Iterators:

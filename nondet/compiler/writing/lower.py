@@ -346,6 +346,12 @@ class _Lowering:
     def instruction(self, node: ast.expr, target: str | None) -> ast.expr:
         """Emit an instruction, and return an expression for what yielding it gives."""
         name = self.unit.called(node) or "fail"
+        if (
+            name == "choice"
+            and isinstance(node, ast.Call)
+            and [each.arg for each in node.keywords] == ["weights"]
+        ):
+            return self.choose_by_weight(node, target)
         arguments = self.arguments(node, name) if isinstance(node, ast.Call) else []
         if name == "require" and all(map(self.is_idle, arguments[1:])):
             self.remark(arguments[1:])
@@ -372,6 +378,16 @@ class _Lowering:
         if is_unpacked or not fits or not (name != "fail") <= len(given) <= len(expected):
             raise self.routine.refuse(node, f"gives {name} its arguments in an unusual way")
         return given
+
+    def choose_by_weight(self, node: ast.Call, target: str | None) -> ast.Name:
+        if len(node.args) != 1 or isinstance(node.args[0], ast.Starred):
+            raise self.routine.refuse(node, "gives choice its arguments in an unusual way")
+        options = call(f"{PREFIX}weighted", *self.sequence([node.args[0], node.keywords[0].value]))
+        chosen = self.choose(node, options, target)
+        self.when(
+            ast.Compare(call(f"{PREFIX}type", chosen), [ast.Is()], [load(f"{PREFIX}Never")])
+        ).body.append(Stop())
+        return chosen
 
     def choose(self, node: ast.expr, options: ast.expr, target: str | None) -> ast.Name:
         is_pick = self.unit.called(node) == "pick"

@@ -31,11 +31,12 @@ from nondet.compiler.writing.writer import Trace, Writer
 from nondet.engine.instructions import cost
 from nondet.engine.options import remove
 from nondet.engine.visits import CallSite, entered, seen_from
+from nondet.engine.weights import Never, weighted
 from nondet.tabling.tables import UNMISTAKABLE, Answer, key_of
 
 _FIXED: dict[str, Any] = {
-    **{each.__name__: each for each in (Answer, CallSite, Failure, Unproved, copy.copy, cost, type)},
-    **{each.__name__: each for each in (entered, key_of, remove, seen_from, truth)},
+    **{each.__name__: each for each in (Answer, CallSite, Failure, Never, Unproved, copy.copy, cost, type)},
+    **{each.__name__: each for each in (entered, key_of, remove, seen_from, truth, weighted)},
     **{name: getattr(plumbing, name) for name in plumbing.__all__},
     "are_atoms": ATOMS.issuperset,
     "atoms": ATOMS,

@@ -173,11 +173,40 @@ class Translation:
                 model.add_element(operands[0], operands[1:], result)
         elif isinstance(primitive, flat.Distinct):
             model.add_all_different(list(map(integer, primitive.items)))
+        elif isinstance(primitive, flat.Exclusive):
+            model.add_no_overlap(list(map(self._interval, primitive.tasks)))
+        elif isinstance(primitive, flat.Cumulative):
+            demands, capacity = list(map(self._amount, primitive.demands)), self._amount(primitive.capacity)
+            model.add_cumulative(list(map(self._interval, primitive.tasks)), demands, capacity)
         else:
             assert isinstance(primitive, flat.Disjoint)
             checked(max((start.high for start in primitive.starts), default=0) + sum(primitive.lengths))
             tasks = zip(map(integer, primitive.starts), map(checked, primitive.lengths), strict=True)
             model.add_no_overlap([model.new_fixed_size_interval_var(*task, "") for task in tasks])
+
+    def _amount(self, atom: flat.Atom) -> cp_model.IntVar | int:
+        if atom.low == atom.high:
+            return checked(atom.low)
+        # An atom's own bounds may be looser than its expression's, which is never negative.
+        if atom.low < 0:
+            self.model.add(
+                (amount := self.model.new_int_var(0, checked(atom.high), "")) == self.encoding.integer(atom)
+            )
+            return amount
+        return self.encoding.integer(atom)
+
+    def _interval(self, task: flat.Task) -> cp_model.IntervalVar:
+        start, length, present = (
+            self.encoding.integer(task.start),
+            self._amount(task.length),
+            self._amount(task.present),
+        )
+        latest_end = checked(task.start.high + task.length.high)
+        if isinstance(length, int):
+            return self.model.new_optional_fixed_size_interval_var(start, length, present, "")
+        end = self.model.new_int_var(task.start.low, latest_end, "")
+        self.model.add(start + length == end)
+        return self.model.new_optional_interval_var(start, length, end, present, "")
 
     def _within(self, within: flat.Within) -> None:
         linear, low, high = within.linear, within.low, within.high

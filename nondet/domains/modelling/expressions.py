@@ -132,13 +132,27 @@ class Expression(Formula):
     def __abs__(self) -> "Expression":
         return Absolute(number(self))
 
+    def __floordiv__(self, divisor: int) -> "Expression":
+        return Quotient(number(self), self._divisor(divisor))
+
+    def __mod__(self, divisor: int) -> "Expression":
+        return Remainder(number(self), self._divisor(divisor))
+
+    def __divmod__(self, divisor: int) -> "tuple[Expression, Expression]":
+        return self // divisor, self % divisor
+
+    def _divisor(self, given: object) -> int:
+        if not (is_number(given) and isinstance(divisor := exact(given), int) and divisor > 0):
+            self._refuse()
+        return divisor
+
     def _refuse(self, *others: object) -> NoReturn:
         raise UsageError(
-            "expressions have +, -, * and abs, but not /, //, %, ** or round. Multiply the other side, "
-            "or take a function of one variable: x.attribute(lambda n: n % 2)"
+            "expressions have +, -, *, abs, and // and % by a whole number above 0, but not /, ** or "
+            "round. Multiply the other side, or take a function of one variable: x.attribute(lambda n: 2**n)"
         )
 
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refuse
+    __truediv__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _refuse
     __pow__ = __rpow__ = __round__ = _refuse
 
     def __index__(self) -> NoReturn:
@@ -440,6 +454,43 @@ class Absolute(Expression):
         return abs(values[0])
 
 
+class Division(Expression):
+    """One of the two results of dividing the operand by a whole number above 0."""
+
+    sign: str
+
+    def __init__(self, dividend: Expression, divisor: int) -> None:
+        super().__init__(dividend)
+        self.divisor, self.pattern = divisor, f"{{}} {self.sign} {divisor}"
+
+
+class Quotient(Division):
+    """It is rounded down."""
+
+    sign = "//"
+
+    def __init__(self, dividend: Expression, divisor: int) -> None:
+        super().__init__(dividend, divisor)
+        self.value_span = Span(*[end // divisor for end in dividend.value_span])
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return values[0] // self.divisor
+
+
+class Remainder(Division):
+    """It is never negative."""
+
+    sign = "%"
+
+    def __init__(self, dividend: Expression, divisor: int) -> None:
+        super().__init__(dividend, divisor)
+        self.notation = dividend.notation
+        self.value_span = Span(0, divisor - 1 if self.notation is Notation.WHOLE else divisor)
+
+    def compute(self, values: Sequence[Any]) -> Any:
+        return values[0] % self.divisor
+
+
 class Condition(Expression):
     """An expression that is true or false. As a number it is 1 or 0.
 
@@ -633,4 +684,8 @@ def text(expression: Expression, levels: int = _SHOWN_LEVELS) -> str:
 def _needs_brackets(operand: Expression, whole: Expression) -> bool:
     if whole.pattern.endswith(")"):
         return False
-    return isinstance(operand, Condition) or (isinstance(operand, Sum) and isinstance(whole, Product))
+    if isinstance(operand, Division):
+        return not isinstance(whole, Comparison)
+    return isinstance(operand, Condition) or (
+        isinstance(operand, Sum) and isinstance(whole, Product | Division)
+    )

@@ -137,3 +137,27 @@ class Disjoint(Primitive):
 
     starts: Sequence[Atom]
     lengths: Sequence[int]
+
+
+class Task(NamedTuple):
+    """A task that may be absent, or vary in length."""
+
+    start: Atom
+    length: Atom
+    present: Atom
+
+
+@dataclass(eq=False)
+class Exclusive(Primitive):
+    """No two of those that are present overlap."""
+
+    tasks: Sequence[Task]
+
+
+@dataclass(eq=False)
+class Cumulative(Primitive):
+    """Those that are present and running never demand more than the capacity."""
+
+    tasks: Sequence[Task]
+    demands: Sequence[Atom]
+    capacity: Atom

@@ -11,11 +11,11 @@ a solution nor counts one twice. Which primitives come out decides how much is p
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from nondet.base.locations import Location
-from nondet.domains.modelling import expressions, flat, rules
+from nondet.domains.modelling import expressions, flat, rules, tasks
 from nondet.domains.modelling.evaluation import bottom_up
 from nondet.domains.modelling.exact import Exact, common_denominator
 from nondet.domains.modelling.expressions import Comparison, Expression, Junction, Number, Variable
@@ -37,6 +37,7 @@ class Flattener:
         self._forms: dict[int, Scaled] = {}
         self._columns: dict[int, Sequence[Any]] = {}
         self._tightest: dict[frozenset[tuple[Atom, int]], tuple[int, int]] = {}
+        self._divisions: dict[Hashable, tuple[Atom, Atom]] = {}
         self.lookups: dict[tuple[Variable[Any], tuple[int, ...]], flat.Lookup] = {}
 
     def add(self, rule: rules.Rule) -> None:
@@ -48,6 +49,8 @@ class Flattener:
         elif isinstance(rule, rules.Apart):
             items, _ = _on_one_scale(list(map(self._form, rule.operands)))
             self.primitives.append(flat.Distinct(rule, list(map(self._new_atom, items))))
+        elif isinstance(rule, tasks.TaskRule):
+            self._resource(rule)
         else:
             assert isinstance(rule, rules.NoOverlap)
             starts, scale = _on_one_scale(list(map(self._form, rule.operands)), rule.lengths)
@@ -86,6 +89,22 @@ class Flattener:
         low = total.low if rule.least is None else math.ceil(rule.least * scale)
         high = total.high if rule.most is None else math.floor(rule.most * scale)
         self._require_within(total, low, high)
+
+    def _resource(self, rule: tasks.TaskRule) -> None:
+        forms, count = list(map(self._form, rule.operands)), rule.task_count
+        times = list(map(self.atom, _on_one_scale(forms[: 2 * count])[0]))
+        flags = [
+            self.atom(
+                linear if scale == 1 and linear.low >= 0 and linear.high <= 1 else self._flag(linear, ">")
+            )
+            for linear, scale in forms[2 * count : 3 * count]
+        ]
+        listed = list(map(flat.Task, times[:count], times[count:], flags))
+        if isinstance(rule, tasks.Exclusive):
+            self.primitives.append(flat.Exclusive(rule, listed))
+        else:
+            *demands, capacity = map(self.atom, _on_one_scale(forms[3 * count :])[0])
+            self.primitives.append(flat.Cumulative(rule, listed, demands, capacity))
 
     def _enforce(self, whole: Expression) -> None:
         pending = [(whole, True)]
@@ -185,6 +204,8 @@ class Flattener:
             return _weighted(part.factors, operands, part.constant)
         if isinstance(part, expressions.Product):
             return self._product(*operands)
+        if isinstance(part, expressions.Division):
+            return self._division(part, *operands)
         if isinstance(part, Element):
             return self._element(operands[0], operands[1:])
         return self._extreme(part, operands)
@@ -233,6 +254,19 @@ class Flattener:
         result = Atom(max(min(corners), 0) if first is second else min(corners), max(corners))
         self.primitives.append(flat.Multiplied(self._rule, result, [first, second]))
         return Scaled(Linear({result: 1}), scale)
+
+    def _division(self, part: expressions.Division, dividend: Scaled) -> Scaled:
+        """The quotient and the remainder are made together, and only once, so that each narrows the other."""
+        linear, divisor = dividend.linear, part.divisor * dividend.scale
+        key = frozenset(linear.terms.items()), linear.constant, divisor
+        if key not in self._divisions:
+            quotient, remainder = Atom(linear.low // divisor, linear.high // divisor), Atom(0, divisor - 1)
+            self._divisions[key] = quotient, remainder
+            self._require(Linear({**linear.terms, quotient: -divisor, remainder: -1}, linear.constant), "==")
+        quotient, remainder = self._divisions[key]
+        if isinstance(part, expressions.Quotient):
+            return Scaled(Linear({quotient: 1}))
+        return Scaled(Linear({remainder: 1}), dividend.scale)
 
     def _element(self, index: Scaled, operands: list[Scaled]) -> Scaled:
         items, scale = _on_one_scale(operands)

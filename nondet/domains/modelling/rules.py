@@ -30,7 +30,7 @@ class Rule(Placed):
         raise NotImplementedError
 
     def describe(self) -> str:
-        return self.pattern.format(_names(self.operands))
+        return self.pattern.format(names_of(self.operands))
 
     def is_met_by(self, assignment: Assignment) -> bool:
         return self.holds([evaluate(operand, assignment) for operand in self.operands])
@@ -43,7 +43,7 @@ class Rule(Placed):
         return self._text
 
 
-def _names(operands: Sequence[Expression]) -> str:
+def names_of(operands: Sequence[Expression]) -> str:
     names = [text(operand) for operand in operands[:_SHOWN_NAMES]]
     more = len(operands) - len(names)
     joint = "; " if any("," in name for name in names) else ", "
@@ -106,7 +106,7 @@ class AllDifferent(ValueRule):
 
     def describe(self) -> str:
         order = ", and come in one fixed order as they are interchangeable" * self.interchangeable
-        return f"all differ{order}: {_names(self.operands)}"
+        return f"all differ{order}: {names_of(self.operands)}"
 
 
 @dataclass(eq=False)
@@ -123,7 +123,7 @@ class Total(ValueRule):
         return (self.least is None or self.least <= total) and (self.most is None or total <= self.most)
 
     def describe(self) -> str:
-        return f"the sum of {_names(self.operands[: self.factors.count(1)]) or 'nothing'} is {self.wanted}"
+        return f"the sum of {names_of(self.operands[: self.factors.count(1)]) or 'nothing'} is {self.wanted}"
 
 
 @dataclass(eq=False)
@@ -154,7 +154,7 @@ class Predicate(FunctionRule):
 
     def describe(self) -> str:
         name = str(getattr(self.function, "__name__", ""))
-        return f"{name if name.isidentifier() else 'the predicate'} holds for {_names(self.operands)}"
+        return f"{name if name.isidentifier() else 'the predicate'} holds for {names_of(self.operands)}"
 
 
 @dataclass(eq=False)
@@ -251,8 +251,8 @@ class Problem:
 
         Such a model branches without groups and lists wider ranges. Users' stored paths rest on that order.
         """
-        return self.objective is None and not any(
-            isinstance(rule, Holds | Apart | NoOverlap | Circuit | Regular) for rule in self.rules
+        return self.objective is None and all(
+            isinstance(rule, ValueRule) and not isinstance(rule, Circuit | Regular) for rule in self.rules
         )
 
     def spell(self, variables: Iterable[Variable[Any]]) -> None:

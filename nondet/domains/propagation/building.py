@@ -9,7 +9,7 @@ from nondet.domains.modelling import flat, rules
 from nondet.domains.modelling.exact import common_denominator, exact
 from nondet.domains.modelling.expressions import Expression
 from nondet.domains.modelling.flattening import Flattener
-from nondet.domains.propagation import different, equal, functions, sums, tables
+from nondet.domains.propagation import different, equal, functions, resources, sums, tables
 from nondet.domains.propagation.layout import Layout
 from nondet.domains.propagation.machines import Machine
 from nondet.domains.propagation.network import Check, Network, View
@@ -142,12 +142,25 @@ class Built:
             case flat.Disjoint():
                 starts = list(map(numeric, primitive.starts))
                 self.machines.append(Machine(self.network, rule, starts, primitive.lengths))
+            case flat.Exclusive() | flat.Cumulative():
+                self._post_resource(primitive)
             case _:
                 assert isinstance(primitive, flat.Function)
                 result, operands = numeric(primitive.result), list(map(numeric, primitive.operands))
                 self._post(_FUNCTIONS[type(primitive)](result, operands), rule, [result, *operands])
                 if isinstance(primitive, flat.Greatest):
                     self.network.gaps.append((partial(functions.gaps_to_greatest, result, operands), rule))
+
+    def _post_resource(self, primitive: flat.Exclusive | flat.Cumulative) -> None:
+        numeric = self.layout.numeric
+        tasks = [resources.Task(*map(numeric, task)) for task in primitive.tasks]
+        views = [view for task in tasks for view in task]
+        if isinstance(primitive, flat.Exclusive):
+            self._post(resources.exclusive(tasks), primitive.rule, views, is_slow=True)
+        else:
+            demands, capacity = list(map(numeric, primitive.demands)), numeric(primitive.capacity)
+            timetable = resources.timetable(tasks, demands, capacity)
+            self._post(timetable, primitive.rule, [*views, *demands, capacity], is_slow=True)
 
     def _post_within(self, within: flat.Within) -> None:
         rule, initial = within.rule, self.network.initial
