@@ -30,6 +30,9 @@ class Driver:
     def fall_back(self) -> None:
         """Unless this is replay, end the running tabled call so that replay does it again."""
 
+    def explain(self, reason: str) -> None:
+        """Learn why the search is replayed, unless a better reason is known."""
+
     def is_repeating(self) -> bool:
         """Tell whether the run is still on its way to a node that no run has reached."""
         return False

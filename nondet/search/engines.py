@@ -62,6 +62,10 @@ class Adaptive(Replay):
         self._calls: dict[Callable[..., Any], Any] = {}
         """For each tabled program that the compiler has seen, its `Calls`, or None if it has been refused."""
 
+    def explain(self, reason: str) -> None:
+        if self.description == Adaptive.description:
+            self.description = f"replay, because {reason}"
+
     def _is_time(self, function: Any) -> bool:
         """Tell whether a program has been replayed for long enough, in this search and in earlier ones."""
         history, now = _histories.setdefault(function.__code__, _History()), perf_counter()
@@ -117,6 +121,7 @@ class Adaptive(Replay):
                 float("inf") if self.is_eager else max(started - self._started, 0.002) * _ITEMS_A_SECOND
             )
         except TooLarge:
+            self.explain("its data is too large to have been looked through as yet")
             history.set_up = 2 * (perf_counter() - self._started)
             self.next_review = _after(self._context.nodes)
         except Unproved as doubt:
@@ -186,20 +191,19 @@ class Adaptive(Replay):
     def _wants_calls(self, goal: Goal, context: Context) -> bool:
         """Compile a tabled program if it is time for that, and tell whether that has been done."""
         self._next_call_review = 0 if self.is_eager else _after(context.nodes)
-        # The written code counts the nodes of a call when that ends, and so could not stop at the very one.
-        if (
-            self._obstacle() is not None
-            or context.budget.last_node != UNLIMITED
-            or not self._is_time(goal.function)
-        ):
+        if context.budget.last_node != UNLIMITED:
+            # The written code counts the nodes of a call when that ends, and so could not stop at the very one.
+            self.explain("it has tabled calls and a limit on nodes")
+            return False
+        if self._obstacle() is not None or not self._is_time(goal.function):
             return False
         from nondet.compiler.running.calls import Calls
 
         if (calls := self._compile(goal.function, lambda items: Calls(goal, items))) is None:
             return False
         self._calls[goal.function] = calls
-        if type(self._call.function) is Tabled:
-            self.description = "compiled"
+        is_whole = type(self._call.function) is Tabled
+        self.description = "compiled" if is_whole else "replay, with its tabled calls compiled"
         return True
 
 

@@ -189,6 +189,7 @@ class Solver(Plugin):
         self._context.nodes += 1
         if not self._context.plugins.observers and self._shortcut.finish(goal, key):
             return
+        self._outer.engine.explain("a tabled call is on a cycle, or is otherwise not of the fastest kind")
         started = self._started
         if len(started) >= self.budget.max_calls:
             raise too_many_calls(self.budget.max_calls)

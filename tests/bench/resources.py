@@ -21,7 +21,7 @@ def project_of(size, seed):
     rng = random.Random(seed)
     links = [(before, after) for after in range(3, size) for before in rng.sample(range(after), 2)]
     demands = [[rng.choice([0, rng.randint(1, 10)]) for _ in range(size)] for _ in range(4)]
-    return Project([rng.randint(1, 10) for _ in range(size)], links, demands, [14 + size // 6] * 4)
+    return Project([rng.randint(1, 10) for _ in range(size)], links, demands, [10 + size // 3] * 4)
 
 
 def project(model, plan):
@@ -109,6 +109,7 @@ def compare(title, rules, direct, problems):
         {"nondet": ours, "direct": lambda: [directly(direct, each) for each in problems]},
         clock=time.perf_counter,
     )
+    assert all(is_proved for _, is_proved in ours())
     row(title, times.seconds("nondet"), times.seconds("direct"))
 
 

@@ -394,6 +394,15 @@ def values_of_an_ordered_dict():
     return total
 
 
+def all_over_a_set():
+    used = set()
+    for _ in range(3):
+        n = yield choice((16, 8, 0, 1))
+        require(all(abs(n - other) > 1 for other in used))
+        used.add(n)
+    return sorted(-n for n in used if n)
+
+
 def global_list():
     STEPS.clear()
     for _ in range(3):

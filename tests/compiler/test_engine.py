@@ -33,7 +33,7 @@ def outcome(function, strategy, compiled, *arguments):
     "name",
     """growing_loop objects_in_solutions row_shared_by_options lazy_wrapper with_methods with_a_heap kept_iterator
     changing_reads changes_of_several_kinds attribute_of_a_tuple identity_of_a_cache
-    values_of_an_ordered_dict""".split(),
+    values_of_an_ordered_dict all_over_a_set""".split(),
 )
 def test_resumed(name, strategy):
     function = getattr(programs, name)
@@ -115,6 +115,16 @@ def test_a_run_and_a_time_limit_name_the_engine():
     with fuzz.switching_at(0), pytest.raises(LimitReached, match=f"was replay, because .*print.*py:{line}"):
         nondet(endless)().limit(seconds=0.3).all()
     assert nondet(endless, compiled=False)().run().engine == "replay"
+
+
+def test_why_a_tabled_search_is_replayed():
+    @nondet(tabled=True)
+    def ring(n):
+        return (yield choice((0, 1))) or (yield ring(1 - n))
+
+    for search, reason in ((ring(0), "a cycle"), (distance("abcd", "bc").limit(nodes=999), "limit on nodes")):
+        with search.run() as run:
+            assert run.count() == 1 and reason in run.engine
 
 
 def test_a_short_search_does_not_load_the_compiler():

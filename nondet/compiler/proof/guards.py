@@ -133,7 +133,7 @@ class Proof:
                     if self._needs_guard(routine, node) and not routine.is_resumable:
                         if routine.unseen:
                             raise routine.refuse(
-                                node, "may change an object, and is called where no guard can be put"
+                                node, "may change an object, and is called in a way that cannot be undone"
                             )
                         self.twins.add(routine)
 
@@ -225,7 +225,7 @@ class Proof:
             case ast.Constant(str(text)) if "%(" in text and unit.has(Trait.DEFAULTS):
                 raise routine.refuse(node, "may fill a defaultdict by formatting it")
             case ast.Yield() | ast.YieldFrom() if routine.unseen & ~Unseen.ITERATOR:
-                raise routine.refuse(node, "gives an iterator where no guard can be put")
+                raise routine.refuse(node, "gives an iterator in a way that cannot be followed")
 
     def _is_well_placed(self, routine: Routine, node: ast.AST, meaning: Meaning) -> bool:
         unit, name = self.unit, meaning.library

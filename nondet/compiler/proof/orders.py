@@ -12,12 +12,16 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 
 from nondet.compiler.proof.shape import Trait
-from nondet.compiler.proof.syntax import COMPREHENSIONS, blocks, children, heads, is_simple, parameters
+from nondet.compiler.proof.syntax import COMPREHENSIONS, blocks, children, heads, is_simple, parameters, walk
 from nondet.compiler.proof.unit import Routine, Unit
 from nondet.compiler.proof.uses import is_built_in_method
 
 _DERIVING = frozenset({"copy", "difference", "intersection", "symmetric_difference", "union"})
 _BLIND = frozenset({"clear", "discard", "isdisjoint", "issubset", "issuperset", "remove"})
+_PLAIN = (
+    *(ast.Name, ast.Constant, ast.Tuple, ast.Compare, ast.BoolOp, ast.UnaryOp, ast.BinOp),
+    *(ast.cmpop, ast.boolop, ast.unaryop, ast.Add, ast.Sub, ast.Mult),
+)
 _OF_CONTAINERS = frozenset({*dir(set), *dir(dict), *dir(list), *dir(deque), "args", "keywords", "mapping"})
 
 
@@ -267,6 +271,13 @@ class Orders:
                 return self._derive(*arguments)
             case "choice" | "pick", [options]:
                 return self._pool(options).items
+            case "all" | "any" | "sorted", [ast.GeneratorExp(_, [clause]) as items] if self._is_blind(
+                name, items
+            ):
+                self._bind(clause.target, self._pool(clause.iter).items)
+                for test in clause.ifs:
+                    self._glance(test)
+                made.items.merge(self._pool(items.elt))
             case "all" | "any" | "list" | "tuple" | "reversed", [items]:
                 made.items.merge(self._pool(items).read())
             case "max" | "min" | "sorted", [items] if not self._unit.has(Trait.PARTIAL_ORDERS):
@@ -276,6 +287,12 @@ class Orders:
             case _:
                 return None
         return made
+
+    def _is_blind(self, consumer: str, items: ast.GeneratorExp) -> bool:
+        """Tell a test or a sorting of items by comparisons and plain arithmetic, to which their order is nothing."""
+        parts = walk(items.elt, *items.generators[0].ifs)
+        is_plain = all(isinstance(part, _PLAIN) or self._unit.called(part) == "abs" for part in parts)
+        return is_plain and not (consumer == "sorted" and self._unit.has(Trait.PARTIAL_ORDERS))
 
     def _method(self, owner: ast.expr, name: str, arguments: list[ast.expr]) -> _Pool | None:
         match name, arguments:

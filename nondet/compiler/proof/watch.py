@@ -95,7 +95,7 @@ class Watch:
                     if read() != value:
                         raise _Changed
                 return
-            self._due = nodes + max(self._size // 2, _SMALL)
+            self._due = nodes + max(self._size // 4, _SMALL)
             if self._containers != self._copies or [*map(call, self._readers)] != self._readings:
                 raise _Changed
         except Exception:  # A variable may also have been deleted, or an item be one that cannot be compared.

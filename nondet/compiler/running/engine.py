@@ -27,8 +27,6 @@ Frame: TypeAlias = tuple[Any, ...]
 It can be resumed while that entry is still in its place. Written code makes one at each node, so it is a bare tuple.
 """
 
-_MOST_UNDONE, _MOST_UNDONE_A_NODE = 100_000, 40
-"""Logging a change takes many times as long as making it. Beyond these, replay is faster unless paths are long."""
 _FREE_REPLAYS, _RUNS_A_REPLAY = 100, 10
 """A solution that cannot be copied is replayed on the side, which takes as long as several runs of a plain replay."""
 
@@ -70,7 +68,7 @@ class Resumer(Engine):
         self._fly: Any = flat[0] if flat else None
         self._trail, self._watch = linked.trail, linked.survey.watch
         self._copy, self._replays = Copier(linked.survey, linked.module.may_change_sets).own, 0
-        self._is_pick, self._first_node = linked.module.is_pick, context.nodes
+        self._is_pick = linked.module.is_pick
 
     def explore(  # noqa: C901 (the inner loop, over nodes)
         self, start: ChoicePoint, max_depth: int, point: ChoicePoint | None = None
@@ -161,11 +159,8 @@ class Resumer(Engine):
         return self._context.admit(point, index, value)
 
     def _review(self) -> None:
-        context = self._context
-        self._watch.look(context.nodes)
-        allowed = (context.nodes - self._first_node) * (_MOST_UNDONE_A_NODE + context.depth)
-        if self._trail.undone > _MOST_UNDONE + allowed:
-            raise Unproved("each node changes so much that undoing it takes longer than replay")
+        self._watch.look(self._context.nodes)
+        self._trail.review()
 
     def _steer(self, point: ChoicePoint) -> None:
         stream = point.stream
@@ -191,7 +186,7 @@ class Resumer(Engine):
         self._replays += 1
         if (self._replays - _FREE_REPLAYS) * _RUNS_A_REPLAY > self._context.failures:
             raise Unproved(
-                "most branches give a solution that holds a set or an object, and so cannot be copied"
+                "most branches give a solution that holds more than tuples, lists and dicts, and so cannot be copied"
             )
         self._context.replayed += leaf.depth
         found = follow(self._call, leaf.path(), self._context.aside())

@@ -41,8 +41,7 @@ class Linked:
         """Return what each writer has written. The last three parameters are for tabled programs."""
         survey, trail, module = self.survey, self.trail, self.module
         iterators = Iterators(survey, context, trail.entries, module.may_change_dicts, module.may_delete_keys)
-        first_node = context.nodes
-        trail.count_nodes = lambda: context.nodes - first_node
+        trail.start(context)
         known = self._constants()
         values = [
             known[name]

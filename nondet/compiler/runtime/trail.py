@@ -12,6 +12,7 @@ from nondet.base.plain import parts_of
 from nondet.compiler.proof import library
 from nondet.compiler.proof.survey import Survey
 from nondet.compiler.unproved import Site, Unproved
+from nondet.engine.context import Context
 
 Entry: TypeAlias = tuple[Callable[..., object], tuple[Any, ...]]
 """A function that undoes a change, and its arguments. It is a bare tuple, since one is made for each change."""
@@ -34,6 +35,9 @@ _IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
 """By the name of its class in `ast`."""
 _MOST_SHARED = _MOST_COPIED = 1_000_000
 _MOST_COPIED_A_NODE = 2000
+_MOST_UNDONE, _MOST_UNDONE_A_NODE = 50_000, 40
+"""Logging a change takes many times as long as making it. Beyond these, replay is faster unless paths are long."""
+_UNDOS_BETWEEN_CHECKS = 25_000
 
 
 class Trail:
@@ -42,19 +46,32 @@ class Trail:
     def __init__(self, survey: Survey, can_undo: bool) -> None:
         self.entries: list[Entry] = []
         self.twins: dict[object, FunctionType] = {}
-        self.undone = self._copied = 0
-        self.count_nodes: Callable[[], int] = int
+        self._undone = self._copied = 0
+        self._context: Context
+        self._first_node = 0
+        self._next_alarm = _UNDOS_BETWEEN_CHECKS
         self._outside, self._classes = survey.objects, survey.classes
         self._cached_properties = survey.cached_properties
         self._log: Callable[[Entry], None] = self.entries.append if can_undo else _refuse_to_log
         self.forget()
+
+    def start(self, context: Context) -> None:
+        self._context, self._first_node = context, context.nodes
+
+    def review(self) -> None:
+        allowed = (self._context.nodes - self._first_node) * (_MOST_UNDONE_A_NODE + self._context.depth)
+        if self._undone > _MOST_UNDONE + allowed:
+            raise Unproved("each node changes so much that undoing it takes longer than replay")
 
     def forget(self) -> None:
         self.entries[:] = [(tuple, ([],))]
 
     def undo(self, mark: int) -> None:
         entries = self.entries
-        self.undone += len(entries) - mark
+        self._undone += len(entries) - mark
+        if self._undone > self._next_alarm:
+            self._next_alarm = self._undone + _UNDOS_BETWEEN_CHECKS
+            self._context.request_check()
         while len(entries) > mark:
             function, arguments = entries.pop()
             try:
@@ -67,15 +84,15 @@ class Trail:
             kind = "class" if isinstance(target, type) else type(target).__name__
             raise site.refuse(f"it changes a {kind} that it has not made itself")
         if type(target) is set and not site.hides_order:
-            raise site.refuse("it changes a set whose order it may depend on")
+            raise site.refuse("it changes a set whose order it may depend on, as a loop over that set does")
 
     def _save(self, site: Site, container: Any) -> None:
         """Get ready for any change at all."""
         self._check(site, container)
         if type(container) not in _RESTORABLE:
-            raise site.refuse(f"it changes a {type(container).__name__}")
+            raise site.refuse(f"it changes an object of the class {type(container).__name__}")
         self._copied += len(container)
-        if self._copied > _MOST_COPIED + _MOST_COPIED_A_NODE * self.count_nodes():
+        if self._copied > _MOST_COPIED + _MOST_COPIED_A_NODE * (self._context.nodes - self._first_node):
             raise site.refuse("it changes so large a container so often that replay is faster")
         self._log((_restore, (container, container.copy())))
 
