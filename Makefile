@@ -11,7 +11,7 @@ run: $(VENV)/has-run
 	@$(BIN)/python -m puzzles
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python -m pytest -q -ra -n auto --dist worksteal
 
 bench: $(VENV)/has-test $(VENV)/has-bench
 	$(BIN)/python -m tests.bench $(ONLY)

@@ -46,6 +46,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="PATH",
         help="run only this branch of the selected @exhaustive test",
     )
+    parser.getgroup("nondet").addoption(
+        "--nondet-pages",
+        metavar="FOLDER",
+        help="write a page there with the story of each @exhaustive test that fails",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -105,7 +110,9 @@ class _TestHooks:
             return
         from nondet.testing.fixtures import PytestRunner
 
-        link.runner = runner = PytestRunner(item, item.config.getoption("nondet_path"))
+        link.runner = runner = PytestRunner(
+            item, *map(item.config.getoption, ("nondet_path", "nondet_pages"))
+        )
         yield
         link.runner = None
         vars(item)["nondet_summary"] = dataclasses.asdict(runner.summary)

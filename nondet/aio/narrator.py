@@ -9,7 +9,9 @@ from typing import Any
 from nondet.aio.events import name_of_callback
 from nondet.aio.tasks import Roster, awaiting_line, is_plumbing, running_line
 from nondet.base.locations import NOWHERE, Location, defined_at, line_of, suspended_frames
+from nondet.base.told import Mark, Told
 from nondet.threads.sources import is_installed
+from nondet.world.hosts import current_life
 from nondet.world.world import World
 
 _OF_TRANSPORTS = ("_accept_connection2", "_create_server_getaddrinfo", "start_server")
@@ -23,9 +25,15 @@ class Narrator:
         """`home` is the line to name for what has none of its own."""
         self._world, self._roster, self._home = world, roster, home
         self._births: dict[int, Location] = {}
+        self._hosts: dict[str, str] = {}
+        """By the name of each task that runs on another host than the test's."""
 
-    def say(self, text: str, location: Location = NOWHERE) -> None:
-        self._world.tell(text, self._home if location is NOWHERE else location)
+    def say(self, text: str, location: Location, actor: str | None = None, mark: Mark = "") -> None:
+        """The name of an event or a timer starts with that of its task, if it has one."""
+        if actor is None:
+            actor = text.partition(": ")[0] if ": " in text else "other events"
+        told = Told.of(self._hosts.get(actor, actor), text, mark)
+        self._world.tell(told, self._home if location is NOWHERE else location)
 
     def welcome(self, task: asyncio.Task[Any]) -> None:
         """Remember where a task was made. That stands for its line if it runs no code of the user's."""
@@ -53,30 +61,31 @@ class Narrator:
             self.say(f"the loop calls {name_of_callback(callback)}", defined_at(callback))
         handle._run()
 
-    def _step(self, task: Any, handle: asyncio.Handle) -> None:
+    def _step(self, task: Any, handle: Any) -> None:
         name, start = self._roster.name(task), self.line_of(task)
+        if (life := handle._context.get(current_life)) is not None:
+            self._hosts[name] = life.host.name
+        say = partial(self.say, actor=name)
         if task._must_cancel or (task._fut_waiter is not None and task._fut_waiter.cancelled()):
-            self.say(f"{name} gets CancelledError here", start)
+            say(f"{name} gets CancelledError here", start)
         was_connecting = _is_connecting(task)
         handle._run()
         if not task.done():
             if (location := self.line_of(task)) == start and was_connecting:
                 return
             source = linecache.getline(*location).strip()
-            self.say(
-                f"{name} runs to " + (f"`{source}`" if source else "this line") + _callers(task), location
-            )
+            say(f"{name} runs to " + (f"`{source}`" if source else "this line") + _callers(task), location)
         elif task.cancelled():
-            self.say(f"{name} ends, cancelled", start)
+            say(f"{name} ends, cancelled", start)
         elif (error := task._exception) is None:  # `exception()` would count as retrieving it.
-            self.say(f"{name} runs from here to its end", start)
+            say(f"{name} runs from here to its end", start)
         else:
             lines = [
                 Location(frame.f_code.co_filename, line)
                 for frame, line in walk_tb(error.__traceback__)
                 if not is_plumbing(frame)
             ]
-            self.say(f"{name} raises {type(error).__name__}", lines[-1] if lines else start)
+            say(f"{name} raises {type(error).__name__}", lines[-1] if lines else start)
 
 
 def _is_connecting(task: asyncio.Task[Any]) -> bool:

@@ -417,7 +417,9 @@ class Scheduler:
             "it can with aio.io(longest=...). delays=0 rules it out"
         )
         if self.narrator is not None:
-            self.narrator.say(f"{event.name} only after the timer at {time:.9g} s", event.location)
+            self.narrator.say(
+                f"{event.name} only after the timer at {time:.9g} s", event.location, mark="fault"
+            )
 
     # Events and timers
 

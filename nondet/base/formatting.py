@@ -3,12 +3,26 @@
 import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 _LONGEST = 100_000
 
 
+class _Repr(reprlib.Repr):
+    """It keeps the keys of a dict in their order, where its base would sort them."""
+
+    def repr_dict(self, x: dict[object, object], level: int) -> str:
+        if x and level <= 0:
+            return "{...}"
+        pairs = [
+            f"{self.repr1(key, level - 1)}: {self.repr1(x[key], level - 1)}"
+            for key in islice(x, self.maxdict)
+        ]
+        return "{" + ", ".join(pairs + ["..."] * (len(x) > self.maxdict)) + "}"
+
+
 def _bounded_repr(characters: int, items: int, levels: int) -> reprlib.Repr:
-    bounded = reprlib.Repr()
+    bounded = _Repr()
     bounded.maxstring = bounded.maxother = characters
     bounded.maxlist = bounded.maxtuple = bounded.maxset = bounded.maxfrozenset = bounded.maxdict = items
     bounded.maxlevel = levels

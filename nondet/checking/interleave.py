@@ -10,6 +10,7 @@ from nondet.base.errors import UsageError, misuse
 from nondet.base.formatting import name_of, show
 from nondet.base.locations import Location, defined_at, suspended_at
 from nondet.base.numbers import optional_whole
+from nondet.base.told import Told
 from nondet.base.truth import truth
 from nondet.engine.calls import GO_ON, CallStack, Enter, Resumption, Send, Throw, call
 from nondet.engine.cleanup import close_each, unwind
@@ -55,9 +56,8 @@ class _Turn(NamedTuple):
     end: int | None
 
     def __str__(self) -> str:
-        return f"{self.thread} ran from line {self.start} to " + (
-            f"line {self.end}" if self.end else "its end"
-        )
+        end = f"line {self.end}" if self.end else "its end"
+        return Told.of(self.thread, f"{self.thread} ran from line {self.start} to {end}")
 
 
 class _Roster(tuple[str, ...]):

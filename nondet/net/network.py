@@ -137,7 +137,7 @@ class Network:
         """Among threads, this is a step that may come before or after any other."""
         if caller_at(sys._getframe()) is not None and not self._wire.is_over:
             as_step(_step_with_all)
-        self._wire.tell(text, running_line())
+        self._wire.tell(text, running_line(), "fault")
 
     def _stop(self) -> None:
         self._wire.is_over = True

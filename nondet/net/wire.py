@@ -10,6 +10,7 @@ from functools import partial
 from itertools import combinations
 
 from nondet.base.locations import NOWHERE, Location
+from nondet.base.told import Mark, Told
 from nondet.engine.plugins import Schedule
 from nondet.net.addresses import host_of
 from nondet.net.packets import Move, Packet
@@ -45,9 +46,11 @@ class Wire:
         self.is_observed = branch.is_observed
         self._sleep = SleepSet(branch, world, isolated)
 
-    def tell(self, text: str, location: Location = NOWHERE) -> None:
+    def tell(self, text: str, location: Location = NOWHERE, mark: Mark = "") -> None:
         if self.is_observed and not self.is_over:
-            self._world.tell(text, self._home if location is NOWHERE else location)
+            self._world.tell(
+                Told.of("the network", text, mark), self._home if location is NOWHERE else location
+            )
 
     def tell_of(self, packet: Packet, text: str) -> None:
         self.tell(f"{packet.source} -> {packet.target}: {text}", packet.location)
@@ -119,7 +122,7 @@ class Wire:
             self._world.spend_delay(f"{move.name}. delays=0 rules it out")
         else:
             self._faults_left -= 1
-        self.tell(move.name)
+        self.tell(move.name, mark="fault")
         move.happen()
         return None
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from nondet.base.formatting import one_line
 from nondet.base.locations import NOWHERE, Location
+from nondet.observers.story import Line
 
 MARKS = {"choice": "", "solution": "✓", "failure": "✗", "error": "!", "cut": "…"}
 
@@ -26,6 +27,8 @@ class Node:
     whole_value: str = ""
     whole_outcome: str = ""
     """These two are empty unless the short forms leave something out."""
+    story: list[Line] = field(default_factory=list)
+    """That of the branch which ends here, if the program is concurrent or a test."""
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         Node.__init__(self, **state[1])  # A stored node may have fewer fields.

@@ -2,14 +2,22 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from nondet.base.formatting import show, show_whole
 from nondet.base.locations import NOWHERE, Location, raised_at
+from nondet.base.told import Told
+from nondet.engine.context import Context
+from nondet.engine.instructions import Call
 from nondet.engine.ledger import Ledger
-from nondet.engine.plugins import Observer, Origin
+from nondet.engine.plugins import Observer, Origin, Schedule
 from nondet.engine.points import ChoicePoint
+from nondet.engine.records import Records, attach
+from nondet.engine.replay.follow import follow
 from nondet.observers.nodes import Node, top_down
+from nondet.observers.story import Tracer
 
 _DEEPEST_INDENT = 40
 _ALL_VALUES = 20_000_000
@@ -44,7 +52,8 @@ class Tree:
         counts = self._counts
         places = f"{counts['cut']:,} place{'s' * (counts['cut'] > 1)}"
         ending = "stopped by an exception" if counts["error"] else f"cut short in {places} (…)"
-        tally = f"{self.nodes:,} nodes, {counts['solution']:,} solved, {counts['failure']:,} failed"
+        nodes = f"{self.nodes:,} node{'s' * (self.nodes != 1)}"
+        tally = f"{nodes}, {counts['solution']:,} solved, {counts['failure']:,} failed"
         if self.complete and not self.nodes:
             verdict = "solved it" if counts["solution"] else "showed that there is no solution"
             return (
@@ -70,9 +79,10 @@ class Tree:
     def _repr_html_(self) -> str:
         import html
 
-        style = "width:100%;height:28em;border:1px solid #8886;resize:vertical"
+        style = "width:100%;height:36em;border:1px solid #8886;resize:vertical"
         return (
-            f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self._page())}"></iframe>'
+            f'<iframe title="A search tree" sandbox="allow-scripts" allow="clipboard-write *" style="{style}" '
+            f'srcdoc="{html.escape(self._page())}"></iframe>'
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -97,6 +107,8 @@ class Grower(Observer):
         self.choices: dict[ChoicePoint, _Choice] = {}
         self._children: dict[tuple[int, int], Node] = {}
         """Each node, by the id of its parent and its index. A node that comes again is the same one."""
+        self._records: dict[Node, Records] = {}
+        self._is_concurrent = False
 
     def started(self) -> None:
         self._start_over(self.root)
@@ -108,6 +120,7 @@ class Grower(Observer):
             node = self._children[id(parent), index] = Node(prefix + text, index, chosen_at=location)
             node.has_label, node.whole_value = label is not None, self._whole(value, text, prefix=prefix)
             parent.children.append(node)
+        self._records[node] = point.ledger.records
         self._start_over(node)
 
     def _whole(self, value: object, short: str, prefix: str = "", suffix: str = "") -> str:
@@ -123,18 +136,33 @@ class Grower(Observer):
 
     def noted(self, text: str, location: Location) -> None:
         self.node.notes.append(text)
+        self._is_concurrent |= isinstance(text, Told)
 
     def opened(self, point: ChoicePoint, origin: Origin) -> None:
         self.choices[point] = _Choice(self.node, origin.location, origin.title)
+        self._is_concurrent |= type(origin.label) is Schedule
 
     def failed(self, reason: str | None, location: Location, ledger: Ledger) -> None:
+        self._records[self.node] = ledger.records
         if not self.node.children:  # Otherwise an earlier pass has got further.
             self.node.kind, self.node.outcome, self.node.ended_at = "failure", reason or "", location
 
     def solved(self, value: object, ledger: Ledger) -> None:
+        self._records[self.node] = ledger.records
         text, cost = show(value), f" at cost {ledger.cost}" if ledger.cost else ""
         self.node.kind, self.node.outcome = "solution", text + cost
         self.node.whole_outcome = self._whole(value, text, suffix=cost)
+
+    def tell_stories(self, call: Call, new_context: Callable[[], Context]) -> None:
+        """Run each branch of a concurrent program once more. Alone, it also tells what its threads have done."""
+        path: list[int] = []
+        for node, depth, _ in top_down(self.root) if self._is_concurrent else ():
+            path[max(depth - 1, 0) :] = [node.index] if depth else []
+            if node.is_option and node.kind != "choice":
+                tracer = (context := new_context()).attach(Tracer())
+                with suppress(Exception):  # The node has the error already.
+                    follow(call, attach(tuple(path), self._records.get(node)), context)
+                node.story = tracer.lines()
 
     def raised(self, error: Exception) -> None:
         node = self.node

@@ -555,16 +555,15 @@ class Search(Call, Generic[T_co]):
         nodes = whole("max_nodes", max_nodes)
         if self._settings.nodes is not None:
             nodes = min(nodes, self._settings.nodes)
-        run = self._observed(
-            grower := Grower(self._title(), show_call(self.function, self.args, self.kwargs, show_whole)),
-            nodes=nodes,
-        )
+        grower = Grower(self._title(), show_call(self.function, self.args, self.kwargs, show_whole))
+        run = self._observed(grower, nodes=nodes)
         try:
             run.count()
         except (UsageError, ReplayError):
             raise
         except Exception as error:
             grower.raised(error)
+        grower.tell_stories(self, self._one_branch)
         return grower.tree()
 
 

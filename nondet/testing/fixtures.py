@@ -3,9 +3,11 @@
 import inspect
 import logging
 import os
+import re
 import shlex
 import sys
 import warnings
+import zlib
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -20,7 +22,7 @@ from nondet.base.interruptions import is_skip
 from nondet.engine.cleanup import close_each
 from nondet.search.search import Search
 from nondet.testing import directories
-from nondet.testing.runners import Runner, no_subtest
+from nondet.testing.runners import Page, Runner, no_subtest
 
 _CAPTURES = ("capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys")
 
@@ -85,9 +87,13 @@ def _is_tmp_path(finalizer: object) -> bool:
 class PytestRunner(Runner):
     """The runner of one test item."""
 
-    def __init__(self, item: pytest.Function, path: str | None) -> None:
+    def __init__(self, item: pytest.Function, path: str | None, pages: str | None) -> None:
         super().__init__()
         self._item, self.path = item, path
+        if pages is not None:
+            # Names that differ only in their odd characters, or far along, must not share a file.
+            name = f"{re.sub(r'[^A-Za-z0-9_]+', '-', item.name)[:80]}-{zlib.crc32(ascii(item.nodeid).encode()):08x}"
+            self.page = Page(item.config.invocation_params.dir / pages / f"{name}.html", item.nodeid)
         self._finalizers: list[Callable[[], object]] = item.session._setupstate.stack[item][0]
         """The item's own teardown, and then those of its function-scoped fixtures."""
 

@@ -1,11 +1,12 @@
 """What a test's branches need from the test runner. `fixtures` adds what only pytest's plug-in can do."""
 
 import contextvars
+import pathlib
 import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from nondet.base.errors import UsageError
 from nondet.base.interruptions import is_skip
@@ -81,11 +82,19 @@ class _Case:
         vars(self._case).pop("subTest", None)
 
 
+class Page(NamedTuple):
+    """Where to write the story of a test that fails."""
+
+    file: pathlib.Path
+    title: str
+
+
 class Runner:
     """Gets each branch ready, under unittest or with no runner at all."""
 
     path: str | None = None
     """The path that the command line asks for."""
+    page: Page | None = None
 
     def __init__(self) -> None:
         self.summary = Summary()

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import traceback
 from time import monotonic
 
 from nondet.base.errors import LimitReached, NondetError, ReplayError, UsageError
@@ -14,6 +15,7 @@ from nondet.engine.context import Context
 from nondet.engine.instructions import stray_call_watchers
 from nondet.engine.points import Leaf
 from nondet.engine.replay.follow import Prefix, follow
+from nondet.observers.story import Tracer
 from nondet.search.search import Search, with_plugin, with_strategy
 from nondet.testing.guides import Sampler, guided
 from nondet.testing.options import Options
@@ -21,7 +23,6 @@ from nondet.testing.order import Coverage, FewestSwitchesFirst
 from nondet.testing.paths import Checksum, Path
 from nondet.testing.runners import Runner
 from nondet.testing.shrinking import Shrinker
-from nondet.testing.trace import Tracer
 from nondet.testing.trial import Outcome, Trial, has_failed
 
 _NONE_ENDED = "no branch ran to its end: each one failed a require or fail"
@@ -166,8 +167,26 @@ class Judge:
         if not isinstance(again, Leaf) or again.value is None or is_skip(again.value):
             return None
         error: BaseException = again.value
-        error.add_note(self._report(Path(tuple(path), str(checksum)), tracer, shrinker.is_shortest))
+        found = Path(tuple(path), str(checksum))
+        report = self._report(found, tracer, shrinker.is_shortest)
+        error.add_note(report + self._save_page(error, found, tracer))
         return error
+
+    def _save_page(self, error: BaseException, path: Path, tracer: Tracer) -> str:
+        """Write the page, if one is wanted, and return a line that says so."""
+        if (page := self._runner.page) is None:
+            return ""
+        from nondet.observers.page import page_of_failure
+
+        ending = "\n".join(traceback.format_exception_only(error)).strip()
+        again = self._runner.command(str(path))
+        text = page_of_failure(page.title, tracer.lines(), ending, f"Run this branch alone with: {again}")
+        try:
+            page.file.parent.mkdir(parents=True, exist_ok=True)
+            page.file.write_text(text, "utf-8", errors="backslashreplace")
+        except OSError as problem:
+            return f"\nIts page could not be written: {problem}"
+        return f"\nIts page is {page.file.as_uri()}"
 
     def _report(self, path: Path, tracer: Tracer, is_shortest: bool) -> str:
         adjective = "shortest " if is_shortest else ""

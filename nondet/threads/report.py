@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from nondet.base.locations import Location
+from nondet.base.told import RACE, Told
 from nondet.threads.controlled import ControlledThread, ScheduleStep, Use
 from nondet.threads.footprints import Access, Places
 
@@ -120,12 +121,13 @@ class Report:
         text += "" if locks == 0 else ", and takes a lock" if locks > 0 else ", and releases a lock"
         is_private = not marks and all(len(self._users.get(step.primitive, ())) < 2 for step in steps)
         context = max((step.context for step in steps), key=len)
-        return _Row(text, location, context, is_private, "   <- " * bool(marks) + "; ".join(marks))
+        return _Row(text, location, context, is_private, RACE * bool(marks) + "; ".join(marks))
 
     def _line(self, thread: int, row: _Row) -> Line:
         """A thread's context is told only when it has changed."""
         is_news, self._contexts[thread] = row.context not in ("", self._contexts.get(thread)), row.context
-        return Line(row.text + f" ({row.context})" * is_news + row.marks, row.location)
+        text = row.text + f" ({row.context})" * is_news + row.marks
+        return Line(Told.of(self._names[thread], text, "race" if row.marks else ""), row.location)
 
     def _marks(self, steps: list[ScheduleStep]) -> list[str]:
         verbs: defaultdict[str, set[str]] = defaultdict(set)

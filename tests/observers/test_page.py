@@ -1,33 +1,26 @@
 """The tree page, driven in Chromium at two widths and in a notebook's frame."""
 
 import ast
-import shutil
+import re
 from itertools import count
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
-from nondet import choice, nondet, note, require
+from nondet import choice, choose, nondet, note, require
 from puzzles.queens import queens
 from tests.observers.test_observers import sample
+from tests.observers.test_story import lost_update, pages_of_failures
 
 HARD = "4.....8.5.3..........7......2.....6.....8.4......1.......6.3.7.5..2.....1.4......"
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("there is no Chromium")
-    with sync_playwright() as playwright:
-        yield (started := playwright.chromium.launch(executable_path=program, args=QUIET))
-        started.close()
-
-
-@pytest.fixture(params=["1280", "390", "notebook"])
+@pytest.fixture(params=["1280", "390 dark", "notebook"])
 def show(browser, request, tmp_path):
     """Open a tree or a saved page, and return its frame. It must raise no error, and ask for nothing."""
-    page = browser.new_page(viewport={"width": 390 if request.param == "390" else 1280, "height": 700})
+    width, scheme = (390, "dark") if request.param == "390 dark" else (1280, "light")
+    page = browser.new_page(viewport={"width": width, "height": 700}, color_scheme=scheme)
+    page.context.grant_permissions(["clipboard-write"])
     page.set_default_timeout(20_000)
     mishaps = []
     page.on("pageerror", mishaps.append)
@@ -73,7 +66,7 @@ def is_in_sight(row):
 
 def copied(frame, row):
     row.locator(".path").click()
-    return ast.literal_eval(frame.inner_text("#copied").removeprefix("Copied "))
+    return ast.literal_eval("(" + frame.inner_text("#copied").partition("(")[2])
 
 
 def test_markup_stays_text_and_rows_fold(show):
@@ -106,7 +99,7 @@ def test_each_row_has_its_nodes_and_its_share(show):
     assert [row.locator(".work").text_content() for row in branches] == [f"{n / 10_000:.1%}" for n in nodes]
     assert fits(frame) and "Nodes" in frame.inner_text(".heads")
     frame.click("#busiest")
-    assert copied(frame, focused(frame))[0] == nodes.index(max(nodes))
+    assert copied(frame, focused(frame)) == (nodes.index(max(nodes)),)
     frame.click("[data-kind=solution]")
     assert (
         is_in_sight(focused(frame)) and queens(9).replay(copied(frame, focused(frame))) == queens(9).first()
@@ -155,10 +148,12 @@ def test_the_blank_end_of_a_row_folds_it(show):
 def test_the_keyboard(show):
     frame = show(queens(4).tree())
     press, first = frame.page.keyboard.press, shown(frame).nth(1)
-    first.locator(".path").focus()
-    press("Enter")
-    assert frame.inner_text("#copied") == "Copied (0,)" and first.locator(".path:focus").count() == 1
-    press("Tab")
+    shown(frame).first.focus()
+    for key in ("ArrowDown", "Tab", "Tab", "Enter"):
+        press(key)
+    expect(frame.locator("#copied")).to_have_text("Copied (0,)")
+    assert first.locator(".path:focus").count() == 1
+    press("ArrowDown")
     assert focused(frame).get_attribute("aria-level") == "3"
     seen = []
     for key in "Left Left Down Up Right Right Home".split():
@@ -179,7 +174,7 @@ def test_the_header_leads_to_what_is_folded_away(show, kind, nodes):
 
     frame = show(late().tree(nodes))
     frame.click("#fold")
-    assert shown(frame).locator(f".has-{kind}").count() == 2
+    assert shown(frame).locator(f".has-{kind}:visible").count() == 1
     frame.check("#only")
     frame.click(f"[data-kind={kind}]")
     assert kind in focused(frame).get_attribute("class") and is_in_sight(focused(frame))
@@ -210,3 +205,110 @@ def test_a_deep_tree_is_whole(show):
     frame.click("[data-kind=solution]")
     assert is_in_sight(focused(frame)) and fits(frame)
     assert copied(frame, focused(frame)) == (1,) * 700 and frame.locator("#host").count() == 0
+
+
+def test_one_key_leads_to_the_next_solution_from_the_current_row(show):
+    frame = show(queens(6).tree())
+    frame.click("#fold")
+    shown(frame).nth(3).click()
+    for key, count_shown, solution in (("s", 2, 1), ("s", 3, 2), ("Shift+S", 2, 1)):
+        frame.page.keyboard.press(key)
+        assert frame.inner_text("#count") == f"solution {count_shown} of 4"
+        assert queens(6).replay(copied(frame, focused(frame))) == queens(6).all()[solution]
+    focused(frame).focus()
+    frame.page.keyboard.press("Shift+Tab")
+    assert frame.locator("nav :focus").count() == 1
+
+
+def test_unfolding_all_keeps_the_row_and_lays_out_few(show):
+    frame = show(queens(9).tree(10_000))
+    for _ in range(9):
+        frame.click("[data-kind=solution]")
+    frame.click("#unfold")
+    assert is_in_sight(frame.locator("[aria-selected]")) and shown(frame).count() > 10_000
+    assert (
+        frame.evaluate("rows.filter(row => row.checkVisibility({contentVisibilityAuto: true})).length") < 1000
+    )
+
+
+def test_texts_are_as_they_are_and_the_outcome_is_in_view(show):
+    @nondet
+    def spaced():
+        for _ in range(12):
+            choose(["a   b" + "c" * 200])
+        yield note("n" * 300)
+        return {"z": 1, "a": 2}
+
+    frame = show(spaced().tree())
+    row = frame.locator(".solution")
+    assert row.locator(".value").inner_text().startswith("'a   b")
+    assert row.locator(".outcome").text_content() == "{'z': 1, 'a': 2}"
+    step = row.locator(".step").bounding_box()
+    for part in (".value", ".mark", ".outcome"):
+        box = row.locator(part).bounding_box()
+        assert box["width"] > 30 and box["x"] + box["width"] <= step["x"] + step["width"] + 1
+
+
+def luminance(colour):
+    red, green, blue = (((int(part) / 255 + 0.055) / 1.055) ** 2.4 for part in re.findall(r"\d+", colour)[:3])
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
+
+
+def test_the_focus_ring_can_be_seen(show):
+    """WCAG asks for a contrast of 3 to 1."""
+    frame = show(queens(4).tree())
+    frame.click("[data-kind=solution]")
+    colours = frame.evaluate(
+        "[getComputedStyle(current).outlineColor, getComputedStyle(byId('bar')).backgroundColor]"
+    )
+    assert max(map(luminance, colours)) > 3 * min(map(luminance, colours))
+
+
+def steps_by_column(frame):
+    """Return the head of the column that each step lies under, with the step's text."""
+    return frame.evaluate(
+        """[...document.querySelectorAll(".told")].map(cell => [
+            cell.closest("table").rows[0].cells[cell.cellIndex].textContent, cell.textContent])"""
+    )
+
+
+def test_the_story_of_a_lost_update(show):
+    frame = show(lost_update().tree())
+    frame.locator(".solution", has_text="solution 1").first.click()
+    steps = steps_by_column(frame)
+    assert [actor for actor, _ in steps] == ["add#1", "add#2", "add#1"]
+    for (_, text), verbs in zip(steps, ("reads", "reads and writes", "writes"), strict=True):
+        assert text.startswith("race ") and f"` {verbs} value, which" in text
+    assert frame.inner_text("#ending") == "The end: solution 1" and fits(frame)
+    assert focused(frame).bounding_box()["y"] < frame.locator("#story").bounding_box()["y"]
+    frame.page.keyboard.press("Home")
+    assert "one of 4" in frame.inner_text("#about")
+    frame.click("#close")
+    assert frame.is_hidden("#story") and focused(frame).count() == 1
+    frame.page.keyboard.press("s")
+    assert frame.inner_text("#ending") == "The end: solution 2"
+
+
+def test_the_page_of_a_failing_test(show, tmp_path):
+    _, pages = pages_of_failures(tmp_path)
+    frame = show(pages["test_reply"])
+    steps = steps_by_column(frame)
+    assert {"test_reply", "bank", "the network"} <= {actor for actor, _ in steps} and fits(frame)
+    assert any(actor == "the network" and "b'</script><img src=x>" in text for actor, text in steps)
+    assert frame.locator("img").count() == 0 and "held up" in frame.inner_text(".fault")
+    assert frame.inner_text("#ending").startswith("The end: AssertionError")
+
+
+def test_roles_and_names_for_a_screen_reader(show):
+    frame = show(lost_update().tree())
+    tree = frame.get_by_role("tree", name="The search tree")
+    assert (
+        tree.get_by_role("treeitem", name="lost_update(), 10 nodes, 4 solved", level=1, expanded=True).count()
+        == 1
+    )
+    frame.get_by_role("button", name="Next solution (4)", exact=True).click()
+    assert tree.get_by_role("treeitem", selected=True).get_attribute("aria-label").endswith(", solution 2")
+    assert frame.get_by_role("status").filter(has_text="solution 1 of 4").count() == 1
+    story = frame.get_by_role("region", name="What happened")
+    assert story.get_by_role("columnheader").all_inner_texts() == ["#", "add#1", "add#2"]
+    assert not re.search(r"- (button|checkbox|treeitem)(?! \")", frame.locator("body").aria_snapshot())

@@ -1,4 +1,4 @@
-"""Run a failing branch once more, and write down its steps for a reader of the test's output."""
+"""The story of one branch: its steps in order, as a failing test prints them and as the page lays them out."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,27 @@ from itertools import groupby
 from typing import NamedTuple
 
 from nondet.base.locations import Location
+from nondet.base.told import Mark, Told
 from nondet.engine.plugins import Origin, Schedule
 from nondet.engine.points import ChoicePoint
-from nondet.observers.explain import Recorder
+from nondet.observers.explain import Recorder, Step
 
 _FIRST_LINES, _LAST_LINES = 50, 250
 _LONGEST_PERIOD, _FEWEST_TO_FOLD = 24, 6
 _TIMES = re.compile(r"at [\d.e+-]+ s$")
+
+
+class Line(NamedTuple):
+    """A line of a story. One with no place stands for others that are left out."""
+
+    text: str
+    place: str = ""
+    actor: str = ""
+    """The thread, task or host, if that is known."""
+    mark: Mark = ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}" if self.place else self.text
 
 
 class _Call(NamedTuple):
@@ -45,19 +59,26 @@ class Tracer(Recorder):
         else:
             super().enter(point, index, value)
 
-    def lines(self) -> list[str]:
-        lines = [str(step) for step in self.steps]
+    def lines(self) -> list[Line]:
+        lines = list(map(_line, self.steps))
         for calls in self._calls.values():
             levels = _levels_that_differ([call.callers for call in calls])
-            for step, callers in calls:
-                lines[step] += "".join(f", called from {caller}" for caller in callers[:levels])
+            for step, callers in (call for call in calls if call.step < len(lines)):
+                chain = "".join(f", called from {caller}" for caller in callers[:levels])
+                lines[step] = lines[step]._replace(text=lines[step].text + chain)
         return _shortened(_folded(lines))
 
 
-def _folded(lines: list[str]) -> list[str]:
+def _line(step: Step) -> Line:
+    place = str(Location(step.file, step.line))
+    told = step.text if isinstance(step.text, Told) else Told()
+    return Line(str(step).removeprefix(f"{place}: "), place, told.actor, told.mark)
+
+
+def _folded(lines: list[Line]) -> list[Line]:
     """Keep only the first and the last round of whatever repeats itself, but for the time."""
-    keys = [_TIMES.sub("", line) for line in lines]
-    kept: list[str] = []
+    keys = [_TIMES.sub("", str(line)) for line in lines]
+    kept: list[Line] = []
     start = 0
     while start < len(lines):
         period, rounds = max(
@@ -69,9 +90,8 @@ def _folded(lines: list[str]) -> list[str]:
             start += 1
         else:
             kept += lines[start : start + period]
-            kept.append(
-                f"... {'that line comes' if period == 1 else f'those {period} lines come'} {rounds - 2:,} more times"
-            )
+            subject = "that line comes" if period == 1 else f"those {period} lines come"
+            kept.append(Line(f"... {subject} {rounds - 2:,} more times"))
             start += period + hidden
     return kept
 
@@ -83,14 +103,14 @@ def _rounds(keys: list[str], start: int, period: int) -> int:
     return (end - start) // period
 
 
-def _shortened(lines: list[str]) -> list[str]:
+def _shortened(lines: list[Line]) -> list[Line]:
     """Leave out the middle of a very long story, but for its races."""
     if len(lines) <= _FIRST_LINES + _LAST_LINES + 1:
         return lines
     middle = []
-    for is_race, group in groupby(lines[_FIRST_LINES:-_LAST_LINES], lambda line: "   <- " in line):
+    for is_race, group in groupby(lines[_FIRST_LINES:-_LAST_LINES], lambda line: line.mark == "race"):
         run = [*group]
-        middle += run if is_race else [f"... {len(run):,} more steps"]
+        middle += run if is_race else [Line(f"... {len(run):,} more steps")]
     return [*lines[:_FIRST_LINES], *middle, *lines[-_LAST_LINES:]]
 
 

@@ -1,6 +1,6 @@
 // The rows are siblings in the order of a walk from the top, so the tree may be of any depth.
-const byId = id => document.getElementById(id);
-const rows = [...byId("tree").children];
+const rows = [...document.querySelectorAll(".row")], chunks = [...byId("tree").children];
+const numberOf = new Map(rows.map((row, number) => [row, number]));
 const parentOf = new Map(), childrenOf = new Map(rows.map(row => [row, []]));
 const ancestors = [];
 for (const row of rows) {
@@ -9,8 +9,7 @@ for (const row of rows) {
   childrenOf.get(ancestors.at(-1))?.push(row);
   ancestors.push(row);
 }
-let current = rows[0];
-current.tabIndex = 0;
+let current = rows[0], wantsStory = true;
 
 const isOpen = row => row.ariaExpanded === "true";
 const isFruitful = row => row.matches(".fruitful");
@@ -26,24 +25,55 @@ function refresh() {
     const hidden = (only && !isFruitful(row)) || Boolean(parent && (parent.hidden || !isOpen(parent)));
     if (row.hidden !== hidden) row.hidden = hidden;
   }
+  for (const chunk of chunks) chunk.style.setProperty("--shown", [...chunk.children].filter(row => !row.hidden).length);
   byId("empty").hidden = !rows[0].hidden;
-  if (current.hidden) makeCurrent(rows[0]);
+  let shown = current;
+  while (shown.hidden && parentOf.get(shown)) shown = parentOf.get(shown);
+  if (shown !== current) makeCurrent(shown);
 }
 
+// Only the current row and its buttons are stops of the Tab key.
 function makeCurrent(row) {
-  current.removeAttribute("tabindex");
-  (current = row).tabIndex = 0;
+  for (const stop of [current, ...current.querySelectorAll("button")]) stop.tabIndex = -1;
+  current.removeAttribute("aria-selected");
+  current = row;
+  for (const stop of [current, ...current.querySelectorAll("button")]) stop.tabIndex = 0;
+  current.setAttribute("aria-selected", "true");
+  byId("count").value = "";
+  tellStory();
+}
+
+function tellStory() {
+  byId("story").hidden = true;
+  if (!wantsStory || !stories.length) return;
+  const first = numberOf.get(current), below = [];
+  for (let at = first; at === first || Number(rows[at]?.ariaLevel) > Number(current.ariaLevel); at++) {
+    if (rows[at].dataset.story) below.push(rows[at]);
+  }
+  const end = below.find(row => row.matches(".error")) ?? below[0];
+  const share = below.length > 1 ? `, one of ${below.length.toLocaleString("en")} that go through this row` : "";
+  if (end) showStory(end.dataset.story, `This is the branch ${pathOf(end)}${share}.`);
+  document.body.style.setProperty("--story", byId("story").offsetHeight + "px");
+}
+
+function keepInSight(block = "nearest") {
+  const row = current;
+  row.style.scrollMarginTop = byId("bar").offsetHeight + "px";
+  row.style.scrollMarginBottom = byId("story").offsetHeight + "px";
+  // Rows out of sight are laid out late, so one scroll may fall short. Some browsers ignore `container`.
+  const scroll = () => row.scrollIntoView({ block, container: "nearest" });
+  scroll();
+  requestAnimationFrame(() => {
+    scroll();
+    requestAnimationFrame(scroll);
+  });
 }
 
 function focusOn(row, block = "nearest") {
   if (!row) return;
   makeCurrent(row);
-  row.style.scrollMarginTop = byId("bar").offsetHeight + "px";
   row.focus({ preventScroll: true });
-  // Rows out of sight are laid out late, so one scroll may fall short. Some browsers ignore `container`.
-  const scroll = () => row.scrollIntoView({ block, container: "nearest" });
-  scroll();
-  requestAnimationFrame(scroll);
+  keepInSight(block);
 }
 
 function reveal(row) {
@@ -58,9 +88,20 @@ function fold(row, open) {
   refresh();
 }
 
-function shownBeside(row, side) {
-  do row = row[side]; while (row?.hidden);
+function shownBeside(row, step) {
+  do row = rows[numberOf.get(row) + step]; while (row?.hidden);
   return row;
+}
+
+function goToNext(kind, isBackwards) {
+  const targets = rows.filter(row => row.classList.contains(kind)), here = numberOf.get(current);
+  const row = isBackwards
+    ? targets.findLast(each => numberOf.get(each) < here) ?? targets.at(-1)
+    : targets.find(each => numberOf.get(each) > here) ?? targets[0];
+  wantsStory = true;
+  reveal(row);
+  const [place, total] = [targets.indexOf(row) + 1, targets.length].map(number => number.toLocaleString("en"));
+  byId("count").value = `${kind === "error" ? "exception" : kind} ${place} of ${total}`;
 }
 
 function pathOf(row) {
@@ -70,20 +111,17 @@ function pathOf(row) {
 }
 
 let statusTimer;
-function copyPath(row) {
-  // The clipboard API is closed to a page in a sandbox, as in a notebook. This way also leaves the focus alone.
-  const path = pathOf(row);
-  let isCopied = false;
-  document.oncopy = event => {
-    event.clipboardData.setData("text/plain", path);
-    event.preventDefault();
-    isCopied = true;
-  };
-  document.execCommand("copy");
-  document.oncopy = null;
-  byId("copied").value = (isCopied ? "Copied " : "The path is ") + path;
+async function copyPath(row) {
+  const path = pathOf(row), status = byId("copied");
   clearTimeout(statusTimer);
-  if (isCopied) statusTimer = setTimeout(() => byId("copied").value = "", 5000);
+  status.value = "The path is " + path;
+  try {
+    await navigator.clipboard.writeText(path);
+  } catch {
+    return; // The page may not use the clipboard, so the path stays where it can be selected.
+  }
+  status.value = "Copied " + path;
+  statusTimer = setTimeout(() => status.value = "", 5000);
 }
 
 function toggleWhole(row) {
@@ -100,24 +138,26 @@ function toggleWhole(row) {
 
 function activate(row) {
   if (row.ariaExpanded) fold(row, !isOpen(row));
-  else toggleWhole(row);
+  else if (!row.dataset.story) toggleWhole(row);
 }
 
 byId("tree").onclick = ({ target }) => {
   const row = target.closest(".row");
   if (!row || target.matches(".whole")) return;
+  wantsStory = true;
   makeCurrent(row);
   if (target.matches(".path")) copyPath(row);
   else if (target.matches(".more")) toggleWhole(row);
   else if (getSelection().isCollapsed || !row.contains(getSelection().anchorNode)) {
     row.focus({ preventScroll: true });
     activate(row);
+    keepInSight();
   }
 };
 
 const KEYS = {
-  ArrowDown: row => focusOn(shownBeside(row, "nextElementSibling")),
-  ArrowUp: row => focusOn(shownBeside(row, "previousElementSibling")),
+  ArrowDown: row => focusOn(shownBeside(row, 1)),
+  ArrowUp: row => focusOn(shownBeside(row, -1)),
   ArrowRight: row => isOpen(row) ? focusOn(childrenOf.get(row).find(child => !child.hidden)) : fold(row, true),
   ArrowLeft: row => isOpen(row) ? fold(row, false) : focusOn(parentOf.get(row)),
   Home: () => focusOn(rows[0]),
@@ -128,30 +168,46 @@ byId("tree").onkeydown = event => {
   const action = event.target === row && ["Enter", " "].includes(event.key) ? activate : KEYS[event.key];
   if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
+  if (action === activate && !wantsStory) {
+    wantsStory = true;
+    tellStory();
+  }
   action(row);
 };
 
 for (const button of document.querySelectorAll("[data-kind]")) {
-  const targets = rows.filter(row => row.classList.contains(button.dataset.kind));
-  let visits = 0;
-  button.onclick = () => reveal(targets[visits++ % targets.length]);
+  button.onclick = event => goToNext(button.dataset.kind, event.shiftKey);
+  addEventListener("keydown", event => {
+    const isOurs = event.key.toLowerCase() === button.getAttribute("aria-keyshortcuts");
+    if (isOurs && !(event.altKey || event.ctrlKey || event.metaKey)) goToNext(button.dataset.kind, event.shiftKey);
+  });
 }
 if (byId("busiest")) byId("busiest").onclick = () => {
+  // The work has spread out where no option holds most of it.
+  const size = row => Number(row.dataset.nodes);
   let row = rows[0];
-  for (let below; (below = childrenOf.get(row)).length; ) {
-    row = below.reduce((most, child) => Number(child.dataset.nodes) > Number(most.dataset.nodes) ? child : most);
-  }
+  for (let next; (next = childrenOf.get(row).find(child => size(child) > Math.max(1, size(row) / 2))); ) row = next;
   byId("only").checked = false;
-  rows.forEach(each => setOpen(each, false));
+  rows.forEach(each => setOpen(each, each === row));
   reveal(row);
 };
 byId("unfold").onclick = () => {
+  // Each chunk that was in sight would be laid out whole, and while the tree was folded all of them were.
+  byId("tree").replaceChildren();
   rows.forEach(row => setOpen(row, true));
   refresh();
+  byId("tree").append(...chunks);
+  keepInSight("center");
 };
 byId("fold").onclick = () => {
   rows.forEach(row => setOpen(row, row === rows[0]));
   refresh();
+  keepInSight();
+};
+byId("close").hidden = false;
+byId("close").onclick = () => {
+  wantsStory = false;
+  focusOn(current);
 };
 byId("only").onchange = () => {
   if (byId("only").checked) rows.filter(isFruitful).forEach(row => setOpen(row, true));
@@ -159,3 +215,5 @@ byId("only").onchange = () => {
 };
 // After Back or Forward, a browser may have put the tick back by itself.
 addEventListener("pageshow", event => event.persisted || byId("only").onchange());
+makeCurrent(rows[0]);
+refresh();

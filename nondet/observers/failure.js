@@ -1,0 +1,1 @@
+showStory(0);
