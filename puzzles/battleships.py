@@ -2,6 +2,10 @@
 
 Ships lie across or down, no two touch even at a corner, and the tallies count the occupied squares of each
 line. The model is Gent's: a placement for each ship, a ship for each square, and a channel between the two.
+
+A hint is a table on its square, and a tally is a sum. One propagator for each line rules out placements that would
+touch an occupied square, overfill the line, or leave it too few squares. Water is a square's blank value, so the search
+branches on a square that must be occupied, or else on the ship with the fewest places.
 """
 
 from collections.abc import Callable

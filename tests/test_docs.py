@@ -7,7 +7,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.examples import BLOCK, run_page
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -32,4 +32,8 @@ def anchors(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
+    assert [
+        page.name
+        for page in PAGES[1:]
+        if f"({page.relative_to(ROOT).as_posix()})" not in PAGES[0].read_text("utf-8")
+    ] == []

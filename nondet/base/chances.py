@@ -1,6 +1,7 @@
 """Probabilities as numbers: exact fractions, or else decimals that never underflow."""
 
 import decimal
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -9,13 +10,11 @@ _WIDE = decimal.Context(prec=34, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 """The thread's own context belongs to the user, who may have made it coarse."""
 
 
+@dataclass(slots=True)
 class Rounded:
     """A chance that rests on a float. A product of a few thousand floats would come to 0."""
 
-    __slots__ = ("value",)
-
-    def __init__(self, value: Decimal) -> None:
-        self.value = value
+    value: Decimal
 
     @staticmethod
     def of(chance: "Chance") -> "Rounded":

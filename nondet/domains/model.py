@@ -1,12 +1,13 @@
 """`Model`: where variables are made and rules are stated."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set, Sized
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeAlias, TypeVar
 
 from nondet.base.errors import UsageError
+from nondet.base.formatting import show
 from nondet.base.locations import Location, caller, defined_at
 from nondet.domains.modelling import expressions, rules
 from nondet.domains.modelling.alphabet import Mask
@@ -239,14 +240,20 @@ class Model:
         >>> solve(rules).all()
         [[0, 1, 1], [1, 0, 0]]
         """
-        if isinstance(demands, Mapping):
-            raise UsageError(
-                "the demands are a list in the order of the tasks, and a dict would give its keys"
-            )
-        listed, amounts = _tasks(tasks), [amount(each, "a demand") for each in _listed(demands)]
+        if isinstance(demands, Mapping | Set) or not isinstance(demands, Iterable):
+            raise UsageError(f"the demands are a list in the order of the tasks, and not {show(demands)}")
+        listed = _tasks(tasks)
+        amounts = [amount(each, "a demand") for each in islice(demands, len(listed) + 1)]
         if len(amounts) != len(listed):
+            given = (
+                len(demands)
+                if isinstance(demands, Sized)
+                else "more"
+                if amounts[len(listed) :]
+                else len(amounts)
+            )
             raise UsageError(
-                f"each task needs one demand, but the tasks are {len(listed)} and the demands {len(amounts)}"
+                f"each task needs one demand, but the tasks are {len(listed)} and the demands {given}"
             )
         operands = [*operands_of(listed), *amounts, amount(capacity, "a capacity")]
         self._state(Cumulative(caller(), reason, operands, len(listed)))

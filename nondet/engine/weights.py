@@ -24,6 +24,11 @@ class Weighted(tuple[Any, ...]):
     chances: Sequence[Chance]
     has_zero = False
 
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and self.chances == getattr(other, "chances", None)
+
+    __hash__ = tuple.__hash__
+
 
 class Results(Weighted):
     """Those of a tabled call. Each has its number of ways, or a chance that leaves room for the call to fail."""

@@ -93,6 +93,8 @@ class Adaptive(Replay):
             pass
         elif not isgeneratorfunction(function) or not hasattr(function, "__code__"):
             self._refuse(function, "it is no generator function, and `choose` cannot be resumed")
+        elif function.__module__ == "nondet.domains.solving":
+            self._refuse(function, "`solve` keeps its own state between branches")
         elif not self._is_time(function):
             self.next_review = _after(nodes)
         else:

@@ -390,7 +390,7 @@ class Search(Call, Generic[T_co]):
         sampler = chances.Sampler(
             self._start_with, self._with(detailed=False).replay, self._settings, _seed(seed)
         )
-        draws = sampler.draw(n, uniform) if whole("n", n) else []
+        draws = sampler.draw(n, uniform) if (n := whole("n", n)) else []
         return draws if len(draws) == n else self._none(_MISSING)
 
     def exists(self) -> bool:

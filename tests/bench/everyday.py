@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 
 from nondet import choice, cost, nondet, require, visit
-from tests.bench import Times, header, row
+from tests.bench import Times, header, problems, row
 
 rng = random.Random(1)
 ROADS = defaultdict(list)
@@ -101,7 +101,30 @@ def alignment_by_hand():
     return distance(0, 0)
 
 
+def queens():
+    return nondet(problems.queens)(10).count()
+
+
+def queens_by_hand():
+    def count(columns):
+        total = len(columns) == 10
+        for column in range(10 * (not total)):
+            if problems.free(columns, column):
+                columns.append(column)
+                total += count(columns)
+                columns.pop()
+        return total
+
+    return count([])
+
+
+def queens_by_peer():
+    problems.queens_as_constraints(problem := problems.constraint.Problem(), 10)
+    return len(problem.getSolutions())
+
+
 TASKS = {
+    "queens": "all solutions of 10 queens",
     "routes": "the longest route through a `defaultdict` of roads",
     "hills": "the cheapest way over a grid, by `best_first`",
     "alignment": "edit distance, tabled",
@@ -109,16 +132,20 @@ TASKS = {
 
 
 def main():
-    header("With no option set", "By hand", "nondet")
+    header("With no option set", "By hand", "nondet", "python-constraint2")
     for name, title in TASKS.items():
         rounds = [subprocess.check_output([sys.executable, "-m", __name__, name]).split() for _ in range(5)]
-        times = Times(hand=[float(each[0]) for each in rounds], nondet=[float(each[1]) for each in rounds])
-        row(title, times.milliseconds("hand"), times.ratio("nondet", "hand"))
+        columns = ([*map(float, column)] for column in zip(*rounds, strict=True))
+        times = Times(zip(("hand", "nondet", "peer"), columns, strict=False))
+        peer = times.ratio("peer", "hand") if "peer" in times else ""
+        row(title, times.milliseconds("hand"), times.ratio("nondet", "hand"), peer)
 
 
 if __name__ == "__main__":
     answers = set()
-    for version in (globals()[f"{sys.argv[1]}_by_hand"], globals()[sys.argv[1]]):
+    for version in filter(
+        None, [globals().get(sys.argv[1] + ending) for ending in ("_by_hand", "", "_by_peer")]
+    ):
         started = time.process_time()
         answers.add(version())
         print(time.process_time() - started)

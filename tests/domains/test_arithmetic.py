@@ -5,7 +5,7 @@ import random
 import tracemalloc
 from decimal import Decimal
 from fractions import Fraction
-from itertools import permutations, product
+from itertools import permutations, product, repeat
 
 import numpy as np
 import pytest
@@ -275,7 +275,8 @@ def test_an_index_has_to_be_a_position():
         (lambda m, x, y: m.cumulative([m.task(x, 1)], [-2], 1), "a demand is a number, 0 or more"),
         (lambda m, x, y: m.cumulative([m.task(x, 1)], [1], -1), "a capacity is a number, 0 or more"),
         (lambda m, x, y: m.cumulative([m.task(x, 1)], [1, 1], 1), "the tasks are 1 and the demands 2"),
-        (lambda m, x, y: m.cumulative([m.task(x, 1)], {0: 5}, 1), "a dict would give its keys"),
+        (lambda m, x, y: m.cumulative([m.task(x, 1)], {0: 5}, 1), "in the order of the tasks"),
+        (lambda m, x, y: m.cumulative([m.task(x, 1)], repeat(1), 1), "the demands more"),
         (lambda m, x, y: m.cumulative([x], [1], 1), "what model.task gives"),
         (lambda m, x, y: x // 0, "by a whole number above 0"),
         (lambda m, x, y: x % -2, "by a whole number above 0"),

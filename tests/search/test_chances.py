@@ -12,6 +12,7 @@ import pytest
 from nondet import (
     LimitReached,
     NoSolution,
+    ReplayError,
     UsageError,
     choice,
     choose,
@@ -300,3 +301,16 @@ def test_a_program_with_no_end_can_be_sampled(monkeypatch):
     assert fits(throws().sample(500, seed=1), {1: 0.5, 2: 0.25, 3: 0.25})
     with pytest.raises(LimitReached, match="over 50 choices"):
         throws().distribution()
+
+
+@pytest.mark.parametrize("is_tabled", [False, True])
+def test_weights_that_change_between_runs(is_tabled):
+    bag = {"red": 2, "blue": 2}
+
+    @nondet(tabled=is_tabled)
+    def draw():
+        bag[first := (yield choice(list(bag), weights=bag.values()))] += 1
+        return first == (yield choice(list(bag), weights=bag.values()))
+
+    with pytest.raises(ReplayError, match="other weights"):
+        draw().distribution()

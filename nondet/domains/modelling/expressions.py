@@ -143,7 +143,9 @@ class Expression(Formula):
 
     def _divisor(self, given: object) -> int:
         if not (is_number(given) and isinstance(divisor := exact(given), int) and divisor > 0):
-            self._refuse()
+            raise UsageError(
+                f"an expression can be divided only by a whole number above 0, and not by {given!r}"
+            )
         return divisor
 
     def _refuse(self, *others: object) -> NoReturn:

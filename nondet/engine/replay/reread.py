@@ -19,6 +19,7 @@ from nondet.engine.instructions import Pick
 from nondet.engine.options import COLLECTIONS, INDEXED, check_pickable, indexed, iterate
 from nondet.engine.points import ChoicePoint
 from nondet.engine.streams import END, Stream, Streams
+from nondet.engine.weights import Weighted
 
 SHORT = 32
 _SEQUENCES = (tuple, list)
@@ -167,6 +168,8 @@ def next_option(point: ChoicePoint, kind: type, given: Any, index: int, streams:
     if type(given) is list and kind is point.kind and len(given) <= SHORT and _equal(seen, tuple(given)):
         return given[index]
     value = known_option(point, kind, given, index, seen[index], streams)
+    if type(given) is Weighted and given.chances != getattr(seen, "chances", None):
+        raise not_repeated("a choice with some weights", "one with other weights")
     if type(point.saved) is Looks and value is not seen[index]:
         if _look((now := indexed(given) or seen)[0]) != point.saved[0]:
             _check_order(point.saved, now)
