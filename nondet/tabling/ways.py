@@ -41,8 +41,8 @@ class Weigher(Plugin):
                 )
         if point.depth >= _LONGEST and not self._limits_depth:
             raise LimitReached(
-                f"a branch has over {_LONGEST:,} choices, so there may be no end to them. Use sample() or, if the results "
-                "are few, a tabled program. limit(depth=...) lifts this guard"
+                f"a branch has over {_LONGEST:,} choices, so there may be no end to them. Use sample() or, if "
+                "the results are few, a tabled program. limit(depth=...) lifts this guard"
             )
 
 
