@@ -7,7 +7,7 @@ import dis
 import gc
 import linecache
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType
@@ -168,15 +168,6 @@ def gist(code: CodeType) -> list[object]:
             value = gist(value)
         found.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), type(value), value))
     return found
-
-
-def function_of(generator: Generator[Any, Any, Any]) -> FunctionType | None:
-    """Return the function that made a generator, and so knows the cells that it closes over."""
-    code = generator.gi_code  # type: ignore[attr-defined]
-    for part in held_by(generator):
-        if type(part) is FunctionType and part.__code__ is code:
-            return part
-    return None
 
 
 def raise_in_thread(thread_id: int, kind: type[BaseException]) -> None:

@@ -93,13 +93,6 @@ def _write_cell(cell: types.CellType, contents: list[Any]) -> None:
         del cell.cell_contents
 
 
-def _write_class_and_dict(instance: Any, parts: list[Any]) -> None:
-    if type(instance) is not parts[0]:
-        object.__setattr__(instance, "__class__", parts[0])
-    if len(parts) > 1 and attributes_of(instance) is not parts[1]:
-        object.__setattr__(instance, "__dict__", parts[1])
-
-
 def _own_attributes(cls: type) -> dict[str, Any]:
     """Return a class's attributes, less the bookkeeping that Python and its libraries leave there."""
     return {
@@ -133,9 +126,6 @@ SET = _sequence_layer(set)
 DEQUE = _sequence_layer(deque)
 DICT = _mapping_layer(dict)
 _ORDERED_DICT = _mapping_layer(OrderedDict)
-KEYED = (SET, DICT, _ORDERED_DICT)
-CLASS = Layer(lambda instance: [type(instance)], _write_class_and_dict)
-CLASS_AND_DICT = Layer(lambda instance: [type(instance), attributes_of(instance)], _write_class_and_dict)
 CLASS_ATTRIBUTES = Layer(_read_class, _write_class, columns=2)
 BASE_LAYERS: dict[Any, tuple[Layer, ...]] = {
     list: (LIST,),

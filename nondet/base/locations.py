@@ -39,7 +39,11 @@ def caller() -> Location:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if not (file.startswith(_LIBRARY) or frame.f_globals.get("__package__") == "more_itertools"):
+        package = frame.f_globals.get("__package__") or ""
+        is_generated = file == "<string>" and package.startswith(
+            "nondet"
+        )  # That is a dataclass's `__init__`.
+        if not (file.startswith(_LIBRARY) or package == "more_itertools" or is_generated):
             return Location(file, frame.f_lineno)
         frame = frame.f_back
     return NOWHERE

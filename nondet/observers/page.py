@@ -20,7 +20,7 @@ from nondet.observers.story import Line
 _OPEN_ROWS = 150
 _LEVELS = 16
 """The indent starts again after this many levels, so that a deep tree fits a narrow window."""
-_WORDS = {"solution": "solution", "failure": "failed", "error": "raised", "cut": "cut off"}
+_WORDS = {"solution": "returned", "failure": "failed", "error": "raised", "cut": "cut off"}
 _KEYS = {"error": "e", "solution": "s", "cut": "c"}
 _ROWS_A_CHUNK = 100
 """A browser lays out only the chunks that are in sight."""

@@ -19,13 +19,26 @@ function setOpen(row, open) {
 }
 
 function refresh() {
-  const only = byId("only").checked;
+  const only = byId("only").checked, changing = [];
+  const isHidden = new Map();
   for (const row of rows) {
     const parent = parentOf.get(row);
-    const hidden = (only && !isFruitful(row)) || Boolean(parent && (parent.hidden || !isOpen(parent)));
-    if (row.hidden !== hidden) row.hidden = hidden;
+    const hidden = (only && !isFruitful(row)) || Boolean(parent && (isHidden.get(parent) || !isOpen(parent)));
+    isHidden.set(row, hidden);
+    if (row.hidden !== hidden) changing.push(row);
   }
+  // A chunk that has been in sight would be laid out whole, and a folded tree has them all in sight. So they start afresh.
+  const isLarge = changing.length > 300, focused = document.activeElement;
+  if (isLarge) {
+    byId("tree").replaceChildren();
+    document.body.getBoundingClientRect();
+  }
+  for (const row of changing) row.hidden = !row.hidden;
   for (const chunk of chunks) chunk.style.setProperty("--shown", [...chunk.children].filter(row => !row.hidden).length);
+  if (isLarge) {
+    byId("tree").append(...chunks);
+    focused.focus({ preventScroll: true });
+  }
   byId("empty").hidden = !rows[0].hidden;
   let shown = current;
   while (shown.hidden && parentOf.get(shown)) shown = parentOf.get(shown);
@@ -45,7 +58,7 @@ function makeCurrent(row) {
 
 function tellStory() {
   byId("story").hidden = true;
-  if (!wantsStory || !stories.length) return;
+  if (!wantsStory || !stories.length) return document.documentElement.style.removeProperty("--story");
   const first = numberOf.get(current), below = [];
   for (let at = first; at === first || Number(rows[at]?.ariaLevel) > Number(current.ariaLevel); at++) {
     if (rows[at].dataset.story) below.push(rows[at]);
@@ -53,20 +66,19 @@ function tellStory() {
   const end = below.find(row => row.matches(".error")) ?? below[0];
   const share = below.length > 1 ? `, one of ${below.length.toLocaleString("en")} that go through this row` : "";
   if (end) showStory(end.dataset.story, `This is the branch ${pathOf(end)}${share}.`);
-  document.body.style.setProperty("--story", byId("story").offsetHeight + "px");
+  document.documentElement.style.setProperty("--story", byId("story").offsetHeight + "px");
 }
 
 function keepInSight(block = "nearest") {
   const row = current;
   row.style.scrollMarginTop = byId("bar").offsetHeight + "px";
-  row.style.scrollMarginBottom = byId("story").offsetHeight + "px";
   // Rows out of sight are laid out late, so one scroll may fall short. Some browsers ignore `container`.
-  const scroll = () => row.scrollIntoView({ block, container: "nearest" });
-  scroll();
-  requestAnimationFrame(() => {
-    scroll();
-    requestAnimationFrame(scroll);
-  });
+  const scroll = frames => {
+    if (row !== current) return;
+    row.scrollIntoView({ block, container: "nearest" });
+    if (frames) requestAnimationFrame(() => scroll(frames - 1));
+  };
+  scroll(5);
 }
 
 function focusOn(row, block = "nearest") {
@@ -86,6 +98,7 @@ function reveal(row) {
 function fold(row, open) {
   setOpen(row, open);
   refresh();
+  keepInSight();
 }
 
 function shownBeside(row, step) {
@@ -101,7 +114,7 @@ function goToNext(kind, isBackwards) {
   wantsStory = true;
   reveal(row);
   const [place, total] = [targets.indexOf(row) + 1, targets.length].map(number => number.toLocaleString("en"));
-  byId("count").value = `${kind === "error" ? "exception" : kind} ${place} of ${total}`;
+  byId("count").value = `${place} of ${total}`;
 }
 
 function pathOf(row) {
@@ -192,11 +205,8 @@ if (byId("busiest")) byId("busiest").onclick = () => {
   reveal(row);
 };
 byId("unfold").onclick = () => {
-  // Each chunk that was in sight would be laid out whole, and while the tree was folded all of them were.
-  byId("tree").replaceChildren();
   rows.forEach(row => setOpen(row, true));
   refresh();
-  byId("tree").append(...chunks);
   keepInSight("center");
 };
 byId("fold").onclick = () => {
@@ -212,6 +222,7 @@ byId("close").onclick = () => {
 byId("only").onchange = () => {
   if (byId("only").checked) rows.filter(isFruitful).forEach(row => setOpen(row, true));
   refresh();
+  if (scrollY || rows[0] !== current) keepInSight();
 };
 // After Back or Forward, a browser may have put the tick back by itself.
 addEventListener("pageshow", event => event.persisted || byId("only").onchange());

@@ -12,7 +12,6 @@ from typing import Any
 from nondet.threads.controlled import Caller, as_library, caller_at, running
 from nondet.threads.futures import track
 from nondet.threads.primitives import REAL
-from nondet.world import timekeeping
 from nondet.world.patching import Patch, Shared, apply
 
 
@@ -56,11 +55,8 @@ def _shutdown(executor: ThreadPoolExecutor, wait: bool = True, *, cancel_futures
 
 
 def _new_event_loop(real: Callable[[], Any]) -> Any:
-    """A test that makes a loop by hand means to run it in a thread. One that calls `asyncio.run` may need sockets."""
-    frame = sys._getframe(1)
-    is_by_hand = frame.f_globals.get("__package__") != "asyncio"
-    has_network = getattr(timekeeping.kept.by, "traffic", None) is not None
-    if (take_control(frame) if is_by_hand or has_network else caller_at(frame)) is None:
+    """This serves `asyncio.run` too. On a real loop, the threads that tasks start would run in only one order."""
+    if take_control(sys._getframe(1)) is None:
         return real()
     from nondet.aio.loop import (
         loop_for_thread,  # Tasks can start threads, so `aio` stands above this package.

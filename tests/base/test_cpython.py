@@ -71,7 +71,6 @@ def test_a_generator_shows_its_function_and_arguments():
         yield board
 
     generator = moves(board := [1])
-    assert cpython.function_of(generator) is moves
     assert any(part is board for part in cpython.held_by(generator))
 
 

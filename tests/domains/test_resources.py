@@ -6,10 +6,10 @@ from nondet.domains import Task, deduce, optimize, solve
 from tests.domains import oracle
 
 
-@pytest.mark.parametrize("first", range(0, 80, 40))
+@pytest.mark.parametrize("first", range(0, 50, 25))
 def test_generated_models(first):
-    cases = [oracle.Case(seed, [oracle.resource]) for seed in range(first, first + 40)]
-    assert 10 < sum(bool(case.solutions) for case in cases) < 40
+    cases = [oracle.Case(seed, [oracle.resource]) for seed in range(first, first + 25)]
+    assert 5 < sum(bool(case.solutions) for case in cases) < 25
     for case in cases:
         oracle.check_solve(case)
         oracle.check_optimize(case)

@@ -78,8 +78,8 @@ def test_in_another_browser(driver, width, tmp_path):
     find("[data-kind=solution]").click()
     ActionChains(driver).send_keys("s").perform()
     assert (find("#count").text, find("#ending").get_property("textContent")) == (
-        "solution 2 of 4",
-        "The end: solution 1",
+        "2 of 4",
+        "The end: returned 1",
     )
     assert len(driver.find_elements("css selector", ".race")) == 3 and is_in_sight()
 
@@ -154,7 +154,7 @@ def test_two_pages_in_one_notebook(browser, jupyter, tmp_path):
             frame.locator("[data-kind=solution]").click()
         page.keyboard.press("s")
         assert [frame.locator("#count").inner_text() for frame in (one, other)] == [
-            "solution 1 of 2",
-            "solution 2 of 4",
+            "1 of 2",
+            "2 of 4",
         ]
         assert (one.locator(".race").count(), other.locator(".race").count()) == (0, 3)

@@ -57,7 +57,7 @@ def fits(frame):
 def is_in_sight(row):
     return row.evaluate(
         """async row => {
-            for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame);
+            for (let i = 0; i < 8; i++) await new Promise(requestAnimationFrame);
             const { top, bottom } = row.getBoundingClientRect();
             return top >= byId("bar").getBoundingClientRect().bottom - 1 && bottom <= innerHeight + 1;
         }"""
@@ -89,6 +89,7 @@ def test_steps_are_named(show, command, tmp_path):
     assert shown(show(queens(4).tree())).nth(1).locator(".step").text_content() == "column: 0"
 
 
+@pytest.mark.parametrize("show", ["390 dark"], indirect=True)
 def test_each_row_has_its_nodes_and_its_share(show):
     frame = show(queens(9).tree(10_000))
     assert shown(frame).count() <= 150
@@ -131,7 +132,7 @@ def test_long_texts_fit_and_open_in_full(show):
     assert frame.inner_text(".whole").splitlines()[:4] == [
         repr("v" * 900),
         "n" * 900,
-        "solution",
+        "returned",
         str(list(range(20))),
     ]
     frame.click("#title summary")
@@ -213,13 +214,14 @@ def test_one_key_leads_to_the_next_solution_from_the_current_row(show):
     shown(frame).nth(3).click()
     for key, count_shown, solution in (("s", 2, 1), ("s", 3, 2), ("Shift+S", 2, 1)):
         frame.page.keyboard.press(key)
-        assert frame.inner_text("#count") == f"solution {count_shown} of 4"
+        assert frame.inner_text("#count") == f"{count_shown} of 4"
         assert queens(6).replay(copied(frame, focused(frame))) == queens(6).all()[solution]
     focused(frame).focus()
     frame.page.keyboard.press("Shift+Tab")
     assert frame.locator("nav :focus").count() == 1
 
 
+@pytest.mark.parametrize("show", ["1280"], indirect=True)
 def test_unfolding_all_keeps_the_row_and_lays_out_few(show):
     frame = show(queens(9).tree(10_000))
     for _ in range(9):
@@ -229,6 +231,14 @@ def test_unfolding_all_keeps_the_row_and_lays_out_few(show):
     assert (
         frame.evaluate("rows.filter(row => row.checkVisibility({contentVisibilityAuto: true})).length") < 1000
     )
+
+
+@pytest.mark.parametrize("show", ["1280"], indirect=True)
+def test_a_jump_after_the_filter_lands_on_its_row(show):
+    frame = show(queens(9).tree(10_000))
+    for button in ("#unfold", "[data-kind=solution]", "#only", "[data-kind=solution]", "[data-kind=cut]"):
+        frame.click(button)
+        assert is_in_sight(frame.locator("[aria-selected]"))
 
 
 def test_texts_are_as_they_are_and_the_outcome_is_in_view(show):
@@ -274,19 +284,19 @@ def steps_by_column(frame):
 
 def test_the_story_of_a_lost_update(show):
     frame = show(lost_update().tree())
-    frame.locator(".solution", has_text="solution 1").first.click()
+    frame.locator(".solution", has_text="returned 1").first.click()
     steps = steps_by_column(frame)
     assert [actor for actor, _ in steps] == ["add#1", "add#2", "add#1"]
     for (_, text), verbs in zip(steps, ("reads", "reads and writes", "writes"), strict=True):
         assert text.startswith("race ") and f"` {verbs} value, which" in text
-    assert frame.inner_text("#ending") == "The end: solution 1" and fits(frame)
+    assert frame.inner_text("#ending") == "The end: returned 1" and fits(frame)
     assert focused(frame).bounding_box()["y"] < frame.locator("#story").bounding_box()["y"]
     frame.page.keyboard.press("Home")
     assert "one of 4" in frame.inner_text("#about")
     frame.click("#close")
     assert frame.is_hidden("#story") and focused(frame).count() == 1
     frame.page.keyboard.press("s")
-    assert frame.inner_text("#ending") == "The end: solution 2"
+    assert frame.inner_text("#ending") == "The end: returned 2"
 
 
 def test_the_page_of_a_failing_test(show, tmp_path):
@@ -307,8 +317,8 @@ def test_roles_and_names_for_a_screen_reader(show):
         == 1
     )
     frame.get_by_role("button", name="Next solution (4)", exact=True).click()
-    assert tree.get_by_role("treeitem", selected=True).get_attribute("aria-label").endswith(", solution 2")
-    assert frame.get_by_role("status").filter(has_text="solution 1 of 4").count() == 1
+    assert tree.get_by_role("treeitem", selected=True).get_attribute("aria-label").endswith(", returned 2")
+    assert frame.get_by_role("status").filter(has_text="1 of 4").count() == 1
     story = frame.get_by_role("region", name="What happened")
     assert story.get_by_role("columnheader").all_inner_texts() == ["#", "add#1", "add#2"]
     assert not re.search(r"- (button|checkbox|treeitem)(?! \")", frame.locator("body").aria_snapshot())

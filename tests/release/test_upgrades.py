@@ -200,6 +200,31 @@ def test_a_simulated_network():
     refused_until(connecting, False, True, UsageError)
 
 
+def test_asyncio_run_is_controlled():
+    def add(counter):
+        counter[0] += 1
+
+    async def race(counter):
+        await asyncio.gather(asyncio.to_thread(add, counter), asyncio.to_thread(add, counter))
+        assert counter == [2]
+
+    with pytest.raises(AssertionError):
+        exhaustive(lambda: asyncio.run(race([0])))()
+
+
+def test_the_step_for_a_path_through_asyncio_run():
+    async def second():
+        assert choose("ab") == "a"
+
+    with pytest.raises(ReplayError, match="earlier release"):
+        exhaustive(path=(1,))(lambda: asyncio.run(second()))()
+    with (
+        pytest.raises(AssertionError, match="'b'"),
+        asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner,
+    ):
+        exhaustive(path=(1,))(lambda: runner.run(second()))()
+
+
 @row("An exception in a pool's job")
 def test_asking_the_future():
     @exhaustive
