@@ -14,8 +14,14 @@ from nondet.threads.sources import is_installed
 from nondet.world.hosts import current_life
 from nondet.world.world import World
 
-_OF_TRANSPORTS = ("_accept_connection2", "_create_server_getaddrinfo", "start_server")
-"""The tasks in which asyncio sets up sockets tell the reader nothing."""
+_OF_ASYNCIO = (
+    "_accept_connection2",
+    "_create_server_getaddrinfo",
+    "start_server",
+    "shutdown_asyncgens",
+    "shutdown_default_executor",
+)
+"""The tasks in which asyncio sets up sockets or closes its loop tell the reader nothing."""
 
 
 class Narrator:
@@ -50,7 +56,7 @@ class Narrator:
             callback = callback.func
         task = getattr(callback, "__self__", None)
         if isinstance(task, asyncio.Task) and _is_step(callback):
-            if getattr(task.get_coro(), "__name__", "") in _OF_TRANSPORTS:
+            if getattr(task.get_coro(), "__name__", "") in _OF_ASYNCIO:
                 handle._run()
             else:
                 self._step(task, handle)

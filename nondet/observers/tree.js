@@ -27,11 +27,11 @@ function refresh() {
     isHidden.set(row, hidden);
     if (row.hidden !== hidden) changing.push(row);
   }
-  // A chunk that has been in sight would be laid out whole, and a folded tree has them all in sight. So they start afresh.
+  // A chunk that has been in sight would be laid out whole, and a folded tree has them all in sight. So all are made anew.
   const isLarge = changing.length > 300, focused = document.activeElement;
   if (isLarge) {
     byId("tree").replaceChildren();
-    document.body.getBoundingClientRect();
+    chunks.forEach((old, at) => (chunks[at] = old.cloneNode()).append(...old.children));
   }
   for (const row of changing) row.hidden = !row.hidden;
   for (const chunk of chunks) chunk.style.setProperty("--shown", [...chunk.children].filter(row => !row.hidden).length);

@@ -5,6 +5,7 @@ import copy
 import functools
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -216,8 +217,8 @@ def test_the_step_for_a_path_through_asyncio_run():
     async def second():
         assert choose("ab") == "a"
 
-    with pytest.raises(ReplayError, match="earlier release"):
-        exhaustive(path=(1,))(lambda: asyncio.run(second()))()
+    with pytest.raises(ReplayError, match="earlier release"), closing(second()) as coroutine:
+        exhaustive(path=(1,))(lambda: asyncio.run(coroutine))()
     with (
         pytest.raises(AssertionError, match="'b'"),
         asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner,

@@ -100,7 +100,7 @@ def test_the_branch_ends_quietly(swallow, caplog):
 
     entered, tracer = [], sys.gettrace()
     exhaustive(test)(5)
-    with pytest.raises(AssertionError, match=r'shortest(.|\n)*path="(999,)?2,1-'):
+    with pytest.raises(AssertionError, match=r'shortest(.|\n)*path="2,(999,)?1-'):
         exhaustive(test)(4)
     with pytest.raises(AssertionError, match="nodes=2"):
         exhaustive(nodes=2)(test)(5)
