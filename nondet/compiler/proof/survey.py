@@ -156,7 +156,7 @@ class Survey:
         if name in free:
             home = (function.__closure__ or ())[free.index(name)]
         elif name not in function.__globals__:
-            home = function.__builtins__  # type: ignore[attr-defined]
+            home = typing.cast(Any, function).__builtins__
         for modules, name in enumerate(route):
             try:
                 value = home.cell_contents if isinstance(home, CellType) else home[name]
