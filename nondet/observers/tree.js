@@ -58,7 +58,7 @@ function makeCurrent(row) {
 
 function tellStory() {
   byId("story").hidden = true;
-  if (!wantsStory || !stories.length) return document.documentElement.style.removeProperty("--story");
+  if (!wantsStory || !stories.length) return;
   const first = numberOf.get(current), below = [];
   for (let at = first; at === first || Number(rows[at]?.ariaLevel) > Number(current.ariaLevel); at++) {
     if (rows[at].dataset.story) below.push(rows[at]);
@@ -66,8 +66,12 @@ function tellStory() {
   const end = below.find(row => row.matches(".error")) ?? below[0];
   const share = below.length > 1 ? `, one of ${below.length.toLocaleString("en")} that go through this row` : "";
   if (end) showStory(end.dataset.story, `This is the branch ${pathOf(end)}${share}.`);
-  document.documentElement.style.setProperty("--story", byId("story").offsetHeight + "px");
 }
+
+// The tree keeps room below itself for the story, whose height changes with the branch and with the window.
+new ResizeObserver(() => {
+  document.documentElement.style.setProperty("--story", byId("story").offsetHeight + "px");
+}).observe(byId("story"));
 
 function keepInSight(block = "nearest") {
   const row = current;

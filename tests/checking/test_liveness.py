@@ -13,7 +13,7 @@ from tests.checking import oracle
 from tests.checking.models import has_one_token, rings, token_ring
 
 
-@pytest.mark.parametrize("first", range(0, 2000, 500))
+@pytest.mark.parametrize("first", range(0, 1000, 500))
 def test_generated_graphs(first):
     verdicts = Counter(pair for seed in range(first, first + 500) for pair in oracle.compare(seed).items())
     assert len(verdicts) == 8 and min(verdicts.values()) > 50

@@ -13,9 +13,10 @@ from tests.observers.test_observers import sample
 from tests.observers.test_story import lost_update, pages_of_failures
 
 HARD = "4.....8.5.3..........7......2.....6.....8.4......1.......6.3.7.5..2.....1.4......"
+SETTINGS = ["1280", "390 dark", "notebook"]
 
 
-@pytest.fixture(params=["1280", "390 dark", "notebook"])
+@pytest.fixture(params=SETTINGS)
 def show(browser, request, tmp_path):
     """Open a tree or a saved page, and return its frame. It must raise no error, and ask for nothing."""
     width, scheme = (390, "dark") if request.param == "390 dark" else (1280, "light")
@@ -40,6 +41,10 @@ def show(browser, request, tmp_path):
     yield opened
     page.close()
     assert mishaps == []
+
+
+# A test that is slow, or that no layout could affect, runs in one setting.
+wide, narrow, in_notebook = (pytest.mark.parametrize("show", [each], indirect=True) for each in SETTINGS)
 
 
 def shown(frame):
@@ -80,6 +85,7 @@ def test_markup_stays_text_and_rows_fold(show):
     assert shown(frame).count() == 4
 
 
+@wide
 def test_steps_are_named(show, command, tmp_path):
     command("sudoku", "-", "--tree", tmp_path / "hard.html", stdin=HARD)
     steps = show(tmp_path / "hard.html").locator(".row:not(.cut) .value").all_text_contents()[1:]
@@ -89,7 +95,7 @@ def test_steps_are_named(show, command, tmp_path):
     assert shown(show(queens(4).tree())).nth(1).locator(".step").text_content() == "column: 0"
 
 
-@pytest.mark.parametrize("show", ["390 dark"], indirect=True)
+@narrow
 def test_each_row_has_its_nodes_and_its_share(show):
     frame = show(queens(9).tree(10_000))
     assert shown(frame).count() <= 150
@@ -107,6 +113,7 @@ def test_each_row_has_its_nodes_and_its_share(show):
     )
 
 
+@narrow
 def test_a_branch_with_solutions_stands_out(show):
     frame = show(queens(4).tree())
     frame.click("#fold")
@@ -139,6 +146,7 @@ def test_long_texts_fit_and_open_in_full(show):
     assert frame.inner_text("#title p").count("'title'") == 300 and fits(frame)
 
 
+@wide
 def test_the_blank_end_of_a_row_folds_it(show):
     frame = show(queens(4).tree())
     step, before = shown(frame).nth(1).locator(".step"), shown(frame).count()
@@ -165,6 +173,7 @@ def test_the_keyboard(show):
 
 
 @pytest.mark.parametrize(("kind", "nodes"), [("error", 5000), ("cut", 900)])
+@narrow
 def test_the_header_leads_to_what_is_folded_away(show, kind, nodes):
     @nondet
     def late():
@@ -182,6 +191,7 @@ def test_the_header_leads_to_what_is_folded_away(show, kind, nodes):
     assert not frame.is_checked("#only")
 
 
+@wide
 def test_the_filter_agrees_with_its_box(show):
     frame = show(queens(4).tree())
     frame.check("#only")
@@ -194,6 +204,7 @@ def test_the_filter_agrees_with_its_box(show):
     assert frame.is_visible("#empty") and shown(frame).count() == 0
 
 
+@in_notebook
 def test_a_deep_tree_is_whole(show):
     @nondet
     def deep():
@@ -208,6 +219,7 @@ def test_a_deep_tree_is_whole(show):
     assert copied(frame, focused(frame)) == (1,) * 700 and frame.locator("#host").count() == 0
 
 
+@in_notebook
 def test_one_key_leads_to_the_next_solution_from_the_current_row(show):
     frame = show(queens(6).tree())
     frame.click("#fold")
@@ -221,7 +233,7 @@ def test_one_key_leads_to_the_next_solution_from_the_current_row(show):
     assert frame.locator("nav :focus").count() == 1
 
 
-@pytest.mark.parametrize("show", ["1280"], indirect=True)
+@wide
 def test_unfolding_all_keeps_the_row_and_lays_out_few(show):
     frame = show(queens(9).tree(10_000))
     for _ in range(9):
@@ -233,7 +245,7 @@ def test_unfolding_all_keeps_the_row_and_lays_out_few(show):
     )
 
 
-@pytest.mark.parametrize("show", ["1280"], indirect=True)
+@wide
 def test_a_jump_after_the_filter_lands_on_its_row(show):
     frame = show(queens(9).tree(10_000))
     for button in ("#unfold", "[data-kind=solution]", "#only", "[data-kind=solution]", "[data-kind=cut]"):
@@ -299,6 +311,7 @@ def test_the_story_of_a_lost_update(show):
     assert frame.inner_text("#ending") == "The end: returned 2"
 
 
+@narrow
 def test_the_page_of_a_failing_test(show, tmp_path):
     _, pages = pages_of_failures(tmp_path)
     frame = show(pages["test_reply"])
@@ -309,6 +322,7 @@ def test_the_page_of_a_failing_test(show, tmp_path):
     assert frame.inner_text("#ending").startswith("The end: AssertionError")
 
 
+@wide
 def test_roles_and_names_for_a_screen_reader(show):
     frame = show(lost_update().tree())
     tree = frame.get_by_role("tree", name="The search tree")

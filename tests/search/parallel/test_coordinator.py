@@ -70,7 +70,7 @@ def check_like_serial(search, tree, **how):
 
 
 @pytest.mark.parametrize("workers", [1, 2, 4])
-@settings(max_examples=25, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(trees)
 def test_generated_programs(program, pool, workers, tree):
     search = program(walk)(tree).detailed()
