@@ -44,7 +44,7 @@ class MemoWriter(Writer):
 
     def _write_body(self, piece: Piece) -> None:
         self.line("if room < 0 or context.nodes >= context.next_check: calls.check(room)")
-        self.line("answers = []; found = None; nodes = failures = paid = jump = 0; ways = one_way")
+        self.line("answers = nd_no_answers; found = None; nodes = failures = paid = jump = 0; ways = one_way")
         with self.text.loop("while True") as loop:
             self._loops = [loop]
             self._guarded(lambda: self.top(piece, Trace()))
@@ -147,7 +147,7 @@ class MemoWriter(Writer):
         if not isinstance(node.value, ast.Constant):
             self.line("if type(result) not in nd_atoms: calls.check_result(result)")
         with text.block("if not answers"):
-            self.line("answers.append(first := nd_blank(nd_Answer))")
+            self.line("answers = [first := nd_blank(nd_Answer)]")
             self.line("first.value, first.cost, first.ways = result, paid, ways")
         with text.block("elif first.value is result"):
             self.line("first.ways += ways")

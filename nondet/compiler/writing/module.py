@@ -42,6 +42,7 @@ _FIXED: dict[str, Any] = {
     "atoms": ATOMS,
     "blank": object.__new__,
     "immutable": ATOMS | {tuple, frozenset},
+    "no_answers": [],  # The calls that fail share this, so that the garbage collector has less to go through.
     "unmistakable": UNMISTAKABLE,
     "whole": operator.index,
 }
