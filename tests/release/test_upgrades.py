@@ -50,7 +50,7 @@ def test_every_step_has_a_test():
         r"### Stored paths.*?\n## ", "", (ROOT / "docs/changelog.md").read_text("utf-8"), flags=re.S
     )
     rows = re.findall(r"^\| (.*?) \| (.*) \|$", text, re.M)
-    changes = [change for change, step in rows if not step.startswith(("None", "Upgrade", "---"))]
+    changes = [change for change, step in rows if not step.startswith(("Upgrade", "---"))]
     assert [change for change in changes if not change.startswith(tuple(STEPS))] == []
     assert len(changes) == len(STEPS)
 
