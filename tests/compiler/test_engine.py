@@ -8,11 +8,13 @@ import sys
 import traceback
 import tracemalloc
 from collections import Counter, defaultdict
+from unittest import mock
 
 import pytest
 
 from nondet import CompileWarning, LimitReached, ReplayError, choice, cost, nondet, require
 from nondet.compiler.link import listing
+from nondet.engine.plugins import Plugin
 from puzzles.maze import Grid, maze
 from puzzles.queens import queens
 from puzzles.twophase import start, twophase
@@ -171,6 +173,72 @@ def test_a_change_by_the_consumer_is_noticed_as_replay_notices_it():
         return banned
 
     assert found(None) == found(False)
+
+
+class Shop:
+    def __init__(self):
+        self.prices = [1] * 200
+        self.shelves = [{"price": 1} for _ in range(20)]
+        self.stock = Counter(range(20))
+
+
+@pytest.mark.parametrize("then_counts", [False, True])
+@pytest.mark.parametrize("edit", ["long list", "deep dict", "counter", "helper", "library function"])
+def test_any_change_by_the_consumer_counts_from_the_next_node(strategy, edit, then_counts):
+    def found(compiled):
+        shop, choose_from = Shop(), min
+
+        def tax():
+            return 0
+
+        def bill():
+            a = yield choice(range(4))
+            price = shop.prices[a] + shop.shelves[a]["price"] + shop.stock[a] + tax() + choose_from(0, 1)
+            b = yield choice(range(8))
+            require(price == 3 or b % 2)
+            return a, b, price
+
+        # An audit would end both searches with an error, and so hide a difference between them.
+        with fuzz.switching_at(0), mock.patch("nondet.search.run.Leaks", lambda *_: Plugin()):
+            run = strategy(nondet(bill, compiled=compiled)()).run()
+            early = [next(run) for _ in range(10)]
+            assert (run.engine == "compiled") == (compiled is None)
+            for index in range(4):
+                shop.prices[index] += edit == "long list"
+                shop.shelves[index]["price"] += edit == "deep dict"
+                shop.stock[index] += edit == "counter"
+            tax = (lambda: 1) if edit == "helper" else tax
+            choose_from = max if edit == "library function" else min
+            return early, run.count() if then_counts else list(run)
+
+    assert found(None) == found(False)
+
+
+def rows_and_cells():
+    rows = [dict.fromkeys(range(50), 1) for _ in range(100)]
+
+    @nondet(compiled=True)
+    def cells():
+        first = rows[(yield choice(range(100)))][0]
+        return first + (yield choice(range(50)))
+
+    return rows, cells()
+
+
+@pytest.mark.parametrize("when", [1010, 3333, 4990])
+def test_a_change_that_is_seen_late_is_an_error(strategy, when):
+    rows, search = rows_and_cells()
+    with pytest.raises(ReplayError, match="may mix the old with the new"):
+        for number, _ in enumerate(strategy(search)):
+            rows[99][0] += number == when
+
+
+def test_a_consumer_may_change_large_data_as_it_stops():
+    rows, search = rows_and_cells()
+    with mock.patch("nondet.search.run.Leaks", lambda *_: Plugin()), search.run() as run:
+        assert len([next(run) for _ in range(3000)]) == 3000
+        rows[99][0] = 2
+    assert run.engine == "compiled"
 
 
 BUCKETS = [[], []]

@@ -90,6 +90,25 @@ def test_predicates_in_a_loop():
     assert refused_until(lambda rules: check([0], count_up, rules, final=bool), late, bound)
 
 
+@row("A loop over the solutions")
+def test_changing_large_data_in_a_loop():
+    def total(compiled, solutions):
+        shelves, found = [dict.fromkeys(range(50), 1) for _ in range(100)], 0
+
+        def prices():
+            return shelves[(yield choice(range(100)))][(yield choice(range(50)))]
+
+        for price in solutions(nondet(prices, compiled=compiled)()):
+            found += price
+            if found == 4000:
+                shelves[0]["seen"] = True
+        return found
+
+    with pytest.raises(ReplayError, match="during its search"):
+        total(True, iter)
+    assert total(True, lambda search: search.all()) == total(False, iter) == 5000
+
+
 @row("A change to `self`")
 def test_state_inside():
     @dataclass

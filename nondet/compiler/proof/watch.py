@@ -1,8 +1,10 @@
 """Notice that a search's surroundings have been changed from outside, as by the consumer of its solutions.
 
-Replay would see such a change from the start of the program on, and a resumed branch only from its choice on.
+Replay would see such a change from the start of the program on, and a resumed branch only from its choice on. So a
+change that is seen at once sends the search back to replay, and one that is seen late is an error.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from operator import call
@@ -10,52 +12,69 @@ from types import CellType, ModuleType
 from typing import Any
 
 from nondet.base.outline import fields_of
+from nondet.compiler.proof.library import name_in_library
 from nondet.compiler.unproved import BetweenNodes
 
+# Work is counted in comparisons of one item of a dict.
+_WORK_AN_ITEM: dict[type, float] = {list: 1 / 8, bytearray: 1 / 64, Counter: 8}
+_WORK_A_CONTAINER, _WORK_AN_INSTANCE = 2, 32
 _SMALL = 64
-"""So many items are compared at every look."""
+"""So much work is done after every solution."""
+_FREE_WORK, _WORK_A_NODE = 100_000, 2
+"""What a search may spend on larger data."""
 _MISSING = object()
+_CHANGED = "something that it reads has been changed from outside"
 
 
 class Watch:
     """Shallow copies of the surroundings.
 
     Every look covers the variables, and the containers and objects that those hold directly, or their lengths if they
-    are large. All the rest is compared as often as the nodes between looks have paid for.
+    are large. It covers all the rest too, unless that would take more than the nodes so far have paid for.
     """
 
     def __init__(self) -> None:
         self._variables: list[tuple[Callable[[], object], object]] = []
+        self._roots: list[tuple[Callable[[], object], object]] = []
+        self._imports: list[tuple[Callable[[], object], object]] = []
+        """The modules and library functions that go by their own names."""
         self._containers: list[Any] = []
         self._copies: list[Any] = []
         self._readers: list[Callable[[], object]] = []
-        """One for each object that is no container, and each variable that holds a function, class or module."""
+        """One for each object that is no container."""
         self._readings: list[object] = []
-        self._roots: list[tuple[Callable[[], object], object]] = []
         self._ignored: set[str] = set()
-        self._size = self._due = 0
+        self._work: float = 0
+        """What it takes to compare all the data once."""
+        self._spent: float = -_FREE_WORK
+        self._due: float = 0
+        self._is_behind = False
+        """Whether the search has gone on from a solution without comparing all the data."""
 
     @property
     def has_data(self) -> bool:
-        return bool(self._variables or self._size)
+        return bool(self._variables or self._work)
+
+    @property
+    def may_fall_behind(self) -> bool:
+        return self._work > _SMALL
 
     def add_variable(self, home: CellType | Mapping[str, Any], name: str, value: object) -> None:
         read = (
             partial(getattr, home, "cell_contents") if isinstance(home, CellType) else partial(home.get, name)
         )
-        if callable(value) or type(value) in (ModuleType, property, staticmethod, classmethod):
-            self._add_reader(read)
-        else:
-            self._variables.append((read, value))
+        is_import = type(value) is ModuleType or (callable(value) and name_in_library(value) == name)
+        (self._imports if is_import else self._variables).append((read, value))
 
-    def _add_reader(self, read: Callable[[], object]) -> None:
+    def _add_reader(self, read: Callable[[], object], work: float) -> None:
         self._readers.append(read)
         self._readings.append(read())
+        self._work += work
 
     def add_container(self, container: Any, is_root: bool) -> None:
         self._containers.append(container)
         self._copies.append(copy := container.copy())
-        self._size += 4 + len(container)
+        self._work += _WORK_A_CONTAINER + len(container) * _WORK_AN_ITEM.get(type(container), 1)
         if is_root and len(container) > _SMALL:
             self._roots.append((container.__len__, len(container)))
         elif is_root:
@@ -70,36 +89,61 @@ class Watch:
                 now.get(key, _MISSING) is before.get(key, _MISSING) for key in {*now, *before} - ignored
             )
 
-        self._size += 32
-        self._add_reader(is_unchanged)
+        self._add_reader(is_unchanged, _WORK_AN_INSTANCE)
         if is_root:
             self._roots.append((is_unchanged, True))
 
     def add_array(self, array: Any) -> None:
-        self._size += 8 + array.size // 8
-        self._add_reader(array.tobytes)
+        self._add_reader(array.tobytes, _WORK_A_CONTAINER + array.nbytes * _WORK_AN_ITEM[bytearray])
 
     def ignore(self, attribute: str) -> None:
         self._ignored.add(attribute)
 
     def look(self, nodes: int) -> None:
-        """Raise `Unproved` if there has been a change."""
+        """Raise `Unproved` if the code that has just had control has made a change."""
         try:
             for read, value in self._variables:
                 if read() is not value:
                     raise _Changed
-            if nodes < self._due:
-                if self._size <= _SMALL and self._containers != self._copies:
-                    raise _Changed
+            if self._work > _SMALL:
                 for read, value in self._roots:
                     if read() != value:
                         raise _Changed
-                return
-            self._due = nodes + max(self._size // 4, _SMALL)
-            if self._containers != self._copies or [*map(call, self._readers)] != self._readings:
-                raise _Changed
+                if self._spent > nodes * _WORK_A_NODE:
+                    self._is_behind = True
+                    return
+                self._spent += self._work
         except Exception:  # A variable may also have been deleted, or an item be one that cannot be compared.
-            raise BetweenNodes("something that it reads has been changed from outside") from None
+            self._is_behind = False  # This change at least has been seen at once.
+            raise BetweenNodes(_CHANGED) from None
+        if self._has_data_changed():
+            raise BetweenNodes(_CHANGED)
+        self._is_behind = False
+
+    def look_if_due(self, nodes: int) -> None:
+        """Do the same at intervals, for the imports and for what another thread may change."""
+        if nodes >= self._due:
+            self._due = nodes + max(self._work, _SMALL)
+            try:
+                is_same = all(read() is value for read, value in (*self._variables, *self._imports))
+            except ValueError:  # A closure's variable has been deleted.
+                is_same = False
+            if not is_same or self._has_data_changed():
+                raise BetweenNodes(_CHANGED)
+            self._is_behind = False
+
+    def has_missed_a_change(self) -> bool:
+        """Tell whether the data has changed, and the search may have gone on from a solution since then."""
+        was_behind, self._is_behind = self._is_behind, False
+        return was_behind and self._has_data_changed()
+
+    def _has_data_changed(self) -> bool:
+        try:
+            if self._containers != self._copies:
+                return True
+            return bool(self._readers) and [*map(call, self._readers)] != self._readings
+        except Exception:  # An item may be one that cannot be compared.
+            return True
 
 
 class _Changed(Exception):

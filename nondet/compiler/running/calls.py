@@ -48,6 +48,7 @@ class Calls:
                 pending += inner
         try:
             survey.watch.look(nodes)
+            survey.watch.look_if_due(nodes)
         except Unproved:
             return False
         return True

@@ -4,8 +4,11 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 from typing import Any, Protocol, TypeAlias
 
-from nondet.base.errors import Failure
+from nondet.base.errors import Failure, ReplayError
+from nondet.base.formatting import name_of
+from nondet.base.locations import defined_at
 from nondet.base.plain import agree
+from nondet.compiler.proof.watch import Watch
 from nondet.compiler.running.flight import Flight, Ground, Phase, choice_point
 from nondet.compiler.running.link import Linked
 from nondet.compiler.running.solutions import Copier, Shared
@@ -17,6 +20,7 @@ from nondet.engine.context import Context
 from nondet.engine.instructions import Call
 from nondet.engine.interface import Engine
 from nondet.engine.ledger import Ledger
+from nondet.engine.plugins import Plugin
 from nondet.engine.points import ChoicePoint, Leaf
 from nondet.engine.replay.follow import follow
 from nondet.engine.streams import END
@@ -54,6 +58,28 @@ class _Repeating:
     pay = visit = act = _ignore
 
 
+class _LateChanges(Plugin):
+    """Reports a change of large data that has been seen too late for replay to take over."""
+
+    def __init__(self, call: Call, context: Context, watch: Watch) -> None:
+        self._call, self._context, self._watch = call, context, watch
+
+    def on_audit(self, last: Leaf | None, nodes: int) -> int:
+        # A consumer that stops at a solution may have made its change after the last node.
+        if self._context.leaf is None:
+            self.settle()
+        return super().on_audit(last, nodes)
+
+    def settle(self) -> None:
+        if self._watch.has_missed_a_change():
+            raise ReplayError(
+                f"data that {name_of(self._call.function)} can read has been changed during its search, so the latest "
+                "solutions may mix the old with the new. Take the solutions with all() before you change it. "
+                "If the change does not matter to the program, write @nondet(compiled=False)",
+                defined_at(self._call.function),
+            )
+
+
 class Resumer(Engine):
     """Calls the function of a choice for each node, and leaves a plain depth-first search to the flat code."""
 
@@ -69,6 +95,9 @@ class Resumer(Engine):
         self._trail, self._watch = linked.trail, linked.survey.watch
         self._copy, self._replays = Copier(linked.survey, linked.module.may_change_sets).own, 0
         self._is_pick = linked.module.is_pick
+        self._late_changes = _LateChanges(call, context, self._watch)
+        if self._watch.may_fall_behind:
+            context.attach(self._late_changes)
 
     def explore(  # noqa: C901 (the inner loop, over nodes)
         self, start: ChoicePoint, max_depth: int, point: ChoicePoint | None = None
@@ -130,7 +159,8 @@ class Resumer(Engine):
                     leaf = self._leaf(outcome[1], point, index)
                     is_running = False
                     yield leaf
-                    self._review()
+                    self._watch.look(context.nodes)
+                    self._trail.review()
                 else:
                     below = choice_point(point, index, value, context.ledger, is_pick[outcome[0]], outcome[1])
                     below.saved = outcome
@@ -147,6 +177,7 @@ class Resumer(Engine):
                 context.nodes -= not point.is_root
             elif isinstance(trouble, Exception):
                 raise  # It is no error of the program's, so replay might not meet it.
+            self._late_changes.settle()
             rest = self._fall_back(trouble, start, max_depth, point, context.ledger if is_running else None)
         else:
             rest = point.remaining(start)
@@ -159,7 +190,7 @@ class Resumer(Engine):
         return self._context.admit(point, index, value)
 
     def _review(self) -> None:
-        self._watch.look(self._context.nodes)
+        self._watch.look_if_due(self._context.nodes)
         self._trail.review()
 
     def _steer(self, point: ChoicePoint) -> None:
