@@ -8,6 +8,8 @@ import sys
 import traceback
 import tracemalloc
 from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 from unittest import mock
 
 import pytest
@@ -183,13 +185,15 @@ class Shop:
 
 
 @pytest.mark.parametrize("then_counts", [False, True])
-@pytest.mark.parametrize("edit", ["long list", "deep dict", "counter", "helper", "library function"])
+@pytest.mark.parametrize(
+    "edit", ["long list", "deep dict", "counter", "helper", "library function", "default", "keyword"]
+)
 def test_any_change_by_the_consumer_counts_from_the_next_node(strategy, edit, then_counts):
     def found(compiled):
         shop, choose_from = Shop(), min
 
-        def tax():
-            return 0
+        def tax(rate=0, *, extra=0):
+            return rate + extra
 
         def bill():
             a = yield choice(range(4))
@@ -207,6 +211,9 @@ def test_any_change_by_the_consumer_counts_from_the_next_node(strategy, edit, th
                 shop.prices[index] += edit == "long list"
                 shop.shelves[index]["price"] += edit == "deep dict"
                 shop.stock[index] += edit == "counter"
+            if edit == "default":
+                tax.__defaults__ = (1,)
+            tax.__kwdefaults__["extra"] += edit == "keyword"
             tax = (lambda: 1) if edit == "helper" else tax
             choose_from = max if edit == "library function" else min
             return early, run.count() if then_counts else list(run)
@@ -231,6 +238,42 @@ def test_a_change_that_is_seen_late_is_an_error(strategy, when):
     with pytest.raises(ReplayError, match="may mix the old with the new"):
         for number, _ in enumerate(strategy(search)):
             rows[99][0] += number == when
+
+
+@dataclass
+class Town:
+    toll: int
+    visits: int = 0
+
+    @cached_property
+    def label(self):
+        return f"toll {self.toll}"
+
+
+class Planner:
+    def __init__(self):
+        self.towns, self.good = [Town(toll) for toll in range(70)], {"totals": []}
+
+    @nondet(compiled=True)
+    def trips(self):
+        return (yield choice(self.towns)).toll + (yield choice(self.towns)).toll
+
+
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
+def test_a_late_change_that_the_program_cannot_read_is_no_error(strategy):
+    planner = Planner()
+    for number, total in enumerate(strategy(planner.trips())):
+        if number >= 3000:
+            planner.good["totals"].append((total, planner.towns[3].label))
+            planner.towns[5].visits += 1
+    assert len(planner.good["totals"]) == 1900
+
+
+def test_a_late_change_to_an_attribute_that_the_program_reads_is_an_error():
+    planner = Planner()
+    with pytest.raises(ReplayError, match=r"has (been )?changed"):
+        for number, _ in enumerate(planner.trips()):
+            planner.towns[69].toll += number == 4890
 
 
 def test_a_consumer_may_change_large_data_as_it_stops():

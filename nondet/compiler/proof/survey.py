@@ -27,7 +27,7 @@ from nondet.base.plain import parts_of
 from nondet.compiler.proof import library
 from nondet.compiler.proof.reading import Reading, Route, reading_of
 from nondet.compiler.proof.shape import Meaning, Outline, Shape, Trait, Unseen, Wrapper
-from nondet.compiler.proof.watch import Watch
+from nondet.compiler.proof.watch import Named, Watch
 from nondet.compiler.unproved import Unproved
 from nondet.engine.calls import Vouched
 from nondet.engine.instructions import program_function
@@ -91,6 +91,7 @@ class Survey:
         """For each of the user's classes, the names of its members that have not been looked at."""
         self.methods: dict[tuple[str, Meaning], object] = {}
         self.watch = Watch()
+        self._data: list[Named] = []
         self._numbers: dict[FunctionType, int] = {}
         self._attributes: set[str] = set()
         self._fields: set[str] = set()
@@ -114,6 +115,14 @@ class Survey:
         outlines = (Outline(each.reading, tuple(each.meanings), each.unseen) for each in self.functions)
         names = frozenset(self._fields), frozenset(self.cached_properties)
         return Shape(tuple(outlines), tuple(self.methods), *names, self._traits)
+
+    def missed_change(self) -> str | None:
+        """Return the name of data that the program can read, and whose change the watch has seen too late."""
+        named = set().union(*(each.reading.attributes for each in self.functions))
+        for cls in self.classes:
+            if dataclasses.is_dataclass(cls) and "__lt__" in vars(cls):
+                named.update(field.name for field in dataclasses.fields(cls) if field.compare)
+        return self.watch.missed_change(self._data, named)
 
     def _unknown(self, name: str, value: object) -> Unproved:
         if callable(value) and hasattr(value, "__name__"):
@@ -143,6 +152,7 @@ class Survey:
             found.meanings.append(self._meaning(value, repr(route[modules]))._replace(modules=modules))
         self._place = defined_at(function)
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        self.watch.add_defaults(function)
         names = [name for name in vars(function) if not name.startswith("__")]
         for name in names:
             self.watch.add_variable(vars(function), name, vars(function)[name])
@@ -199,6 +209,7 @@ class Survey:
     # Data
 
     def _add_data(self, root: object, name: str) -> None:
+        self._data.append(Named(name, root))
         pending, objects = [root], self.objects
         for value in pending:
             cls: type = type(value)

@@ -1,16 +1,19 @@
 """Notice that a search's surroundings have been changed from outside, as by the consumer of its solutions.
 
 Replay would see such a change from the start of the program on, and a resumed branch only from its choice on. So a
-change that is seen at once sends the search back to replay, and one that is seen late is an error.
+change that is seen at once sends the search back to replay. One that is seen late is an error, if the
+program can read it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from operator import call
-from types import CellType, ModuleType
-from typing import Any
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
+from nondet.base.classes import ATOMS
+from nondet.base.cpython import held_by
 from nondet.base.outline import fields_of
 from nondet.compiler.proof.library import name_in_library
 from nondet.compiler.unproved import BetweenNodes
@@ -22,8 +25,17 @@ _SMALL = 64
 """So much work is done after every solution."""
 _FREE_WORK, _WORK_A_NODE = 100_000, 2
 """What a search may spend on larger data."""
+_CODE = (type, FunctionType, ModuleType)
+"""What these hold has been added under names of its own."""
 _MISSING = object()
 _CHANGED = "something that it reads has been changed from outside"
+
+
+class Named(NamedTuple):
+    """Data from which the program starts to read, and what a message calls it."""
+
+    name: str
+    value: Any
 
 
 class Watch:
@@ -43,6 +55,9 @@ class Watch:
         self._readers: list[Callable[[], object]] = []
         """One for each object that is no container."""
         self._readings: list[object] = []
+        self._fields: dict[int, dict[str, Any]] = {}
+        """What each instance has held, by its id."""
+        self._arrays: dict[int, object] = {}
         self._ignored: set[str] = set()
         self._work: float = 0
         """What it takes to compare all the data once."""
@@ -66,6 +81,12 @@ class Watch:
         is_import = type(value) is ModuleType or (callable(value) and name_in_library(value) == name)
         (self._imports if is_import else self._variables).append((read, value))
 
+    def add_defaults(self, function: FunctionType) -> None:
+        if function.__defaults__:
+            self._variables.append((partial(getattr, function, "__defaults__"), function.__defaults__))
+        for name, value in (function.__kwdefaults__ or {}).items():
+            self._variables.append((partial(_keyword_default, function, name), value))
+
     def _add_reader(self, read: Callable[[], object], work: float) -> None:
         self._readers.append(read)
         self._readings.append(read())
@@ -82,6 +103,7 @@ class Watch:
 
     def add_instance(self, instance: object, is_root: bool) -> None:
         before, ignored = dict(fields_of(instance)), self._ignored
+        self._fields[id(instance)] = before
 
         def is_unchanged() -> bool:
             now = fields_of(instance)
@@ -95,6 +117,7 @@ class Watch:
 
     def add_array(self, array: Any) -> None:
         self._add_reader(array.tobytes, _WORK_A_CONTAINER + array.nbytes * _WORK_AN_ITEM[bytearray])
+        self._arrays[id(array)] = self._readings[-1]
 
     def ignore(self, attribute: str) -> None:
         self._ignored.add(attribute)
@@ -132,18 +155,55 @@ class Watch:
                 raise BetweenNodes(_CHANGED)
             self._is_behind = False
 
-    def has_missed_a_change(self) -> bool:
-        """Tell whether the data has changed, and the search may have gone on from a solution since then."""
+    def missed_change(self, data: Iterable[Named], attributes: set[str]) -> str | None:
+        """Return the name of data that has changed, if the search may have gone on from a solution since then.
+
+        Of an instance, only the given attributes count.
+        """
         was_behind, self._is_behind = self._is_behind, False
-        return was_behind and self._has_data_changed()
+        if not (was_behind and self._has_data_changed()):
+            return None
+        copies, seen = dict(zip(map(id, self._containers), self._copies, strict=True)), set()
+        attributes = attributes - self._ignored
+        old: object
+        new: object
+        for name, root in data:
+            for value in (pending := [root]):
+                if type(value) in ATOMS or id(value) in seen or isinstance(value, _CODE):
+                    continue
+                seen.add(id(value))
+                if (before := self._fields.get(id(value))) is not None:
+                    fields = _only(attributes, fields_of(value))
+                    old, new = _only(attributes, before), fields
+                    pending += fields.values()
+                elif id(value) in self._arrays:
+                    old, new = self._arrays[id(value)], value.tobytes()
+                else:
+                    old, new = copies.get(id(value), value), value
+                    pending += held_by(value)
+                if _differ([old], [new]):
+                    return name
+        return None
 
     def _has_data_changed(self) -> bool:
-        try:
-            if self._containers != self._copies:
-                return True
-            return bool(self._readers) and [*map(call, self._readers)] != self._readings
-        except Exception:  # An item may be one that cannot be compared.
+        if _differ(self._containers, self._copies):
             return True
+        return bool(self._readers) and _differ([*map(call, self._readers)], self._readings)
+
+
+def _keyword_default(function: FunctionType, name: str) -> object:
+    return (function.__kwdefaults__ or {}).get(name, _MISSING)
+
+
+def _differ(these: list[Any], those: list[Any]) -> bool:
+    try:
+        return these != those
+    except Exception:  # An item that has been replaced may be one that cannot be compared.
+        return True
+
+
+def _only(names: set[str], fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: fields[name] for name in names.intersection(fields)}
 
 
 class _Changed(Exception):

@@ -8,7 +8,7 @@ from nondet.base.errors import Failure, ReplayError
 from nondet.base.formatting import name_of
 from nondet.base.locations import defined_at
 from nondet.base.plain import agree
-from nondet.compiler.proof.watch import Watch
+from nondet.compiler.proof.survey import Survey
 from nondet.compiler.running.flight import Flight, Ground, Phase, choice_point
 from nondet.compiler.running.link import Linked
 from nondet.compiler.running.solutions import Copier, Shared
@@ -61,8 +61,8 @@ class _Repeating:
 class _LateChanges(Plugin):
     """Reports a change of large data that has been seen too late for replay to take over."""
 
-    def __init__(self, call: Call, context: Context, watch: Watch) -> None:
-        self._call, self._context, self._watch = call, context, watch
+    def __init__(self, call: Call, context: Context, survey: Survey) -> None:
+        self._call, self._context, self._survey = call, context, survey
 
     def on_audit(self, last: Leaf | None, nodes: int) -> int:
         # A consumer that stops at a solution may have made its change after the last node.
@@ -71,11 +71,11 @@ class _LateChanges(Plugin):
         return super().on_audit(last, nodes)
 
     def settle(self) -> None:
-        if self._watch.has_missed_a_change():
+        if (name := self._survey.missed_change()) is not None:
             raise ReplayError(
-                f"data that {name_of(self._call.function)} can read has been changed during its search, so the latest "
-                "solutions may mix the old with the new. Take the solutions with all() before you change it. "
-                "If the change does not matter to the program, write @nondet(compiled=False)",
+                f"{name}, which {name_of(self._call.function)} reads, has been changed during its search, "
+                "so the latest solutions may mix the old with the new. Take the solutions with all() before you "
+                "change it. If the change does not matter to the program, write @nondet(compiled=False)",
                 defined_at(self._call.function),
             )
 
@@ -95,7 +95,7 @@ class Resumer(Engine):
         self._trail, self._watch = linked.trail, linked.survey.watch
         self._copy, self._replays = Copier(linked.survey, linked.module.may_change_sets).own, 0
         self._is_pick = linked.module.is_pick
-        self._late_changes = _LateChanges(call, context, self._watch)
+        self._late_changes = _LateChanges(call, context, linked.survey)
         if self._watch.may_fall_behind:
             context.attach(self._late_changes)
 
