@@ -8,6 +8,7 @@ import sys
 import traceback
 import tracemalloc
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from unittest import mock
@@ -238,6 +239,38 @@ def test_a_change_that_is_seen_late_is_an_error(strategy, when):
     with pytest.raises(ReplayError, match="may mix the old with the new"):
         for number, _ in enumerate(strategy(search)):
             rows[99][0] += number == when
+
+
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
+@pytest.mark.parametrize("is_late_too", [False, True])
+def test_a_change_that_is_seen_at_once_hides_no_earlier_one(is_late_too):
+    rows, search = rows_and_cells()
+    with pytest.raises(ReplayError, match="may mix") if is_late_too else nullcontext():
+        for number, _ in enumerate(search):
+            rows[66][0] += is_late_too and number == 3310
+            if number == 3320:
+                rows.append({})
+        assert number == 4999
+
+
+class Incomparable:
+    def __eq__(self, other):
+        raise ValueError("it is like an array")
+
+
+@pytest.mark.filterwarnings("ignore::nondet.CompileWarning")
+def test_an_attribute_may_be_replaced_by_what_cannot_be_compared(strategy):
+    town, found = Town(toll=1), []
+
+    @nondet(compiled=True)
+    def pairs():
+        return (yield choice(range(5))), (yield choice(range(5))) + town.toll
+
+    for pair in strategy(pairs()):
+        found.append(pair)
+        if len(found) == 12:
+            town.visits = Incomparable()
+    assert sorted(found) == [(a, b + 1) for a in range(5) for b in range(5)]
 
 
 @dataclass

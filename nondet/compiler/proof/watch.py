@@ -47,7 +47,8 @@ class Watch:
 
     def __init__(self) -> None:
         self._variables: list[tuple[Callable[[], object], object]] = []
-        self._roots: list[tuple[Callable[[], object], object]] = []
+        self._roots: dict[int, tuple[Callable[[], object], object]] = {}
+        """What every look reads of the objects that variables hold, by their ids."""
         self._imports: list[tuple[Callable[[], object], object]] = []
         """The modules and library functions that go by their own names."""
         self._containers: list[Any] = []
@@ -97,9 +98,9 @@ class Watch:
         self._copies.append(copy := container.copy())
         self._work += _WORK_A_CONTAINER + len(container) * _WORK_AN_ITEM.get(type(container), 1)
         if is_root and len(container) > _SMALL:
-            self._roots.append((container.__len__, len(container)))
+            self._roots[id(container)] = container.__len__, len(container)
         elif is_root:
-            self._roots.append((lambda: container, copy))
+            self._roots[id(container)] = (lambda: container), copy
 
     def add_instance(self, instance: object, is_root: bool) -> None:
         before, ignored = dict(fields_of(instance)), self._ignored
@@ -107,13 +108,13 @@ class Watch:
 
         def is_unchanged() -> bool:
             now = fields_of(instance)
-            return now == before or all(
+            return not _differ(now, before) or all(
                 now.get(key, _MISSING) is before.get(key, _MISSING) for key in {*now, *before} - ignored
             )
 
         self._add_reader(is_unchanged, _WORK_AN_INSTANCE)
         if is_root:
-            self._roots.append((is_unchanged, True))
+            self._roots[id(instance)] = is_unchanged, True
 
     def add_array(self, array: Any) -> None:
         self._add_reader(array.tobytes, _WORK_A_CONTAINER + array.nbytes * _WORK_AN_ITEM[bytearray])
@@ -129,7 +130,7 @@ class Watch:
                 if read() is not value:
                     raise _Changed
             if self._work > _SMALL:
-                for read, value in self._roots:
+                for read, value in self._roots.values():
                     if read() != value:
                         raise _Changed
                 if self._spent > nodes * _WORK_A_NODE:
@@ -137,7 +138,6 @@ class Watch:
                     return
                 self._spent += self._work
         except Exception:  # A variable may also have been deleted, or an item be one that cannot be compared.
-            self._is_behind = False  # This change at least has been seen at once.
             raise BetweenNodes(_CHANGED) from None
         if self._has_data_changed():
             raise BetweenNodes(_CHANGED)
@@ -181,9 +181,15 @@ class Watch:
                 else:
                     old, new = copies.get(id(value), value), value
                     pending += held_by(value)
-                if _differ([old], [new]):
+                if _differ([old], [new]) and not self._was_seen_at_once(value):
                     return name
         return None
+
+    def _was_seen_at_once(self, changed: object) -> bool:
+        if id(changed) not in self._roots:
+            return False
+        read, value = self._roots[id(changed)]
+        return _differ(read(), value)
 
     def _has_data_changed(self) -> bool:
         if _differ(self._containers, self._copies):
@@ -195,9 +201,9 @@ def _keyword_default(function: FunctionType, name: str) -> object:
     return (function.__kwdefaults__ or {}).get(name, _MISSING)
 
 
-def _differ(these: list[Any], those: list[Any]) -> bool:
+def _differ(one: object, other: object) -> bool:
     try:
-        return these != those
+        return one != other
     except Exception:  # An item that has been replaced may be one that cannot be compared.
         return True
 
