@@ -27,7 +27,7 @@ from nondet.base.plain import parts_of
 from nondet.compiler.proof import library
 from nondet.compiler.proof.reading import Reading, Route, reading_of
 from nondet.compiler.proof.shape import Meaning, Outline, Shape, Trait, Unseen, Wrapper
-from nondet.compiler.proof.watch import Named, Watch
+from nondet.compiler.proof.watch import Watch
 from nondet.compiler.unproved import Unproved
 from nondet.engine.calls import Vouched
 from nondet.engine.instructions import program_function
@@ -91,7 +91,6 @@ class Survey:
         """For each of the user's classes, the names of its members that have not been looked at."""
         self.methods: dict[tuple[str, Meaning], object] = {}
         self.watch = Watch()
-        self._data: list[Named] = []
         self._numbers: dict[FunctionType, int] = {}
         self._attributes: set[str] = set()
         self._fields: set[str] = set()
@@ -118,11 +117,13 @@ class Survey:
 
     def missed_change(self) -> str | None:
         """Return the name of data that the program can read, and whose change the watch has seen too late."""
+        if not self.watch.catch_up():
+            return None
         named = set().union(*(each.reading.attributes for each in self.functions))
         for cls in self.classes:
             if dataclasses.is_dataclass(cls) and "__lt__" in vars(cls):
                 named.update(field.name for field in dataclasses.fields(cls) if field.compare)
-        return self.watch.missed_change(self._data, named)
+        return self.watch.name_of_late_change(named)
 
     def _unknown(self, name: str, value: object) -> Unproved:
         if callable(value) and hasattr(value, "__name__"):
@@ -209,7 +210,7 @@ class Survey:
     # Data
 
     def _add_data(self, root: object, name: str) -> None:
-        self._data.append(Named(name, root))
+        self.watch.add_name(name, root)
         pending, objects = [root], self.objects
         for value in pending:
             cls: type = type(value)

@@ -1,12 +1,12 @@
 """Notice that a search's surroundings have been changed from outside, as by the consumer of its solutions.
 
 Replay would see such a change from the start of the program on, and a resumed branch only from its choice on. So a
-change that is seen at once sends the search back to replay. One that is seen late is an error, if the
-program can read it.
+change that is seen at once sends the search back to replay. One that is seen late is an error, if the program can
+read it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from operator import call
 from types import CellType, FunctionType, ModuleType
@@ -31,7 +31,7 @@ _MISSING = object()
 _CHANGED = "something that it reads has been changed from outside"
 
 
-class Named(NamedTuple):
+class _Named(NamedTuple):
     """Data from which the program starts to read, and what a message calls it."""
 
     name: str
@@ -53,12 +53,12 @@ class Watch:
         """The modules and library functions that go by their own names."""
         self._containers: list[Any] = []
         self._copies: list[Any] = []
-        self._readers: list[Callable[[], object]] = []
-        """One for each object that is no container."""
-        self._readings: list[object] = []
+        self._checks: list[Callable[[], bool]] = []
+        """For each instance and array, a function that tells whether it is unchanged."""
         self._fields: dict[int, dict[str, Any]] = {}
         """What each instance has held, by its id."""
-        self._arrays: dict[int, object] = {}
+        self._arrays: dict[int, bytes] = {}
+        self._named: list[_Named] = []
         self._ignored: set[str] = set()
         self._work: float = 0
         """What it takes to compare all the data once."""
@@ -88,10 +88,8 @@ class Watch:
         for name, value in (function.__kwdefaults__ or {}).items():
             self._variables.append((partial(_keyword_default, function, name), value))
 
-    def _add_reader(self, read: Callable[[], object], work: float) -> None:
-        self._readers.append(read)
-        self._readings.append(read())
-        self._work += work
+    def add_name(self, name: str, value: object) -> None:
+        self._named.append(_Named(name, value))
 
     def add_container(self, container: Any, is_root: bool) -> None:
         self._containers.append(container)
@@ -112,13 +110,15 @@ class Watch:
                 now.get(key, _MISSING) is before.get(key, _MISSING) for key in {*now, *before} - ignored
             )
 
-        self._add_reader(is_unchanged, _WORK_AN_INSTANCE)
+        self._checks.append(is_unchanged)
+        self._work += _WORK_AN_INSTANCE
         if is_root:
             self._roots[id(instance)] = is_unchanged, True
 
     def add_array(self, array: Any) -> None:
-        self._add_reader(array.tobytes, _WORK_A_CONTAINER + array.nbytes * _WORK_AN_ITEM[bytearray])
-        self._arrays[id(array)] = self._readings[-1]
+        self._arrays[id(array)] = before = array.tobytes()
+        self._checks.append(lambda: array.tobytes() == before)
+        self._work += _WORK_A_CONTAINER + array.nbytes * _WORK_AN_ITEM[bytearray]
 
     def ignore(self, attribute: str) -> None:
         self._ignored.add(attribute)
@@ -155,19 +155,18 @@ class Watch:
                 raise BetweenNodes(_CHANGED)
             self._is_behind = False
 
-    def missed_change(self, data: Iterable[Named], attributes: set[str]) -> str | None:
-        """Return the name of data that has changed, if the search may have gone on from a solution since then.
-
-        Of an instance, only the given attributes count.
-        """
+    def catch_up(self) -> bool:
+        """Tell whether the data has changed, and the search may have gone on from a solution since then."""
         was_behind, self._is_behind = self._is_behind, False
-        if not (was_behind and self._has_data_changed()):
-            return None
+        return was_behind and self._has_data_changed()
+
+    def name_of_late_change(self, attributes: set[str]) -> str | None:
+        """Return the name of data whose change was not seen at once. Of an instance, only these attributes count."""
         copies, seen = dict(zip(map(id, self._containers), self._copies, strict=True)), set()
         attributes = attributes - self._ignored
         old: object
         new: object
-        for name, root in data:
+        for name, root in self._named:
             for value in (pending := [root]):
                 if type(value) in ATOMS or id(value) in seen or isinstance(value, _CODE):
                     continue
@@ -194,7 +193,7 @@ class Watch:
     def _has_data_changed(self) -> bool:
         if _differ(self._containers, self._copies):
             return True
-        return bool(self._readers) and _differ([*map(call, self._readers)], self._readings)
+        return bool(self._checks) and not all(map(call, self._checks))
 
 
 def _keyword_default(function: FunctionType, name: str) -> object:
